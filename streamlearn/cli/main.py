@@ -1,0 +1,94 @@
+"""The `streamlearn` command: its subcommands, and how the process starts and ends."""
+
+import contextlib
+import gc
+import logging
+import os
+import signal
+import sys
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from streamlearn import __version__
+from streamlearn.cli.compile import compile_command
+from streamlearn.cli.features import features
+from streamlearn.cli.predict import predict
+from streamlearn.cli.train import train
+from streamlearn.errors import SettingsError, StreamlearnError, writing
+
+_log = logging.getLogger("streamlearn")
+
+
+@click.group(
+    commands=[train, predict, features, compile_command],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="streamlearn")
+def cli() -> None:
+    """Learn from data too large for memory.
+
+    \b
+      zcat clicks.vw.gz | streamlearn train -f clicks.model
+      streamlearn predict new.vw -i clicks.model
+    """
+
+
+class _Signalled(BaseException):
+    """Unwinds the job, so that its draft files are removed."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+class _Messages(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return f"{record.levelname.lower()}: " * (record.levelno > logging.INFO) + record.getMessage()
+
+
+def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
+    raise _Signalled(number)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    """Run a command and return the exit code. Click's own loop would turn a closed pipe into a plain failure."""
+    try:
+        with writing("stdout"), cli.make_context("streamlearn", arguments) as context:
+            cli.invoke(context)
+    except click.exceptions.Exit as finished:
+        return finished.exit_code
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except StreamlearnError as error:
+        _log.error(error)
+        return 2 if isinstance(error, SettingsError) else 1
+    except MemoryError:
+        _log.error("out of memory; a smaller -b needs less")
+        return 1
+    return 0
+
+
+def run() -> NoReturn:
+    """The console script."""
+    # Numba's own optimization passes only slow compilation down, since `native.compiler` runs LLVM's afterwards.
+    os.environ.setdefault("NUMBA_OPT", "0")
+    # Imports and compilation allocate many objects that all stay alive.
+    gc.set_threshold(100_000, 50, 100)
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Messages())
+    _log.addHandler(handler)
+    _log.setLevel(logging.INFO)
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) is not signal.SIG_IGN:
+            signal.signal(stop, _interrupt)
+    try:
+        code = _dispatch(sys.argv[1:])
+    except (_Signalled, BrokenPipeError) as stopped:
+        number = stopped.number if isinstance(stopped, _Signalled) else signal.SIGPIPE
+        code = 128 + number
+    with contextlib.suppress(OSError, AttributeError):
+        sys.stderr.flush()
+    # Every output is already flushed, and a thread may be waiting on stdin or compiling.
+    os._exit(code)

@@ -1,0 +1,55 @@
+"""`streamlearn train`"""
+
+import json
+from typing import Any
+
+import click
+
+from streamlearn.cli.options import (
+    MODEL_IN,
+    PREDICTIONS_OUT,
+    QUIET,
+    Command,
+    feature_options,
+    given,
+    input_options,
+    learning_options,
+    option,
+    section,
+)
+
+
+@click.command(cls=Command, short_help="Learn a model from labelled rows.")
+@section(
+    "Models",
+    option("-f", "--final-regressor", "model_out", metavar="MODEL", help="Save the model here."),
+    option(*MODEL_IN, metavar="MODEL", help="Continue this model, with its settings."),
+    option(*PREDICTIONS_OUT, metavar="FILE", help="Write each row's prediction from before it is learned."),
+)
+@input_options
+@feature_options()
+@learning_options()
+@section("Run", option("--json", "as_json", is_flag=True, help="Print the summary as JSON on stdout."), QUIET)
+def train(
+    inputs: tuple[str, ...],
+    data: tuple[str, ...],
+    model_in: str | None,
+    model_out: str | None,
+    predictions_out: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Train logistic regression online, on files, folders or stdin, plain or compressed.
+
+    \b
+      zcat clicks.vw.gz | streamlearn train -f clicks.model
+      streamlearn train today/ -i clicks.model -f clicks.model
+    """
+    from streamlearn.jobs.train import train
+    from streamlearn.storage.atomic import STDOUT_NAMES
+
+    if as_json + (model_out in STDOUT_NAMES) + (predictions_out in STDOUT_NAMES) > 1:
+        raise click.UsageError("only one of --json, -f and -p can use stdout.")
+    summary = train(data + inputs, given(options), model_in, model_out, predictions_out)
+    if as_json:
+        click.echo(json.dumps(summary, allow_nan=False))

@@ -1,0 +1,41 @@
+"""The exceptions that a user can act on. Each message names the file, line or option, and the way out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class StreamlearnError(Exception):
+    """Base of every error that is reported without a traceback."""
+
+
+class SettingsError(StreamlearnError):
+    """Options that are invalid, or that conflict with each other or with a model."""
+
+
+class DataError(StreamlearnError):
+    """Input that can't be read or learned from."""
+
+
+class ModelError(StreamlearnError):
+    """A model that can't be opened, or that doesn't fit in memory."""
+
+
+class OutputError(StreamlearnError):
+    """A result that can't be written."""
+
+
+@contextmanager
+def writing(name: str) -> Iterator[None]:
+    """Report a failed write with the file's name. A closed pipe is no error, and passes through."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise OutputError(f"can't write {name}: {error.strerror or error}") from error
+
+
+def quote(text: bytes | str, limit: int = 40) -> str:
+    """A user's text for a message: short, and with no control character that a terminal would obey."""
+    decoded = text if isinstance(text, str) else text[: 4 * limit + 4].decode(errors="replace")
+    return repr(decoded[:limit] + "..." * (len(decoded) > limit))

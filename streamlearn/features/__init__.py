@@ -1,0 +1,1 @@
+"""What a row's tokens hash to, and the features derived from them."""

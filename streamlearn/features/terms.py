@@ -1,0 +1,53 @@
+"""Interaction terms, such as `ab` or `a::`, prepared as Vowpal Wabbit prepares them.
+
+A term is a string with one character for each namespace letter, that is, for each byte.
+"""
+
+import itertools
+import math
+import os
+import re
+from collections.abc import Iterable
+
+from streamlearn.errors import SettingsError
+
+WILDCARD = ":"
+MAX_TERMS = 200_000
+
+
+def parse_letters(argument: str) -> str:
+    r"""The bytes of a command-line argument, one character each, with `\xHH` standing for one."""
+    raw = re.sub(rb"\\x([0-9a-fA-F]{2})", lambda match: bytes.fromhex(match[1].decode()), os.fsencode(argument))
+    if 0 in raw:
+        raise SettingsError(r"no namespace begins with \x00")
+    return raw.decode("latin-1")
+
+
+def canonical(terms: Iterable[str]) -> tuple[str, ...]:
+    """Of terms with the same letters, the first in order survives; one that repeats a letter is sorted."""
+    kept: dict[str, str] = {}
+    for term in sorted(terms, key=lambda term: (len(term), term)):
+        letters = "".join(sorted(term))
+        kept.setdefault(letters, term if len(set(term)) == len(term) else letters)
+    return tuple(sorted(kept.values(), key=lambda term: (len(term), term)))
+
+
+def fill_wildcards(terms: tuple[str, ...], present: Iterable[int]) -> tuple[str, ...]:
+    """The terms with each wildcard replaced by the printable letters that are present.
+
+    Letters that a row lacks only add terms that are empty for it, and don't reorder the rest, so a row's features
+    don't depend on the rows around it.
+    """
+    letters = [chr(letter) for letter in sorted(present) if 0x20 <= letter <= 0x7E]
+    filled: list[str] = []
+    for term in terms:
+        wildcards = term.count(WILDCARD)
+        if wildcards and len(filled) + math.comb(len(letters) + wildcards - 1, wildcards) > MAX_TERMS:
+            raise SettingsError(
+                f"the interaction {term!r} over {len(letters)} namespace letters exceeds the limit of "
+                f"{MAX_TERMS:,} terms; name the letters instead of using ':'"
+            )
+        for choice in itertools.combinations_with_replacement(letters, wildcards):
+            fills = iter(choice if wildcards <= 2 else choice[::-1])
+            filled.append("".join(next(fills) if letter == WILDCARD else letter for letter in term))
+    return canonical(filled)

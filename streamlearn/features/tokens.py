@@ -1,0 +1,40 @@
+"""Vowpal Wabbit's hash of a name: MurmurHash3, except that a run of digits stands for its own value."""
+
+import mmh3
+
+from streamlearn.features.murmur import murmur
+from streamlearn.native.kernel import inline
+from streamlearn.native.primitives import Array, Scalar, wrap32
+
+CONSTANT_HASH = 11650396
+# No name has this id, because none starts with a NUL.
+CONSTANT_NAMESPACE = 0
+DEFAULT_LETTER = 0x20
+
+
+@inline
+def hash_name(text: Array, start: Scalar, end: Scalar, seed: Scalar, hash_all: Scalar) -> Scalar:
+    """The hash of text[start:end] under `--hash all`, or else `--hash strings`."""
+    if not hash_all:
+        while start < end and text[start] <= 0x20:
+            start += 1
+        while start < end and text[end - 1] <= 0x20:
+            end -= 1
+        number, at = 0, start
+        while at < end and 0x30 <= text[at] <= 0x39:
+            number = (number * 10 + text[at] - 0x30) & 0xFFFFFFFF
+            at += 1
+        if at == end:
+            return wrap32(number + seed)
+    return murmur(text, start, end, seed)
+
+
+@inline
+def pack_namespace(name_hash: Scalar, letter: Scalar) -> Scalar:
+    """A namespace's id: its letter in the low byte, for VW's flags, under a hash that tells whole names apart."""
+    return (name_hash & 0xFFFFFF00) | letter
+
+
+def namespace_id(name: bytes) -> int:
+    """The id that readers give to the features of a namespace or a column."""
+    return int(pack_namespace(mmh3.hash(name, signed=False), name[0] if name else DEFAULT_LETTER))

@@ -1,0 +1,1 @@
+"""The loops that join readers, models and outputs."""

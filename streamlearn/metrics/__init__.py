@@ -1,0 +1,1 @@
+"""Figures accumulated over predictions."""

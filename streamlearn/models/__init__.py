@@ -1,0 +1,1 @@
+"""Settings plus named arrays that learn from batches and score them."""

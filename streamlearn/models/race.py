@@ -1,0 +1,76 @@
+"""Finds the learning rate: small side models learn the first rows at different rates, and the best so far leads."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from streamlearn.batch import Batch
+from streamlearn.models.arrays import nest, unnest
+from streamlearn.models.learner import Learner
+from streamlearn.models.settings import GradientSettings
+from streamlearn.native.primitives import Array
+
+# In units of 1 / sqrt(features per row). The first leads until another does better.
+MULTIPLES = (1.0, 0.5, 2.0, 0.25, 4.0)
+SIDE_BITS = 18
+LAST_ROW = 2**17
+LAST_FEATURE = 2**23
+_LEG_GROWTH = 1.25
+
+
+class Race:
+    """The rate changes only between legs, which end at fixed row counts, so batching has no effect on it."""
+
+    def __init__(self, settings: GradientSettings, *, has_baseline: bool) -> None:
+        side = dataclasses.replace(settings, bits=min(settings.bits, SIDE_BITS))
+        self._sides = [Learner(side, has_baseline=has_baseline) for _ in MULTIPLES]
+        self._losses = np.zeros(len(MULTIPLES))
+        self._rows = self._features = self._leg_end = 0
+        self._unit = 0.0
+        self.rate = 0.0
+        self.over = False
+
+    def run(self, batch: Batch) -> tuple[int, float]:
+        """Race over the batch's first rows, up to the end of a leg. Returns their number, and the rate for them."""
+        learnable = np.flatnonzero(batch.learnable())[: max(self._leg_end - self._rows, 1)]
+        if not learnable.size:
+            return batch.rows, self.rate
+        leg = batch.slice(0, int(learnable[-1]) + 1)
+        self._rows += learnable.size
+        self._features += int(np.diff(leg.offsets)[learnable].sum())
+        if not self._unit:
+            self._start_leg(1)
+        rate = self.rate
+        for lane, (side, multiple) in enumerate(zip(self._sides, MULTIPLES, strict=True)):
+            predictions = side.learn(leg, multiple * self._unit)
+            if len(predictions) < leg.rows:
+                self._losses[lane] = math.inf
+                continue
+            losses = leg.importances[learnable] * side.loss.losses(predictions[learnable], leg.labels[learnable])
+            # Unlike `sum`, this adds in the same order wherever the batches end.
+            self._losses[lane] = np.cumsum(np.append(self._losses[lane], losses))[-1]
+        if self._rows == self._leg_end:
+            self._start_leg(math.ceil(self._rows * _LEG_GROWTH))
+            self.over = self._rows >= LAST_ROW or self._features >= LAST_FEATURE
+        return leg.rows, rate
+
+    def _start_leg(self, end: int) -> None:
+        self._leg_end = end
+        self._unit = 1 / math.sqrt(max(self._features / self._rows, 1))
+        self.rate = MULTIPLES[int(self._losses.argmin())] * self._unit
+
+    def arrays(self) -> dict[str, Array]:
+        state = np.array([self._rows, self._features, self._leg_end, self._unit, self.rate], np.float64)
+        arrays = {"state": state, "losses": self._losses}
+        for lane, side in enumerate(self._sides):
+            arrays |= nest(str(lane), side.arrays())
+        return arrays
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        *counts, self._unit, self.rate = arrays["state"].tolist()
+        self._rows, self._features, self._leg_end = map(int, counts)
+        self._losses[:] = arrays["losses"]
+        for lane, side in enumerate(self._sides):
+            side.restore(unnest(str(lane), arrays))

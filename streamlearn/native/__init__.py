@@ -1,0 +1,1 @@
+"""Turns annotated Python functions into cached machine code."""

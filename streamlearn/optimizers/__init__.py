@@ -1,0 +1,1 @@
+"""Update rules for one weight, or for a vector of them."""

@@ -1,0 +1,35 @@
+"""AdaGrad (Duchi, Hazan and Singer, 2011)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.native.kernel import inline
+from streamlearn.native.primitives import Lanes, sqrt
+from streamlearn.optimizers.protocol import Cell, Clock
+
+
+class AdaGrad(NamedTuple):
+    """G += g^2, then w -= rate * g / sqrt(G + epsilon).
+
+    With a tiny epsilon, a feature's first step is a whole `rate` however small its gradient, which overfits rare ids.
+    """
+
+    epsilon: np.float32 = np.float32(1)
+
+    @inline
+    def blank(self, zero: Lanes) -> Cell:
+        return zero, zero
+
+    @inline
+    def catch_up(self, cell: Cell, clock: Clock) -> Cell:
+        return cell
+
+    @inline
+    def step(self, cell: Cell, gradient: Lanes, clock: Clock) -> Cell:
+        squares = cell[1] + gradient * gradient
+        return cell[0] - gradient * clock.rate / sqrt(squares + self.epsilon), squares
+
+    @inline
+    def gain(self, cell: Cell) -> Lanes:
+        return np.float32(1) / sqrt(cell[1] + self.epsilon)

@@ -1,0 +1,54 @@
+"""L1 and L2 penalties on every weight at every row, at a cost per active feature."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.native.kernel import inline
+from streamlearn.native.primitives import Lanes, absolute, maximum, minimum, where
+from streamlearn.optimizers.protocol import Cell, Clock, Optimizer
+
+
+@inline
+def _decay(amount: Lanes) -> tuple[Lanes, Lanes]:
+    """exp(-amount) and (1 - exp(-amount)) / amount, with no library call and no cancellation near zero."""
+    one, half = np.float32(1), np.float32(0.5)
+    small = minimum(amount, 30) * np.float32(1 / 64)
+    mean = one - small * (half - small * (np.float32(1 / 6) - small * np.float32(1 / 24)))
+    for _ in range(6):
+        mean = mean * (one - half * small * mean)
+        small = small + small
+    return maximum(one - small * mean, 0), mean
+
+
+class Penalized(NamedTuple):
+    """Between its gradient steps, a weight follows dw/dt = -l2 * w - l1 * sign(w), where t advances by its own rate.
+
+    That equation has a closed solution, so one catch-up equals shrinking the weight at every row. The cell's last
+    slot is the time of its last catch-up; rounding it loses nothing, because the differences telescope.
+    """
+
+    inner: Optimizer
+    l1: np.float32
+    l2: np.float32
+
+    @inline
+    def blank(self, zero: Lanes) -> Cell:
+        return self.inner.blank(zero) + (zero,)  # noqa: RUF005 (Numba can't unpack into a tuple)
+
+    @inline
+    def catch_up(self, cell: Cell, clock: Clock) -> Cell:
+        inner = self.inner.catch_up(cell[:-1], clock)
+        time = (clock.elapsed - cell[-1]) * self.inner.gain(inner)
+        kept, mean_kept = _decay(time * self.l2)
+        size = maximum(absolute(inner[0]) * kept - time * self.l1 * mean_kept, 0)
+        now = maximum(cell[-1], clock.elapsed)
+        return (where(inner[0] < 0, np.float32(0) - size, size),) + inner[1:] + (now,)  # noqa: RUF005
+
+    @inline
+    def step(self, cell: Cell, gradient: Lanes, clock: Clock) -> Cell:
+        return self.inner.step(cell[:-1], gradient, clock) + (cell[-1],)  # noqa: RUF005
+
+    @inline
+    def gain(self, cell: Cell) -> Lanes:
+        return self.inner.gain(cell[:-1])

@@ -1,0 +1,31 @@
+"""Stochastic gradient descent."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.native.kernel import inline
+from streamlearn.native.primitives import Lanes
+from streamlearn.optimizers.protocol import Cell, Clock
+
+
+class Sgd(NamedTuple):
+    """w -= rate * g. The rate's schedule is the caller's."""
+
+    unit: np.float32 = np.float32(1)
+
+    @inline
+    def blank(self, zero: Lanes) -> Cell:
+        return (zero,)
+
+    @inline
+    def catch_up(self, cell: Cell, clock: Clock) -> Cell:
+        return cell
+
+    @inline
+    def step(self, cell: Cell, gradient: Lanes, clock: Clock) -> Cell:
+        return (cell[0] - gradient * clock.rate,)
+
+    @inline
+    def gain(self, cell: Cell) -> Lanes:
+        return self.unit

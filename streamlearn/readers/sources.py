@@ -1,0 +1,63 @@
+"""From the paths that a user names to open streams of bytes."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from xopen import xopen
+
+from streamlearn.errors import DataError, StreamlearnError
+
+STDIN = "-"
+
+
+def expand(inputs: Sequence[str]) -> list[str]:
+    """The files to read, in order. A folder stands for everything under it, in name order."""
+    paths: list[str] = []
+    for name in inputs or [STDIN]:
+        with reading(name):
+            found = [name] if name == STDIN else list(_files(name))
+        if not found:
+            raise DataError(f"{name} holds no data files (names that begin with '.' or '_' are passed over)")
+        paths += found
+    return paths
+
+
+def _files(name: str) -> Iterator[str]:
+    os.stat(name)  # noqa: PTH116 (Path would take an empty name for the current folder)
+    if not Path(name).is_dir():
+        yield name
+        return
+    for entry in sorted(Path(name).iterdir()):
+        # Hadoop and Spark leave _SUCCESS and .crc files beside the parts.
+        if not entry.name.startswith((".", "_")):
+            yield from _files(str(entry))
+
+
+def display_name(path: str) -> str:
+    return "stdin" if path == STDIN else path
+
+
+@contextlib.contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Report a failed read with the file's name."""
+    try:
+        yield
+    except (StreamlearnError, MemoryError):
+        raise
+    except Exception as error:  # Each decompressor has exceptions of its own, with no common base.
+        cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+        raise DataError(f"can't read {getattr(error, 'filename', None) or display_name(path)}: {cause}") from error
+
+
+@contextlib.contextmanager
+def open_source(path: str) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+    """The decompressed bytes, and the file underneath them."""
+    with (
+        reading(path),
+        open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as file,
+        xopen(file, "rb", threads=0) as stream,
+    ):
+        yield stream, file

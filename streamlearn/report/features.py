@@ -1,0 +1,47 @@
+"""A row's features, shown one by one for a person or a script to check."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from streamlearn.batch import Batch
+
+
+def _shortest(values: np.ndarray) -> list[float]:
+    """Floats that print as the shortest decimal of each float32."""
+    return [float(text) for text in values.astype(str)]
+
+
+def describe_rows(batch: Batch, bits: int) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The place and the content of each row that wasn't skipped."""
+    importances, initials = _shortest(batch.importances), _shortest(batch.initials)
+    for row in np.flatnonzero(~np.isnan(batch.initials)).tolist():
+        start, end = batch.offsets[row : row + 2].tolist()
+        indices = (batch.hashes[start:end] & np.uint32(2**bits - 1)).tolist()
+        label = float(batch.labels[row])
+        tag = batch.tags[batch.tag_offsets[row] : batch.tag_offsets[row + 1]].tobytes()
+        content = {
+            "label": None if math.isnan(label) else int(label) if label.is_integer() else label,
+            "importance": importances[row],
+            "initial": initials[row],
+            "tag": tag.decode(errors="backslashreplace"),
+            "features": list(zip(indices, _shortest(batch.values[start:end]), strict=True)),
+            "names": [batch.origin.feature_name(at) for at in range(start, end)],
+        }
+        yield batch.place(row), content
+
+
+def as_json(place: str, row: dict[str, Any]) -> str:
+    return json.dumps(row) + "\n"
+
+
+def as_text(place: str, row: dict[str, Any]) -> str:
+    header = {"label": "none" if row["label"] is None else row["label"], "importance": f"{row['importance']:g}"}
+    header |= {name: repr(row[name]) for name in ("initial", "tag") if row[name]}
+    lines = [f"{place}: " + ", ".join(f"{name} {value}" for name, value in header.items())]
+    for (index, value), name in zip(row["features"], row["names"], strict=True):
+        lines.append(f"{index:>12} {value:>12g}  {name if name.isprintable() else repr(name)}")
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,64 @@
+"""Progress on stderr: a bar on a terminal, and plain lines in a log."""
+
+import contextlib
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+from streamlearn.readers.stream import Stream
+
+_FIRST_LINE_ROWS = 10_000
+_LONGEST_SILENCE_SECONDS = 60
+_log = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def progress(stream: Stream, status: Callable[[], str] = str) -> Iterator[Callable[[], None]]:
+    """Gives a function to call after each batch. `status` adds the job's own figures."""
+    if not _log.isEnabledFor(logging.INFO):
+        yield lambda: None
+    elif sys.stderr.isatty():
+        with _bar(stream, status) as update:
+            yield update
+    else:
+        yield _Lines(stream, status).update
+
+
+@contextlib.contextmanager
+def _bar(stream: Stream, status: Callable[[], str]) -> Iterator[Callable[[], None]]:
+    from tqdm import tqdm
+    from tqdm.contrib.logging import logging_redirect_tqdm
+
+    sized = stream.share_read is not None
+    layout = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]" if sized else "{desc} [{elapsed}]"
+    with (
+        tqdm(total=1 if sized else None, bar_format=layout, leave=False, delay=0.3, miniters=0) as bar,
+        logging_redirect_tqdm([logging.getLogger("streamlearn")]),
+    ):
+
+        def update() -> None:
+            bar.set_description_str(_describe(stream, status), refresh=False)
+            bar.update((stream.share_read or stream.rows) - bar.n)
+
+        yield update
+
+
+class _Lines:
+    """A line each time the rows double, and at least one a minute while rows arrive."""
+
+    def __init__(self, stream: Stream, status: Callable[[], str]) -> None:
+        self._stream, self._status = stream, status
+        self._started = self._printed = time.monotonic()
+        self._next_rows = _FIRST_LINE_ROWS
+
+    def update(self) -> None:
+        now, stream = time.monotonic(), self._stream
+        if stream.rows >= self._next_rows or now - self._printed >= _LONGEST_SILENCE_SECONDS:
+            self._printed, self._next_rows = now, 2 * stream.rows
+            share = f", {stream.share_read:.0%}" if stream.share_read is not None else ""
+            _log.info(f"{_describe(stream, self._status)} ({now - self._started:.1f} s{share})")
+
+
+def _describe(stream: Stream, status: Callable[[], str]) -> str:
+    return ", ".join(filter(None, (f"{stream.rows:,} rows", status())))

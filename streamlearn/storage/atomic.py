@@ -1,0 +1,73 @@
+"""Output files that appear whole or not at all."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from streamlearn.errors import SettingsError, writing
+
+STDOUT_NAMES = ("-", "stdout", "/dev/stdout")
+
+
+class Sink:
+    """An open output, whose failures name it."""
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self._file, self.name = file, name
+
+    def write(self, data: bytes | memoryview) -> None:
+        """Hand the bytes to the operating system at once, since a reader may be waiting for them."""
+        with writing(self.name):
+            self._file.write(data)
+            self._file.flush()
+
+
+@contextlib.contextmanager
+def open_output(path: str) -> Iterator[Sink]:
+    """A regular file is written beside its final name and renamed on success; a pipe or a device, directly."""
+    name = "stdout" if path in STDOUT_NAMES else path
+    with writing(name):
+        replaced = None if path in STDOUT_NAMES or _is_special(path) else Path(os.path.realpath(path))
+        draft = replaced and replaced.with_name(f".{replaced.name[:100]}.{os.urandom(4).hex()}.tmp")
+        target = draft or (1 if path in STDOUT_NAMES else path)
+        file = open(target, "xb" if draft else "wb", closefd=target != 1)  # noqa: SIM115
+    try:
+        yield Sink(file, name)
+        if draft and replaced:
+            with writing(name):
+                if replaced.exists():
+                    shutil.copymode(replaced, draft)
+                os.fsync(file.fileno())
+                draft.replace(replaced)
+    finally:
+        # Every write was flushed, so closing can only repeat a failure that is already on its way up.
+        with contextlib.suppress(OSError):
+            file.close()
+        if draft:
+            draft.unlink(missing_ok=True)
+
+
+def check_writable(path: str) -> None:
+    """Fail now, not after hours of work, if the output can't be created."""
+    if path not in STDOUT_NAMES and not Path(path).is_fifo():
+        with contextlib.suppress(_TrialOverError), open_output(path):
+            raise _TrialOverError
+
+
+def refuse_overwrite(option: str, output: str | None, others: Iterable[str | None]) -> None:
+    """Refuse an output that would replace a file which the same run reads or writes."""
+    if output is not None and output not in STDOUT_NAMES and not _is_special(output):
+        for other in others:
+            if other is not None and os.path.realpath(other) == os.path.realpath(output):
+                raise SettingsError(f"{option} {output} would overwrite a file that this run uses; choose another name")
+
+
+def _is_special(path: str) -> bool:
+    return Path(path).exists() and not Path(path).is_file()
+
+
+class _TrialOverError(Exception):
+    pass
