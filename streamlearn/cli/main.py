@@ -51,8 +51,12 @@ def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
     raise _Signalled(number)
 
 
-def _dispatch(arguments: list[str]) -> int:
+def dispatch(arguments: list[str]) -> int:
     """Run a command and return the exit code. Click's own loop would turn a closed pipe into a plain failure."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Messages())
+    _log.handlers = [handler]
+    _log.setLevel(logging.INFO)
     try:
         with writing("stdout"), cli.make_context("streamlearn", arguments) as context:
             cli.invoke(context)
@@ -76,15 +80,11 @@ def run() -> NoReturn:
     os.environ.setdefault("NUMBA_OPT", "0")
     # Imports and compilation allocate many objects that all stay alive.
     gc.set_threshold(100_000, 50, 100)
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Messages())
-    _log.addHandler(handler)
-    _log.setLevel(logging.INFO)
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) is not signal.SIG_IGN:
             signal.signal(stop, _interrupt)
     try:
-        code = _dispatch(sys.argv[1:])
+        code = dispatch(sys.argv[1:])
     except (_Signalled, BrokenPipeError) as stopped:
         number = stopped.number if isinstance(stopped, _Signalled) else signal.SIGPIPE
         code = 128 + number

@@ -116,7 +116,8 @@ def input_options(function: Function) -> Function:
         option("--skip-bad", type=click.IntRange(0), metavar="N", help="Skip up to N bad rows instead of stopping."),
         option("--threads", type=click.IntRange(1, 64), metavar="N", help="Parsing threads. Results don't change."),
     )
-    return click.argument("inputs", nargs=-1, metavar="[INPUT]...")(add(function))
+    add(function)
+    return click.argument("inputs", nargs=-1, metavar="[INPUT]...")(function)
 
 
 def feature_options(*, hidden: bool = False) -> Decorator[Any]:

@@ -70,9 +70,9 @@ def _write_term(plan: _Plan, term: Scalar, first: Scalar, output: Output, count:
             )
         at, end = cursors[last], starts[groups[last] + 1]
         for slot in range((end - at) * output.width):
-            place = begin + slot % output.width
-            member = cursors[place] if place < last else at + slot // output.width
-            output.parents[count * output.width + slot] = first + plan.groups.members[member] if place <= last else -1
+            parent = begin + slot % output.width
+            member = cursors[parent] if parent < last else at + slot // output.width
+            output.parents[count * output.width + slot] = first + plan.groups.members[member] if parent <= last else -1
         while at < end:
             # A product of finite, non-zero values can leave the range of a float.
             product = load_vector(plan.values, at, _LANES) * value

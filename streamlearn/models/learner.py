@@ -97,6 +97,9 @@ class Learner:
         _score_rows(batch, self._rule, scores)
         return self.loss.predictions(scores)
 
+    def copy_from(self, other: "Learner") -> None:
+        self.totals[:], self._model.table.floats[:] = other.totals, other._model.table.floats
+
     def arrays(self) -> dict[str, Array]:
         return {"totals": self.totals, **self._model.table.arrays()}
 

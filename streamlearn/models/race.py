@@ -13,10 +13,11 @@ from streamlearn.models.settings import GradientSettings
 from streamlearn.native.primitives import Array
 
 # In units of 1 / sqrt(features per row). The first leads until another does better.
-MULTIPLES = (1.0, 0.5, 2.0, 0.25, 4.0)
-SIDE_BITS = 18
-LAST_ROW = 2**17
-LAST_FEATURE = 2**23
+_MULTIPLES = (1.0, 0.5, 2.0, 0.25, 4.0)
+_SIDE_BITS = 16
+_LAST_ROW, _LAST_FEATURE = 2**17, 2**23
+# Before this row, a lead is mostly luck.
+_FIRST_SHIFT_ROW = 4000
 _LEG_GROWTH = 1.25
 
 
@@ -24,9 +25,10 @@ class Race:
     """The rate changes only between legs, which end at fixed row counts, so batching has no effect on it."""
 
     def __init__(self, settings: GradientSettings, *, has_baseline: bool) -> None:
-        side = dataclasses.replace(settings, bits=min(settings.bits, SIDE_BITS))
-        self._sides = [Learner(side, has_baseline=has_baseline) for _ in MULTIPLES]
-        self._losses = np.zeros(len(MULTIPLES))
+        side = dataclasses.replace(settings, bits=min(settings.bits, _SIDE_BITS))
+        self._sides = [Learner(side, has_baseline=has_baseline) for _ in _MULTIPLES]
+        self._losses = np.zeros(len(_MULTIPLES))
+        self._multiples = np.array(_MULTIPLES)
         self._rows = self._features = self._leg_end = 0
         self._unit = 0.0
         self.rate = 0.0
@@ -43,7 +45,7 @@ class Race:
         if not self._unit:
             self._start_leg(1)
         rate = self.rate
-        for lane, (side, multiple) in enumerate(zip(self._sides, MULTIPLES, strict=True)):
+        for lane, (side, multiple) in enumerate(zip(self._sides, self._multiples, strict=True)):
             predictions = side.learn(leg, multiple * self._unit)
             if len(predictions) < leg.rows:
                 self._losses[lane] = math.inf
@@ -53,17 +55,24 @@ class Race:
             self._losses[lane] = np.cumsum(np.append(self._losses[lane], losses))[-1]
         if self._rows == self._leg_end:
             self._start_leg(math.ceil(self._rows * _LEG_GROWTH))
-            self.over = self._rows >= LAST_ROW or self._features >= LAST_FEATURE
+            self.over = self._rows >= _LAST_ROW or self._features >= _LAST_FEATURE
         return leg.rows, rate
 
     def _start_leg(self, end: int) -> None:
         self._leg_end = end
         self._unit = 1 / math.sqrt(max(self._features / self._rows, 1))
-        self.rate = MULTIPLES[int(self._losses.argmin())] * self._unit
+        leader = int(self._losses.argmin())
+        self.rate = float(self._multiples[leader] * self._unit)
+        lowest, highest = int(self._multiples.argmin()), int(self._multiples.argmax())
+        if self._rows >= _FIRST_SHIFT_ROW and leader in (lowest, highest):
+            # A better rate may lie beyond the leader's, so the farthest lane restarts there as the leader's twin.
+            moved, factor = (highest, 0.5) if leader == lowest else (lowest, 2.0)
+            self._sides[moved].copy_from(self._sides[leader])
+            self._multiples[moved], self._losses[moved] = factor * self._multiples[leader], self._losses[leader]
 
     def arrays(self) -> dict[str, Array]:
         state = np.array([self._rows, self._features, self._leg_end, self._unit, self.rate], np.float64)
-        arrays = {"state": state, "losses": self._losses}
+        arrays = {"state": state, "losses": self._losses, "multiples": self._multiples}
         for lane, side in enumerate(self._sides):
             arrays |= nest(str(lane), side.arrays())
         return arrays
@@ -71,6 +80,6 @@ class Race:
     def restore(self, arrays: Mapping[str, Array]) -> None:
         *counts, self._unit, self.rate = arrays["state"].tolist()
         self._rows, self._features, self._leg_end = map(int, counts)
-        self._losses[:] = arrays["losses"]
+        self._losses[:], self._multiples[:] = arrays["losses"], arrays["multiples"]
         for lane, side in enumerate(self._sides):
             side.restore(unnest(str(lane), arrays))

@@ -14,7 +14,7 @@ from streamlearn.native.cache import ENTRY, Layout, processor
 from streamlearn.native.kernel import helpers
 from streamlearn.native.lowering import Span
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True, "no_rewrites": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
 _WORD = ir.IntType(64)
 _methods: set[str] = set()
 
@@ -69,7 +69,9 @@ def _numba_type(layout: Layout) -> Any:
 def _unflatten(context: Any, builder: Any, kind: Any, words: Any) -> Any:
     held = context.get_value_type(kind)
     if isinstance(kind, Span):
-        span = builder.insert_value(held(ir.Undefined), builder.inttoptr(next(words), held.elements[0]), 0)
+        # As PyArray_DATA does: the pointer follows the object's header. Asking for it in Python is slow.
+        field = builder.inttoptr(builder.add(next(words), _WORD(object.__basicsize__)), held.elements[0].as_pointer())
+        span = builder.insert_value(held(ir.Undefined), builder.load(field), 0)
         return builder.insert_value(span, next(words), 1)
     if isinstance(kind, types.BaseTuple):
         return context.make_tuple(builder, kind, [_unflatten(context, builder, member, words) for member in kind])

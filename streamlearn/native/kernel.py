@@ -23,6 +23,7 @@ Result = TypeVar("Result", int, None)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 helpers: list[Callable[..., Any]] = []
+_INTEGERS, _FLOATS = (int, np.integer, np.bool_), (float, np.float32)
 _pack_integer = struct.Struct("q").pack
 _pack_float = struct.Struct("d").pack
 _pack_array = struct.Struct("Pq").pack
@@ -55,14 +56,15 @@ def _flatten(value: Any, words: list[bytes]) -> Layout:
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
             raise ValueError("a kernel's arrays must be contiguous")
-        words.append(_pack_array(value.ctypes.data, value.size))
-        return value.dtype
+        words.append(_pack_array(id(value), value.size))
+        dtype: Layout = value.dtype
+        return dtype
     if isinstance(value, tuple):
         return (type(value), *[_flatten(item, words) for item in value])
-    if isinstance(value, int | np.integer):
-        words.append(_pack_integer(value))
+    if isinstance(value, _INTEGERS):
+        words.append(_pack_integer(int(value)))
         return "int64"
-    if isinstance(value, float | np.float32):
+    if isinstance(value, _FLOATS):
         words.append(_pack_float(value))
         return "float32" if isinstance(value, np.float32) else "float64"
     return "none"

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, cast
 
 from streamlearn.batch import SLACK
+from streamlearn.errors import DataError
 from streamlearn.readers.sources import open_source
 
 BLOCK_BYTES = 2**20
@@ -27,7 +28,7 @@ class Block(NamedTuple):
     file_position: int  # how much of the file, as stored, has been read; 0 for a pipe
 
 
-class LineTooLongError(Exception):
+class LineTooLongError(DataError):
     """The line after the last block has no end within MAX_LINE_BYTES."""
 
     def __init__(self, start: bytes) -> None:

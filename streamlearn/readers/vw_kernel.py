@@ -223,7 +223,8 @@ def _read_namespace(
             mark, count = _read_common(text, mark, batch, scratch, count, drained, seed)
         if mark == before:
             fault, mark, hashed, number = _read_feature(text, mark, marks, seed, options.hash_all)
-            value = weight
+            # As in VW, the namespace's weight doesn't apply to `name:text`.
+            value = weight if mark == before + 1 else np.float32(1)
             if not math.isnan(number):
                 value = weight * np.float32(number)
                 if text[token] == _COLON:

@@ -1,0 +1,67 @@
+import re
+import select
+
+import numpy as np
+import pytest
+
+from tests.support import click_lines, spawn, write
+
+LINES = click_lines(500)
+
+
+@pytest.fixture(autouse=True)
+def model(cli):
+    cli("train", write("rows.vw", LINES), "-b", 20, "-q", "ua", "--ignore_linear", "a", "--hash_seed", 7, "-f", "model")
+
+
+def test_a_line_for_each_row_with_its_tag(cli):
+    rows = write("new.vw", b"'a |user u1\n\n5 |user u2\nbad\n1 2 caf\xe9|user u3\n")
+    out = cli("predict", rows, "-i", "model", "--skip-bad", 1).out
+    assert re.fullmatch(r"0\.\d{6,} a\n0\.\d{6,}\nnan\n0\.\d{6,} caf\udce9\n", out)
+
+
+def test_rows_before_a_bad_line_are_answered(cli):
+    assert len(cli("predict", write("new.vw", [*LINES[:3], "bad\n", *LINES]), "-i", "model", code=1).numbers) == 3
+
+
+def test_extreme_probabilities_keep_their_digits(cli):
+    initials = np.arange(-24, 25, 3)
+    printed = cli("predict", write("new.vw", [f"0 1 {initial} |\n" for initial in initials]), "-i", "model").numbers
+    logits = np.log(printed / (1 - printed))
+    np.testing.assert_allclose(logits - logits[8], initials, atol=1e-4)
+
+
+def test_each_line_on_a_pipe_is_answered_before_the_next(cli):
+    expected = cli("predict", "rows.vw", "-i", "model").out.splitlines(keepends=True)
+    with spawn("predict", "-i", "model", bufsize=0) as child:
+        for line, answer in zip(LINES[:20], expected, strict=False):
+            child.stdin.write(line.encode())
+            assert select.select([child.stdout], [], [], 60)[0]
+            assert child.stdout.read(1000).decode() == answer
+        child.stdin.close()
+        assert child.wait(60) == 0
+
+
+@pytest.mark.parametrize("command", ["predict", "features"])
+def test_a_closed_pipe_is_a_quiet_stop(cli, command):
+    path = write("many.vw", LINES * 100)
+    cli(command, "rows.vw", "-i", "model")
+    with spawn(command, path, "-i", "model", "--quiet") as child:
+        child.stdout.readline()
+        child.stdout.close()
+        assert (child.wait(60), child.stderr.read()) == (141, b"")
+
+
+def test_a_model_holds_its_settings(cli):
+    repeated = ["-b", 20, "-q", "ua", "--ignore-linear", "a", "--hash-seed", 7, "--loss_function", "logistic"]
+    assert cli("predict", "rows.vw", "-i", "model").out == cli("predict", "rows.vw", "-i", "model", *repeated).out
+    continued = cli("train", "rows.vw", "-i", "model", "-p", "-").out
+    assert cli("train", "rows.vw", "rows.vw", *repeated, "-p", "-").out.endswith(continued)
+
+
+@pytest.mark.parametrize("command", ["train", "predict"])
+@pytest.mark.parametrize(
+    "option", ["-b 18", "-q uu", "--noconstant", "--hash all", "--sgd", "-l 1", "--l2 1", "--keep u"]
+)
+def test_a_conflicting_option_is_refused(cli, command, option):
+    assert "conflicts with model" in cli(command, "rows.vw", "-i", "model", *option.split(), code=2).err

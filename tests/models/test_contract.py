@@ -1,0 +1,83 @@
+"""What every model owes, whatever its settings."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from streamlearn.features.spec import FeatureSpec
+from streamlearn.models.gradient import GradientModel
+from streamlearn.models.settings import GradientSettings
+from streamlearn.storage.models import load_model, save_model
+from tests.support import batches, click_lines, write
+
+LINES = click_lines(300)
+LINES[7], LINES[20] = "|user u1\n", "1 2.5 0.3 |user u2\n"
+
+
+@pytest.fixture(
+    params=[
+        {},
+        {"learning_rate": 0.2},
+        {"optimizer": "sgd"},
+        {"l1": 1e-3, "l2": 1e-3},
+        {"optimizer": "sgd", "l2": 0.01},
+    ],
+    ids=str,
+)
+def new_model(request):
+    return lambda: GradientModel(GradientSettings(bits=12, **request.param), FeatureSpec())
+
+
+def learn(model, lines, **reading):
+    return np.concatenate([model.learn(batch) for batch in batches(write("rows.vw", lines), **reading)])
+
+
+def predict(model, lines):
+    return np.concatenate([model.predict(batch) for batch in batches(write("rows.vw", lines))])
+
+
+def saved(model):
+    save_model(model, "model")
+    return Path("model").read_bytes()
+
+
+def test_block_size_changes_nothing(new_model):
+    whole, pieces = new_model(), new_model()
+    assert learn(whole, LINES).tolist() == learn(pieces, LINES, block_bytes=100).tolist()
+    assert saved(whole) == saved(pieces)
+
+
+@pytest.mark.parametrize("cut", [1, 4, 8, 151])
+def test_resuming_equals_an_unbroken_run(new_model, cut):
+    whole, first = new_model(), new_model()
+    expected = learn(whole, LINES)
+    learn(first, LINES[:cut])
+    saved(first)
+    resumed = load_model("model")
+    assert learn(resumed, LINES[cut:]).tolist() == expected[cut:].tolist()
+    assert saved(resumed) == saved(whole)
+
+
+def test_predicting_and_empty_batches_change_nothing(new_model):
+    model = new_model()
+    learn(model, LINES)
+    before = saved(model)
+    predictions = predict(model, LINES)
+    empty = next(batches("rows.vw")).slice(0, 0)
+    assert len(model.learn(empty)) == len(model.predict(empty)) == 0
+    assert saved(model) == before
+    assert predict(load_model("model"), LINES).tolist() == predictions.tolist()
+
+
+@pytest.mark.parametrize("row", ["1 |user u3 |ad price:5\n", "0 |user new |ad price:2000\n"])
+def test_a_progressive_prediction_is_what_predict_gave(new_model, row):
+    model = new_model()
+    learn(model, LINES)
+    assert predict(model, [row]).tolist() == learn(model, [row]).tolist()
+
+
+def test_an_unseen_feature_adds_nothing(new_model):
+    model = new_model()
+    learn(model, LINES)
+    assert predict(model, ["|user u3 |new x:1e30 y\n"]).tolist() == predict(model, ["|user u3\n"]).tolist()
