@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks.measure import STREAMLEARN, VW, Run, alternate, clicks, run
 
 TRAIN = [*STREAMLEARN, "train", "--quiet", "--json"]
+LABEL = ["--label", "label"]
 VW_TRAIN = [*VW, "--loss_function", "logistic"]
 
 
@@ -24,6 +25,8 @@ def against_vw(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     contenders = {
         "VW, text": [*VW_TRAIN, "-b", 24, "-d", text, "-f", folder / "vw.model"],
         "streamlearn, VW text": [*TRAIN, "-b", 24, text, "-f", folder / "model"],
+        "streamlearn, TSV": [*TRAIN, "-b", 24, clicks(folder, rows, "tsv"), *LABEL, "-f", folder / "model"],
+        "streamlearn, Parquet": [*TRAIN, "-b", 24, clicks(folder, rows, "parquet"), *LABEL, "-f", folder / "model"],
     }
     yield f"| Train on {rows:,} rows, -b 24 | Seconds | Times VW's speed | Progressive log loss | Peak MB |"
     yield "|---|---|---|---|---|"
@@ -36,8 +39,9 @@ def against_vw(folder: Path, rows: int, repeats: int) -> Iterator[str]:
 def memory(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     yield f"| Peak MB at -b 18 | {rows // 10:,} rows | {rows:,} rows |"
     yield "|---|---|---|"
-    commands = [[*TRAIN, clicks(folder, size, "vw"), "-f", folder / "model"] for size in (rows // 10, rows)]
-    yield "| VW text | " + " | ".join(f"{result.peak_mb:.0f}" for result in alternate(commands, repeats)) + " |"
+    for name, ending, options in (("VW text", "vw", []), ("TSV", "tsv", LABEL), ("Parquet", "parquet", LABEL)):
+        commands = [[*TRAIN, clicks(folder, n, ending), *options, "-f", folder / "model"] for n in (rows // 10, rows)]
+        yield f"| {name} | " + " | ".join(f"{result.peak_mb:.0f}" for result in alternate(commands, 1)) + " |"
 
 
 def startup(folder: Path, rows: int, repeats: int) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Writes the samples in this folder: made-up ad impressions, in which some users like some topics."""
 
+import csv
 import math
 import random
 from pathlib import Path
@@ -29,6 +30,12 @@ def main() -> None:
     train, new = impressions(2000, seed=1), impressions(5, seed=2)
     (FOLDER / "train.vw").write_text("".join(("{click} " + features).format(**row) for row in train))
     (FOLDER / "new.vw").write_text("".join(("'{id} " + features).format(**row) for row in new))
+    for name, rows in (("train", train), ("new", new)):
+        with (FOLDER / f"{name}.csv").open("w", newline="") as file:
+            columns = [column for column in rows[0] if name == "train" or column != "click"]
+            writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(rows)
 
 
 if __name__ == "__main__":

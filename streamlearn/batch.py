@@ -1,9 +1,12 @@
 """A block of rows, as readers hand it to models."""
 
+import math
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from streamlearn.native.kernel import inline
 
 MAX_ROW_FEATURES = 2**22
 # Kernels read and write whole vectors, so buffers extend this many items past their content.
@@ -18,6 +21,9 @@ class Origin(Protocol):
 
     def feature_name(self, at: int) -> str:
         """The name of the feature at a position in `Batch.hashes`."""
+
+    def label_name(self, line: int) -> str:
+        """The label on a line, as written."""
 
 
 class Batch(NamedTuple):
@@ -38,25 +44,6 @@ class Batch(NamedTuple):
     tag_offsets: NDArray[np.int64]
     tags: NDArray[np.uint8]
     origin: Origin
-
-    @classmethod
-    def allocate(cls, rows: int, features: int, tag_bytes: int, origin: Origin) -> Self:
-        """Buffers for a kernel to fill. Room that stays unused costs no memory."""
-        batch = cls(
-            np.empty(rows + 1, np.int64),
-            np.empty(features + SLACK, np.uint32),
-            np.empty(features + SLACK, np.float32),
-            np.empty(features + SLACK, np.uint32),
-            np.empty(rows, np.float64),
-            np.empty(rows, np.float32),
-            np.empty(rows, np.float32),
-            np.empty(rows, np.int64),
-            np.empty(rows + 1, np.int64),
-            np.empty(tag_bytes + SLACK, np.uint8),
-            origin,
-        )
-        batch.offsets[0] = batch.tag_offsets[0] = 0
-        return batch
 
     @property
     def rows(self) -> int:
@@ -80,3 +67,10 @@ class Batch(NamedTuple):
     def place(self, row: int) -> str:
         """The row's file and line."""
         return self.origin.place(int(self.lines[row]))
+
+
+@inline
+def skip_row(batch: Batch, row: int) -> None:
+    """Make a parser's latest row a skipped one."""
+    batch.labels[row], batch.importances[row], batch.initials[row] = math.nan, 0.0, math.nan
+    batch.offsets[row + 1], batch.tag_offsets[row + 1] = batch.offsets[row], batch.tag_offsets[row]

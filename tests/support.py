@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from streamlearn.features.derive import derive
-from streamlearn.features.spec import FeatureSpec
-from streamlearn.readers.stream import Reading, Stream
+from streamlearn.jobs.setup import Setup
+from streamlearn.readers.labels import Labels
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -82,8 +81,7 @@ def labels_of(lines):
 
 
 def batches(path, **options):
-    spec = FeatureSpec.from_options(options)
-    return derive(Stream([path], Reading.from_options(options), spec, binary_labels=False), spec)
+    return Setup([path], options, None).open(Labels.ANY if "label" in options else Labels.UNUSED)[1]
 
 
 def read_rows(path, **options):

@@ -4,12 +4,23 @@ from typing import Any
 
 import click
 
-from streamlearn.cli.options import MODEL_IN, QUIET, Command, feature_options, given, input_options, option, section
+from streamlearn.cli.options import (
+    MODEL_IN,
+    QUIET,
+    Command,
+    feature_options,
+    given,
+    input_options,
+    option,
+    section,
+    table_options,
+)
 
 
 @click.command(cls=Command, short_help="Show what each row hashes to.")
 @section("Models", option(*MODEL_IN, metavar="MODEL", help="Use this model's settings."))
 @input_options
+@table_options()
 @feature_options()
 @section("Run", option("--json", "as_json", is_flag=True, help="Print a JSON object for each row."), QUIET)
 def features(

@@ -16,7 +16,7 @@ from streamlearn.cli.compile import compile_command
 from streamlearn.cli.features import features
 from streamlearn.cli.predict import predict
 from streamlearn.cli.train import train
-from streamlearn.errors import SettingsError, StreamlearnError, writing
+from streamlearn.errors import SettingsError, StreamlearnError
 
 _log = logging.getLogger("streamlearn")
 
@@ -58,7 +58,7 @@ def dispatch(arguments: list[str]) -> int:
     _log.handlers = [handler]
     _log.setLevel(logging.INFO)
     try:
-        with writing("stdout"), cli.make_context("streamlearn", arguments) as context:
+        with cli.make_context("streamlearn", arguments) as context:
             cli.invoke(context)
     except click.exceptions.Exit as finished:
         return finished.exit_code
@@ -68,6 +68,11 @@ def dispatch(arguments: list[str]) -> int:
     except StreamlearnError as error:
         _log.error(error)
         return 2 if isinstance(error, SettingsError) else 1
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        _log.error(error)
+        return 1
     except MemoryError:
         _log.error("out of memory; a smaller -b needs less")
         return 1
@@ -85,10 +90,13 @@ def run() -> NoReturn:
             signal.signal(stop, _interrupt)
     try:
         code = dispatch(sys.argv[1:])
-    except (_Signalled, BrokenPipeError) as stopped:
-        number = stopped.number if isinstance(stopped, _Signalled) else signal.SIGPIPE
-        code = 128 + number
+    except _Signalled as stopped:
+        code = 128 + stopped.number
     with contextlib.suppress(OSError, AttributeError):
         sys.stderr.flush()
+    if code == 128 + signal.SIGINT:
+        # A shell ends its own loop only if the command died of the signal.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
     # Every output is already flushed, and a thread may be waiting on stdin or compiling.
     os._exit(code)

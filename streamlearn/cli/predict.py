@@ -15,6 +15,7 @@ from streamlearn.cli.options import (
     learning_options,
     option,
     section,
+    table_options,
 )
 
 
@@ -22,12 +23,13 @@ from streamlearn.cli.options import (
 @section(
     "Models",
     option(*MODEL_IN, metavar="MODEL", required=True, help="The model, which holds every setting."),
-    option(*PREDICTIONS_OUT, metavar="FILE", default="-", help="Write here instead of to stdout."),
+    option(*PREDICTIONS_OUT, metavar="FILE", default="-", help="Write here; .csv or .parquet gives a table."),
 )
 @input_options
+@table_options(hidden=True)
 @feature_options(hidden=True)
 @learning_options(hidden=True)
-@section("Run", QUIET)
+@section("Run", option("-t", "--testonly", is_flag=True, expose_value=False, hidden=True), QUIET)
 def predict(
     inputs: tuple[str, ...], data: tuple[str, ...], model_in: str, predictions_out: str, **options: Any
 ) -> None:

@@ -16,6 +16,7 @@ from streamlearn.cli.options import (
     learning_options,
     option,
     section,
+    table_options,
 )
 
 
@@ -27,6 +28,7 @@ from streamlearn.cli.options import (
     option(*PREDICTIONS_OUT, metavar="FILE", help="Write each row's prediction from before it is learned."),
 )
 @input_options
+@table_options()
 @feature_options()
 @learning_options()
 @section("Run", option("--json", "as_json", is_flag=True, help="Print the summary as JSON on stdout."), QUIET)
@@ -43,6 +45,7 @@ def train(
 
     \b
       zcat clicks.vw.gz | streamlearn train -f clicks.model
+      streamlearn train logs/ --label click --tag id -f clicks.model
       streamlearn train today/ -i clicks.model -f clicks.model
     """
     from streamlearn.jobs.train import train

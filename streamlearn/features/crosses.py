@@ -9,6 +9,7 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.features.stage import Groups, Output, Stage, copy_feature, gather, has_room, letters_in
 from streamlearn.features.terms import WILDCARD, fill_wildcards
+from streamlearn.features.tokens import name_bytes, namespace_id
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import (
     Array,
@@ -116,14 +117,23 @@ def _cross_rows(batch: Batch, plan: _Plan, output: Output) -> int:
 
 
 class Crosses(Stage):
-    """Appends each term's products to a row, and drops the row's own features whose letter is `removed`."""
+    """Appends the products of letter terms and of whole names, and drops own features whose letter is `removed`."""
 
-    def __init__(self, terms: tuple[str, ...], removed: Callable[[str], bool], *, named: bool) -> None:
-        super().__init__(max(map(len, terms), default=1), named=named)
+    def __init__(
+        self,
+        terms: tuple[str, ...],
+        crosses: tuple[tuple[str, ...], ...],
+        removed: Callable[[str], bool],
+        *,
+        named: bool,
+    ) -> None:
+        super().__init__(max(map(len, (*terms, *crosses)), default=1), named=named)
         self._terms = terms
+        self._crosses = [[namespace_id(name_bytes(name)) for name in names] for names in crosses]
         self._copied = np.array([not (letter and removed(chr(letter))) for letter in range(256)], np.uint8)
         self._letters: set[int] = set()
-        self._unseen = {ord(letter) for term in terms for letter in term if letter != WILDCARD}
+        self._unseen = {ord(letter): f"that begins with {letter!r}" for letter in "".join(terms) if letter != WILDCARD}
+        self._unseen |= {namespace_id(name_bytes(name)): f"named {name!r}" for name in itertools.chain(*crosses)}
         self._plan = self._make_plan()
 
     def prepare(self, batch: Batch) -> None:
@@ -133,22 +143,24 @@ class Crosses(Stage):
 
     def derive(self, batch: Batch, output: Output) -> int:
         rows = _cross_rows(batch, self._plan, output)
-        if self._unseen:
-            groups = self._plan.groups
-            self._unseen -= set(groups.ids[groups.seen > 0].tolist())
+        groups = self._plan.groups
+        for group in groups.ids[groups.seen > 0].tolist() if self._unseen else ():
+            self._unseen.pop(group, None)
         return rows
 
     def name(self, parents: list[int], source: Batch) -> str:
         return "*".join(source.origin.feature_name(parent) for parent in parents)
 
     def warnings(self) -> Iterator[str]:
-        for letter in sorted(self._unseen):
-            yield f"no row has a namespace that begins with {chr(letter)!r}, so its interactions are empty"
+        for which in self._unseen.values():
+            yield f"no row has a namespace or column {which}, so its interactions are empty"
 
     def _make_plan(self) -> _Plan:
-        terms = [[ord(letter) for letter in term] for term in fill_wildcards(self._terms, self._letters)]
+        terms = [
+            [ord(letter) for letter in term] for term in fill_wildcards(self._terms, self._letters)
+        ] + self._crosses
         places = list(itertools.chain(*terms))
-        ids = sorted(self._unseen.union(places))
+        ids = sorted({*self._unseen, *places})
         groups = Groups.of(ids)
         room = len(groups.members) + _LANES
         return _Plan(

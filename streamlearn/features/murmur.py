@@ -73,6 +73,20 @@ def murmur(text: Array, start: Scalar, end: Scalar, seed: Scalar) -> Scalar:
 
 
 @inline
+def murmur_pair(number: Scalar, marker: Scalar, seed: Scalar) -> Scalar:
+    """The hash of 12 bytes: an int64 and an int32, little-endian."""
+    state = _absorb(_absorb(_absorb(wrap32(seed), wrap32(number)), wrap32(number >> 32)), wrap32(marker))
+    return _finish(state, wrap32(0), wrap32(12))
+
+
+@inline
+def enqueue_pair(queue: HashQueue, slot: Scalar, number: Scalar, marker: Scalar) -> None:
+    """Queue what `murmur_pair` hashes."""
+    store(queue.tails, 4 * slot, np.int64(number))
+    queue.tails[4 * slot + 2], queue.lengths[slot] = marker, 12
+
+
+@inline
 def enqueue(queue: HashQueue, slot: Scalar, text: Array, start: Scalar, end: Scalar, seed: Scalar) -> Scalar:
     """Queue text[start:end], and return the seed to store for it. It reads up to 16 bytes past the end."""
     state, at = wrap32(seed), start

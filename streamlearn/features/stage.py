@@ -139,6 +139,9 @@ class _Derived(Origin):
     def place(self, line: int) -> str:
         return self._source.origin.place(line)
 
+    def label_name(self, line: int) -> str:
+        return self._source.origin.label_name(line)
+
     def feature_name(self, at: int) -> str:
         width = self._output.width
         parents = [parent for parent in self._output.parents[at * width : (at + 1) * width].tolist() if parent >= 0]

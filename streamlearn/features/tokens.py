@@ -32,7 +32,12 @@ def hash_name(text: Array, start: Scalar, end: Scalar, seed: Scalar, hash_all: S
 @inline
 def pack_namespace(name_hash: Scalar, letter: Scalar) -> Scalar:
     """A namespace's id: its letter in the low byte, for VW's flags, under a hash that tells whole names apart."""
-    return (name_hash & 0xFFFFFF00) | letter
+    return (name_hash & 0xFFFFFF00) | 0x100 | letter
+
+
+def name_bytes(name: str) -> bytes:
+    """A name from the command line, as a file would hold it."""
+    return name.encode(errors="surrogateescape")
 
 
 def namespace_id(name: bytes) -> int:

@@ -6,29 +6,22 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from streamlearn.errors import DataError
-from streamlearn.features.derive import derive
-from streamlearn.features.spec import FeatureSpec
+from streamlearn.errors import DataError, quote
+from streamlearn.features.schema import Schema
+from streamlearn.jobs.setup import Setup
 from streamlearn.metrics.progressive import ProgressiveLoss
 from streamlearn.models.gradient import GradientModel
 from streamlearn.models.settings import GradientSettings
-from streamlearn.readers.stream import Reading, Stream
-from streamlearn.report.predictions import write_predictions
+from streamlearn.readers.labels import Labels
+from streamlearn.readers.stream import Stream
+from streamlearn.report.predictions import open_predictions
 from streamlearn.report.progress import progress
-from streamlearn.storage.atomic import check_writable, open_output, refuse_overwrite
-from streamlearn.storage.models import load_model, save_model
+from streamlearn.storage.atomic import check_writable, refuse_overwrite
+from streamlearn.storage.models import SavedModel, save_model
 
 # On fewer rows than this, a sound model can lose to a constant that was chosen with hindsight.
 _ROWS_TO_JUDGE = 1000
 _log = logging.getLogger(__name__)
-
-
-def open_model(path: str, options: Mapping[str, Any]) -> GradientModel:
-    """A saved model, unless an option contradicts it."""
-    model = load_model(path)
-    model.features.confirm(options, path)
-    model.settings.confirm(options, path)
-    return model
 
 
 def train(
@@ -40,28 +33,31 @@ def train(
 ) -> dict[str, Any]:
     """Learn from every row, and return the figures of `--json`. On any failure, no output file changes."""
     started = time.monotonic()
-    if model_in is not None:
-        model = open_model(model_in, options)
+    setup = Setup(inputs, options, model_in)
+    if setup.saved:
+        model = setup.saved.model
     else:
-        model = GradientModel(GradientSettings.from_options(options), FeatureSpec.from_options(options))
-    stream = Stream(inputs, Reading.from_options(options), model.features, binary_labels=True)
-    refuse_overwrite("-f", model_out, stream.paths)
-    refuse_overwrite("-p", predictions_out, [*stream.paths, model_in, model_out])
+        model = GradientModel(GradientSettings.from_options(options), has_baseline=not setup.features.noconstant)
+    refuse_overwrite("-f", model_out, setup.paths)
+    refuse_overwrite("-p", predictions_out, [*setup.paths, model_in, model_out])
     if model_out is not None:
         check_writable(model_out)
 
     loss = ProgressiveLoss(model.loss)
-    with open_output(predictions_out) if predictions_out is not None else contextlib.nullcontext() as sink:
+    stream, batches = setup.open(Labels.BINARY)
+    with contextlib.ExitStack() as outputs:
+        if predictions_out is not None:
+            write = outputs.enter_context(open_predictions(predictions_out, setup.schema.tag_header))
         with progress(stream, lambda: f"log loss {loss.mean:.6f}" if loss.rows else "") as update:
-            for batch in derive(stream, model.features):
+            for batch in batches:
                 predictions = model.learn(batch)
                 loss.add(batch, predictions)
-                if sink:
-                    write_predictions(sink, batch, predictions)
+                if predictions_out is not None:
+                    write(batch, predictions)
                 update()
-        _check_outcome(stream, loss, model)
+        _check_outcome(stream, setup.schema, loss, model)
         if model_out is not None:
-            save_model(model, model_out)
+            save_model(SavedModel(setup.schema, setup.features, model), model_out)
 
     _log.info(
         f"learned from {loss.rows:,} rows in {time.monotonic() - started:.1f} s, {loss.positive_share:.2%} positive\n"
@@ -72,15 +68,17 @@ def train(
     return {"rows": stream.rows, "skipped": stream.skipped, "learned": loss.rows, "log_loss": loss.mean}
 
 
-def _check_outcome(stream: Stream, loss: ProgressiveLoss, model: GradientModel) -> None:
-    hint = "a label needs a space after it, as in '1 |a x'"
+def _check_outcome(stream: Stream, schema: Schema, loss: ProgressiveLoss, model: GradientModel) -> None:
+    hint = "; a label needs a space after it, as in '1 |a x'" * (schema.format == "vw")
     if not stream.rows:
         raise DataError(f"{stream.name} has no rows to learn from")
     if loss.mean is None:
-        raise DataError(f"no row of {stream.name} has a label and an importance above 0; {hint}")
+        raise DataError(f"no row of {stream.name} has a label and a weight above 0{hint}")
     if loss.rows < stream.rows:
-        _log.warning(f"{stream.rows - loss.rows:,} rows had no label or importance 0 and were not learned; {hint}")
-    if not loss.constant_loss:
+        _log.warning(f"{stream.rows - loss.rows:,} rows had no label or a weight of 0 and were not learned{hint}")
+    if schema.positive is not None and not loss.positive_share:
+        _log.warning(f"no label in {stream.name} is {quote(schema.positive)}, which --positive names")
+    elif not loss.constant_loss:
         _log.warning(f"every label in {stream.name} is {'positive' if loss.positive_share else 'negative'}")
     elif loss.rows >= _ROWS_TO_JUDGE and loss.mean > 1.25 * loss.constant_loss:
         advice = "; -l may be too high" if model.settings.learning_rate else ""

@@ -6,7 +6,6 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError
-from streamlearn.features.spec import FeatureSpec
 from streamlearn.models.arrays import nest, unnest
 from streamlearn.models.learner import Learner
 from streamlearn.models.race import Race
@@ -17,10 +16,10 @@ from streamlearn.native.primitives import Array
 class GradientModel:
     kind = "gradient"
 
-    def __init__(self, settings: GradientSettings, features: FeatureSpec) -> None:
-        self.settings, self.features = settings, features
-        self._learner = Learner(settings, has_baseline=not features.noconstant)
-        self._race = None if settings.learning_rate else Race(settings, has_baseline=not features.noconstant)
+    def __init__(self, settings: GradientSettings, *, has_baseline: bool) -> None:
+        self.settings = settings
+        self._learner = Learner(settings, has_baseline=has_baseline)
+        self._race = None if settings.learning_rate else Race(settings, has_baseline=has_baseline)
         self.loss = self._learner.loss
         self.rate = settings.learning_rate or 0.0
 

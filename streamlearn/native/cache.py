@@ -84,10 +84,15 @@ def _modules_of(layout: Layout) -> Iterator[str]:
 
 @functools.cache
 def _source(module: str) -> tuple[bytes, list[str]]:
-    """A module's hash, and the modules of this package that it imports names from."""
-    text = _PACKAGE.parent.joinpath(*module.split(".")).with_suffix(".py").read_bytes()
-    imported = re.findall(rb"\nfrom (streamlearn\.[\w.]+) import", text)
-    return mmh3.mmh3_x64_128_digest(text), [name.decode() for name in imported]
+    """A module's hash, and the modules of this package that it imports."""
+    text = _path(module).with_suffix(".py").read_bytes()
+    imports = re.findall(r"\nfrom (streamlearn\.[\w.]+) import (\w*)", text.decode())
+    imported = [f"{origin}.{name}" if _path(origin).is_dir() else origin for origin, name in imports]
+    return mmh3.mmh3_x64_128_digest(text), imported
+
+
+def _path(module: str) -> Path:
+    return _PACKAGE.parent.joinpath(*module.split("."))
 
 
 def _read(path: Path) -> bytes | None:

@@ -20,6 +20,7 @@ from streamlearn.native.primitives import (
     broadcast,
     count_ones,
     every_fourth,
+    float_bits,
     load_like,
     load_vector,
     load_word,
@@ -227,6 +228,12 @@ def _count_ones(kind: Any) -> Definition:
 def _wrap32(kind: Any) -> Definition:
     result = kind if isinstance(kind, Vector) else types.uint32
     return result, lambda code, value: code.convert(value, kind, result)
+
+
+@_defines(float_bits)
+def _float_bits(kind: Any) -> Definition:
+    bits = ir.IntType(kind.bitwidth)
+    return types.int64, lambda code, value: code.builder.zext(code.builder.bitcast(value, bits), _WORD)
 
 
 @_defines(where)

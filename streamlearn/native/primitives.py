@@ -74,6 +74,11 @@ def wrap32(value: Lanes) -> Lanes:
     raise KernelOnlyError
 
 
+def float_bits(value: Scalar) -> Scalar:
+    """A float's bits, as a signed 64-bit integer. Those of a float32 are padded with zeros."""
+    raise KernelOnlyError
+
+
 def where(condition: Lanes, chosen: Lanes, otherwise: Lanes) -> Lanes:
     """A choice that needs no branch."""
     raise KernelOnlyError

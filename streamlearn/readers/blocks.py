@@ -1,17 +1,17 @@
-"""Cuts a stream of text into blocks of whole lines, in buffers that are used again and again."""
+"""Cuts a stream of text into blocks of whole records, in buffers that are used again and again."""
 
 import contextlib
 import fcntl
 import io
-import itertools
 import os
 import select
 import stat
-from collections.abc import Iterator
-from typing import NamedTuple, cast
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from streamlearn.batch import SLACK
-from streamlearn.errors import DataError
+from streamlearn.errors import quote
+from streamlearn.readers.piece import Request, UnreadableError, Workspace
 from streamlearn.readers.sources import open_source
 
 BLOCK_BYTES = 2**20
@@ -19,77 +19,98 @@ MAX_LINE_BYTES = 2**24
 # A writer that has sent this much is busy, not waiting for an answer, so a short wait for more is worth it.
 _BUSY_BYTES, _BUSY_WAIT_SECONDS = 2**14, 0.005
 
+# Given a buffer and how much of it is filled, the size of the whole records at its start.
+Cutter = Callable[[bytearray, int], int]
+
 
 class Block(NamedTuple):
-    """buffer[:size] is whole lines, each ending in LF. SLACK bytes follow, none of them a delimiter."""
+    """workspace.text[:size] is whole records, and ends in LF. SLACK bytes follow, none of them a delimiter."""
 
-    buffer: bytearray
+    workspace: Workspace
     size: int
     file_position: int  # how much of the file, as stored, has been read; 0 for a pipe
 
 
-class LineTooLongError(DataError):
-    """The line after the last block has no end within MAX_LINE_BYTES."""
-
-    def __init__(self, start: bytes) -> None:
-        self.start = start
+def cut_lines(buffer: bytearray, filled: int) -> int:
+    return buffer.rfind(b"\n", 0, filled) + 1
 
 
-class BlockReader:
-    """A block's buffer is overwritten when `buffers` more blocks have been read."""
+class TextSource:
+    """A file or a pipe as UTF-8. A pipe's records are passed on as soon as its writer pauses."""
 
-    def __init__(self, buffers: int, block_bytes: int = BLOCK_BYTES) -> None:
-        self._block_bytes = block_bytes
-        self._buffers = [bytearray() for _ in range(buffers)]
-        self._turns = itertools.cycle(range(buffers))
+    def __init__(self, stream: io.BufferedReader, file: io.BufferedReader, encoding: str, block_bytes: int) -> None:
+        self._stream, self._file, self._block_bytes = stream, file, block_bytes
+        self._decoded = None if encoding == "utf-8" else io.TextIOWrapper(stream, encoding, newline="")
+        self._pipe = None if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else select.poll()
+        # Sniffing the compression left a pipe's first bytes in the file object's buffer.
+        self._rest = stream.read1(BLOCK_BYTES) if self._pipe and not self._decoded else b""
+        self._ended = False
+        if self._pipe:
+            self._pipe.register(file, select.POLLIN)
+            with contextlib.suppress(OSError, AttributeError):
+                fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, BLOCK_BYTES)
 
-    def read(self, path: str) -> Iterator[Block]:
-        """A pipe's lines are passed on as soon as its writer pauses."""
-        with open_source(path) as (opened, file):
-            stream = cast(io.BufferedIOBase, opened)
-            live = None if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else select.poll()
-            if live:
-                live.register(file, select.POLLIN)
-                with contextlib.suppress(OSError, AttributeError):
-                    fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, BLOCK_BYTES)
-            # Sniffing the compression left bytes in the stream's buffer, and `readinto1` would wait for more.
-            rest = stream.read1(BLOCK_BYTES if live else self._block_bytes)
-            ended = not rest
-            while not ended:
-                turn = next(self._turns)
-                buffer, filled, ended = self._fill(self._buffers[turn], rest, stream, live)
-                self._buffers[turn] = buffer
-                size = buffer.rfind(b"\n", 0, filled) + 1
-                rest = bytes(buffer[size:filled])
-                buffer[size : size + SLACK] = b"x" * SLACK
-                yield Block(buffer, size, 0 if live else file.tell())
+    def read_line(self) -> bytes:
+        """The next line with its LF, or nothing at the end."""
+        if b"\n" not in self._rest and not self._ended:
+            buffer, _, filled = self._fill(bytearray(), cut_lines)
+            self._rest = bytes(buffer[:filled])
+        line, newline, self._rest = self._rest.partition(b"\n")
+        return line + newline
 
-    def _fill(
-        self, buffer: bytearray, start: bytes, stream: io.BufferedIOBase, live: "select.poll | None"
-    ) -> tuple[bytearray, int, bool]:
-        """Read until there is a block's worth, and at least one whole line. Also says whether the stream ended."""
-        filled, room = len(start), len(start) + self._block_bytes
-        if len(buffer) <= room + SLACK:
-            buffer = bytearray(room + room // 8 + SLACK + 1)
-        buffer[:filled] = start
-        has_line = b"\n" in start
-        while not (has_line and (filled == room or (live and not _more_is_coming(live, filled)))):
-            if filled == room:
+    def unread(self, line: bytes) -> None:
+        self._rest = line + self._rest
+
+    def blocks(self, workspaces: Callable[[], Workspace], cut: Cutter) -> Iterator[Block]:
+        while True:
+            workspace = workspaces()
+            workspace.text, size, filled = self._fill(workspace.text, cut)
+            if not size:
+                return
+            self._rest = bytes(workspace.text[size:filled])
+            workspace.text[size : size + SLACK] = b"x" * SLACK
+            yield Block(workspace, size, 0 if self._pipe else self._file.tell())
+
+    def _fill(self, buffer: bytearray, cut: Cutter) -> tuple[bytearray, int, int]:
+        """Read a block's worth, and at least one whole record. Returns the buffer, its cut, and how much is filled."""
+        filled = len(self._rest)
+        room = min(max(self._block_bytes, 2 * filled * (b"\n" not in self._rest), filled), MAX_LINE_BYTES + 1)
+        if len(buffer) < max(room, filled) + 2 * SLACK:
+            buffer = bytearray(max(room, filled) + 2 * SLACK)
+        buffer[:filled] = self._rest
+        while not self._ended:
+            if (filled >= room or self._writer_paused(filled)) and (size := cut(buffer, filled)):
+                return buffer, size, filled
+            if filled >= room:
                 if filled > MAX_LINE_BYTES:
-                    raise LineTooLongError(bytes(buffer[:1024]))
-                room = min(2 * room, MAX_LINE_BYTES + 1)
-                buffer = buffer[:filled] + bytes(room - filled + SLACK + 1)
-            space = memoryview(buffer)[filled:room]
-            count = stream.readinto1(space) if live else stream.readinto(space)
-            if not count:
-                if filled and buffer[filled - 1] != ord("\n"):
-                    buffer[filled] = ord("\n")
-                    filled += 1
-                return buffer, filled, True
-            has_line = has_line or buffer.find(b"\n", filled, filled + count) >= 0
-            filled += count
-        return buffer, filled, False
+                    cause = "has a quote that is never closed, or " * (b"\n" in buffer[:filled]) + "exceeds the limit"
+                    begins = quote(bytes(buffer[:200]))
+                    raise UnreadableError(f"the line {cause} of {MAX_LINE_BYTES >> 20} MiB; it begins {begins}")
+                room = min(2 * filled, MAX_LINE_BYTES + 1)
+                buffer = buffer[:filled] + bytes(room - filled + 2 * SLACK)
+            count = self._read_into(memoryview(buffer)[filled:], room - filled)
+            filled, self._ended = filled + count, not count
+        if filled and buffer[filled - 1] != ord("\n"):
+            buffer[filled] = ord("\n")
+            filled += 1
+        return buffer, filled, filled
+
+    def _read_into(self, space: memoryview, wanted: int) -> int:
+        """Decoding may overshoot by one character."""
+        if self._decoded:
+            text = self._decoded.read(max(wanted // 4, 1)).encode()
+            space[: len(text)] = text
+            return len(text)
+        if self._pipe and self._stream is self._file:
+            # Bytes left in the file object's own buffer would be invisible to `poll`.
+            return self._file.raw.readinto(space[:wanted]) or 0
+        return self._stream.readinto1(space[:wanted]) if self._pipe else self._stream.readinto(space[:wanted])
+
+    def _writer_paused(self, filled: int) -> bool:
+        return bool(self._pipe and not self._pipe.poll(1000 * _BUSY_WAIT_SECONDS if filled >= _BUSY_BYTES else 0))
 
 
-def _more_is_coming(pipe: "select.poll", filled: int) -> bool:
-    return bool(pipe.poll(1000 * _BUSY_WAIT_SECONDS if filled >= _BUSY_BYTES else 0))
+@contextlib.contextmanager
+def open_text(path: str, request: Request) -> Iterator[TextSource]:
+    with open_source(path) as (stream, file):
+        yield TextSource(stream, file, request.schema.encoding, request.block_bytes)

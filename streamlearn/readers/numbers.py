@@ -10,7 +10,7 @@ from streamlearn.native.primitives import Array, Scalar, load_word
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 _POWERS_OF_TEN = np.array([float(f"1e{exponent}") for exponent in range(309)])
 _MOST_EXACT = 10**17
-_PLUS, _MINUS, _POINT, _ZERO, _NINE, _LOWER_E = b"+-.09e"
+_PLUS, _MINUS, POINT, _ZERO, _NINE, _LOWER_E = b"+-.09e"
 _NAN, _INF = (int.from_bytes(word, "little") for word in (b"nan", b"inf"))
 
 
@@ -28,7 +28,7 @@ def short_integer(text: Array, start: Scalar, end: Scalar) -> Scalar:
 
 
 @inline
-def read_number(text: Array, start: Scalar) -> tuple[Scalar, Scalar]:
+def read_number(text: Array, start: Scalar, point: Scalar) -> tuple[Scalar, Scalar]:
     """The longest number at `start`, and where it ends: at `start` if there is none.
 
     As in C, a word that begins with `nan` or `inf` counts as a number; both come back as NaN.
@@ -44,7 +44,7 @@ def read_number(text: Array, start: Scalar) -> tuple[Scalar, Scalar]:
                 mantissa = mantissa * 10 + byte - _ZERO
             else:
                 exponent += 1
-        elif byte == _POINT and not decimals:
+        elif byte == point and not decimals:
             decimals = 1
         else:
             break

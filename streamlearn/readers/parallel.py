@@ -23,7 +23,7 @@ def in_flight(threads: int) -> int:
     return threads + 3
 
 
-def in_order(tasks: Generator[Callable[[], Result]], threads: int) -> Iterator[Result]:
+def in_order(tasks: Generator[Callable[[], Result], None, None], threads: int) -> Iterator[Result]:
     """Each task's result, as soon as it and all before it are done. An error arrives in its place in that order.
 
     `tasks` runs in a thread of its own, so it may wait for input without holding results back.

@@ -1,16 +1,25 @@
 """From the paths that a user names to open streams of bytes."""
 
 import contextlib
+import io
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import NamedTuple, cast
 
 from xopen import xopen
 
 from streamlearn.errors import DataError, StreamlearnError
 
 STDIN = "-"
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+_FORMATS = {f".{name}": name for name in ("vw", "libsvm", "csv", "tsv", "parquet")}
+_FORMATS |= {".svm": "libsvm", ".svmlight": "libsvm", ".pq": "parquet"}
+
+
+class Source(NamedTuple):
+    path: str
+    format: str
 
 
 def expand(inputs: Sequence[str]) -> list[str]:
@@ -36,6 +45,12 @@ def _files(name: str) -> Iterator[str]:
             yield from _files(str(entry))
 
 
+def format_of(path: str, default: str) -> str:
+    """By the file's ending, which may stand before that of a compression."""
+    endings = [ending for ending in Path(path.lower()).suffixes if ending not in COMPRESSIONS]
+    return _FORMATS.get(endings[-1], default) if endings else default
+
+
 def display_name(path: str) -> str:
     return "stdin" if path == STDIN else path
 
@@ -47,17 +62,19 @@ def reading(path: str) -> Iterator[None]:
         yield
     except (StreamlearnError, MemoryError):
         raise
+    except UnicodeError as error:
+        raise DataError(f"{display_name(path)} is not in the encoding that --encoding names: {error}") from error
     except Exception as error:  # Each decompressor has exceptions of its own, with no common base.
         cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
         raise DataError(f"can't read {getattr(error, 'filename', None) or display_name(path)}: {cause}") from error
 
 
 @contextlib.contextmanager
-def open_source(path: str) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+def open_source(path: str) -> Iterator[tuple[io.BufferedReader, io.BufferedReader]]:
     """The decompressed bytes, and the file underneath them."""
     with (
         reading(path),
         open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as file,
         xopen(file, "rb", threads=0) as stream,
     ):
-        yield stream, file
+        yield cast(io.BufferedReader, stream), file

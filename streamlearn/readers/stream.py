@@ -1,6 +1,6 @@
 """One stream of batches from any number of files, with the same rows whatever the threads and the block size."""
 
-import functools
+import contextlib
 import logging
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,12 +10,14 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError
+from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
-from streamlearn.readers.blocks import BLOCK_BYTES, BlockReader
+from streamlearn.readers.blocks import BLOCK_BYTES
+from streamlearn.readers.formats import reader_of
+from streamlearn.readers.labels import Labels
 from streamlearn.readers.parallel import default_threads, in_flight, in_order
-from streamlearn.readers.piece import Piece, UnreadableError
-from streamlearn.readers.sources import STDIN, display_name, expand
-from streamlearn.readers.vw import VwFormat
+from streamlearn.readers.piece import Piece, Request, UnreadableError
+from streamlearn.readers.sources import STDIN, Source, display_name
 from streamlearn.settings import Settings
 
 _MOST_WARNINGS = 5
@@ -32,17 +34,26 @@ class Reading(Settings):
 
 
 class Stream:
-    """Iterating gives batches, up to the first bad row that may not be skipped; then it raises a DataError."""
+    """Iterate once: it gives batches up to the first bad row that may not be skipped, and then raises a DataError."""
 
-    def __init__(self, inputs: Sequence[str], reading: Reading, spec: FeatureSpec, *, binary_labels: bool) -> None:
-        self.paths = expand(inputs)
-        self.rows = self.skipped = 0
-        self._reading = reading
-        slots = in_flight(reading.threads)
-        self._format = VwFormat(spec, BlockReader(slots, reading.block_bytes), slots, binary_labels=binary_labels)
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        reading: Reading,
+        schema: Schema,
+        spec: FeatureSpec,
+        labels: Labels,
+        *,
+        named: bool = False,
+    ) -> None:
+        self.paths = [source.path for source in sources]
+        self.rows = self.skipped = self._empty_rows = 0
+        self._sources, self._reading = sources, reading
+        self._request = Request(schema, spec, labels, named, reading.block_bytes, in_flight(reading.threads))
         self._sizes = [Path(path).stat().st_size if path != STDIN else 0 for path in self.paths]
         self._total_bytes = sum(self._sizes) if STDIN not in self.paths else 0
-        self._bytes_read = 0
+        self._file = self._lines_before = self._bytes_before = self._bytes_read = 0
+        self._tasks = self._all_tasks()
 
     @property
     def name(self) -> str:
@@ -53,34 +64,55 @@ class Stream:
         """None where the input's size is unknown."""
         return min(self._bytes_read / self._total_bytes, 1) if self._total_bytes else None
 
+    def read_schema(self) -> Schema:
+        """The schema with its columns, for which it reads up to the first table's header if need be."""
+        with self._placing_errors():
+            while (
+                self._request.schema.is_table and not self._request.schema.columns and (task := next(self._tasks, None))
+            ):
+                self._advance(task())
+        return self._request.schema
+
     def __iter__(self) -> Iterator[Batch]:
-        file = lines_before = bytes_before = 0
-        try:
-            for piece in in_order(self._tasks(), self._reading.threads):
-                if piece is None:
-                    file, lines_before, bytes_before = file + 1, 0, bytes_before + self._sizes[file]
-                    continue
-                np.add(piece.batch.lines, lines_before, out=piece.batch.lines)
-                lines_before += piece.line_count
-                self._bytes_read = bytes_before + piece.file_position
-                yield from self._screen(piece)
-        except UnreadableError as error:
-            raise DataError(f"{display_name(self.paths[file])}, line {lines_before + error.line}: {error}") from None
+        with self._placing_errors():
+            for result in in_order(self._tasks, self._reading.threads):
+                if isinstance(result, Piece):
+                    yield from self._screen(result)
+                self._advance(result)
         if self.skipped:
             _log.warning(f"skipped {self.skipped:,} bad row{'s' * (self.skipped > 1)}")
+        if self._empty_rows:
+            _log.warning(f"{self._empty_rows:,} of the lines held only delimiters, and did not count as rows")
 
-    def _tasks(self) -> Generator[Callable[[], Piece | None]]:
-        """None follows each file's last piece."""
-        for path in self.paths:
-            yield from self._format.tasks(path)
+    def _all_tasks(self) -> Generator[Callable[[], Piece | int | None], None, None]:
+        """None follows each file's last result."""
+        for source in self._sources:
+            yield from reader_of(source.format)(source.path, self._request)
             yield lambda: None
+
+    def _advance(self, result: Piece | int | None) -> None:
+        if result is None:
+            self._bytes_before += self._sizes[self._file]
+            self._file, self._lines_before = self._file + 1, 0
+        else:
+            self._lines_before += result if isinstance(result, int) else result.line_count
+
+    @contextlib.contextmanager
+    def _placing_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UnreadableError as error:
+            line = f", line {self._lines_before + error.line}" if error.line else ""
+            raise DataError(f"{display_name(self.paths[self._file])}{line}: {error}") from None
 
     def _screen(self, piece: Piece) -> Iterator[Batch]:
         batch, bad = piece.batch, np.flatnonzero(piece.faults)
+        np.add(batch.lines, self._lines_before, out=batch.lines)
+        self._bytes_read = self._bytes_before + piece.file_position
+        self._empty_rows += piece.empty_rows
         allowed = self._reading.skip_bad - self.skipped
-        describe = functools.partial(_describe, piece)
         for row in bad[: min(allowed, max(_MOST_WARNINGS - self.skipped, 0))]:
-            _log.warning(f"skipped {describe(row)}")
+            _log.warning(f"skipped {batch.place(row)}: {piece.explain(row)}")
         stop = int(bad[allowed]) if len(bad) > allowed else batch.rows
         skipped = min(len(bad), allowed)
         self.rows, self.skipped = self.rows + stop - skipped, self.skipped + skipped
@@ -89,8 +121,6 @@ class Stream:
         if stop < batch.rows:
             limit = self._reading.skip_bad
             way_out = f"That is more than --skip-bad {limit} allows" if limit else "--skip-bad N skips up to N bad rows"
-            raise DataError(f"{describe(stop)}\n{way_out}.")
-
-
-def _describe(piece: Piece, row: int) -> str:
-    return f"{piece.batch.place(row)}: {piece.explain(row)}"
+            raise DataError(f"{batch.place(stop)}: {piece.explain(stop)}\n{way_out}.")
+        if piece.fatal:
+            raise piece.fatal

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamlearn.batch import MAX_ROW_FEATURES, Batch
+from streamlearn.batch import MAX_ROW_FEATURES, Batch, skip_row
 from streamlearn.features.murmur import FINISHED, QUEUE_LENGTH, HashQueue, drain, enqueue, murmur
 from streamlearn.features.tokens import CONSTANT_HASH, CONSTANT_NAMESPACE, DEFAULT_LETTER, hash_name, pack_namespace
 from streamlearn.native.kernel import inline, kernel
@@ -20,13 +20,13 @@ from streamlearn.native.primitives import (
     trailing_zeros,
     wrap32,
 )
+from streamlearn.readers.labels import LabelRule, read_label
 from streamlearn.readers.marks import append_marks
-from streamlearn.readers.numbers import FLOAT32_MAX, read_number, short_integer
+from streamlearn.readers.numbers import FLOAT32_MAX, POINT, read_number, short_integer
 
 (
     NO_BAR,
     BAD_LABEL,
-    NOT_BINARY,
     BAD_IMPORTANCE,
     BAD_INITIAL,
     LONG_HEADER,
@@ -39,17 +39,19 @@ from streamlearn.readers.numbers import FLOAT32_MAX, read_number, short_integer
     NUL_BYTE,
     LONE_CR,
     TOO_MANY,
+    NOT_A_PAIR,
 ) = range(1, 16)
 
 _TAB, _LF, _CR, _SPACE, _QUOTE, _NINE, _COLON, _BAR = b"\t\n\r '9:|"
-_BOM = int.from_bytes(b"\xef\xbb\xbf", "little")
+BOM = int.from_bytes(b"\xef\xbb\xbf", "little")
 
 
 class Options(NamedTuple):
     seed: int
     hash_all: bool
     constant: bool
-    binary_labels: bool
+    keep_zeros: bool
+    label_rule: LabelRule
 
 
 class Scratch(NamedTuple):
@@ -58,6 +60,7 @@ class Scratch(NamedTuple):
     marks: Array
     queue: HashQueue
     name_starts: Array  # for each feature, where its token begins
+    line_starts: Array  # for each row
     faults: Array  # for each row, 0 or why it was skipped
     fault_starts: Array  # for each skipped row, where the token at fault begins
     line_count: Array
@@ -80,7 +83,7 @@ def _find_marks(text: Array, size: Scalar, marks: Array) -> Scalar:
 
 
 @inline
-def _read_header(text: Array, start: Scalar, end: Scalar, batch: Batch, row: Scalar, binary: Scalar) -> Scalar:
+def _read_header(text: Array, start: Scalar, end: Scalar, batch: Batch, row: Scalar, rule: LabelRule) -> Scalar:
     """Store the label, importance, initial score and tag. Returns a fault or 0, and where the token at fault begins."""
     batch.labels[row], batch.importances[row], batch.initials[row] = math.nan, 1.0, 0.0
     tag_at = batch.tag_offsets[row]
@@ -104,22 +107,19 @@ def _read_header(text: Array, start: Scalar, end: Scalar, batch: Batch, row: Sca
                 tag_at += 1
             batch.tag_offsets[row + 1] = tag_at
             break
-        number, after = read_number(text, token)
-        valid = (after == at) & (abs(number) <= FLOAT32_MAX)
         if position == 0:
-            if not valid:
+            batch.labels[row] = read_label(text, token, at, rule)
+            if math.isnan(batch.labels[row]):
                 return BAD_LABEL, token
-            if binary & (number != 0) & (abs(number) != 1):
-                return NOT_BINARY, token
-            batch.labels[row] = number
-        elif position == 1:
-            if not (valid and number >= 0):
-                return BAD_IMPORTANCE, token
-            batch.importances[row] = number
-        elif position == 2 and valid:
-            batch.initials[row] = number
         else:
-            return (BAD_INITIAL if position == 2 else LONG_HEADER), token
+            number, after = read_number(text, token, np.int64(POINT))
+            valid = (after == at) & (abs(number) <= FLOAT32_MAX)
+            if position == 1 and valid and number >= 0:
+                batch.importances[row] = number
+            elif position == 2 and valid:
+                batch.initials[row] = number
+            else:
+                return (BAD_IMPORTANCE if position == 1 else BAD_INITIAL if position == 2 else LONG_HEADER), token
         position += 1
     return 0, start
 
@@ -133,7 +133,7 @@ def _read_value(text: Array, start: Scalar, end: Scalar) -> tuple[Scalar, Scalar
             return 0, np.float64(whole)
         if start == end:
             return NO_VALUE, 0.0
-    number, after = read_number(text, start)
+    number, after = read_number(text, start, np.int64(POINT))
     if after == start:
         return 0, math.nan
     if after != end or text[end] == _COLON:
@@ -143,7 +143,14 @@ def _read_value(text: Array, start: Scalar, end: Scalar) -> tuple[Scalar, Scalar
 
 @inline
 def _read_common(
-    text: Array, mark: Scalar, batch: Batch, scratch: Scratch, count: Scalar, drained: Scalar, seed: Scalar
+    text: Array,
+    mark: Scalar,
+    batch: Batch,
+    scratch: Scratch,
+    count: Scalar,
+    drained: Scalar,
+    seed: Scalar,
+    keep_zeros: Scalar,
 ) -> tuple[Scalar, Scalar]:
     """The fast path, for a run of `name` and `name:digits` of weight 1. Returns the next mark and the new count.
 
@@ -166,7 +173,7 @@ def _read_common(
         mark += 1
         batch.hashes[drained + slot] = enqueue(scratch.queue, slot, text, start, name_end, seed)
         batch.values[drained + slot], scratch.name_starts[drained + slot] = whole, start
-        slot += whole != 0
+        slot += (whole != 0) | keep_zeros
         if stop != _SPACE:
             break
     return mark, drained + slot
@@ -220,7 +227,7 @@ def _read_namespace(
         if token == marks[mark] and text[token] != _COLON:
             mark += 1
         elif common:
-            mark, count = _read_common(text, mark, batch, scratch, count, drained, seed)
+            mark, count = _read_common(text, mark, batch, scratch, count, drained, seed, options.keep_zeros)
         if mark == before:
             fault, mark, hashed, number = _read_feature(text, mark, marks, seed, options.hash_all)
             # As in VW, the namespace's weight doesn't apply to `name:text`.
@@ -234,7 +241,7 @@ def _read_namespace(
                 fault = NOT_FINITE
             batch.hashes[count], batch.values[count], scratch.name_starts[count] = hashed, value, token
             scratch.queue.lengths[count - drained] = FINISHED
-            count += value != 0
+            count += (value != 0) | (options.keep_zeros & (weight != 0))
     while first < count:
         store(batch.namespaces, first, namespace)
         first += 32
@@ -249,14 +256,15 @@ def parse_lines(text: Array, size: int, options: Options, batch: Batch, scratch:
     at = mark = row = line = count = drained = 0
     while at < size:
         line += 1
-        if load_word(text, at) & 0xFFFFFF == _BOM:
+        if load_word(text, at) & 0xFFFFFF == BOM:
             at += 3
         while text[marks[mark]] != _BAR and text[marks[mark]] != _LF and text[marks[mark]] != 0:
             mark += 1
         end = np.int64(marks[mark])
         mark += 1
+        scratch.line_starts[row] = at
         if text[end] == _BAR:
-            fault, token = _read_header(text, at, end, batch, row, options.binary_labels)
+            fault, token = _read_header(text, at, end, batch, row, options.label_rule)
         else:
             while text[at] == _SPACE or text[at] == _TAB or text[at] == _CR:
                 at += 1
@@ -281,8 +289,7 @@ def parse_lines(text: Array, size: int, options: Options, batch: Batch, scratch:
         if fault:
             count = batch.offsets[row]
             drained = min(drained, count)
-            batch.labels[row], batch.importances[row], batch.initials[row] = math.nan, 0.0, math.nan
-            batch.tag_offsets[row + 1] = batch.tag_offsets[row]
+            skip_row(batch, row)
             scratch.fault_starts[row] = token
         elif options.constant:
             batch.hashes[count], batch.values[count], batch.namespaces[count] = CONSTANT_HASH, 1.0, CONSTANT_NAMESPACE

@@ -8,11 +8,20 @@ from typing import Any
 import numpy as np
 
 from streamlearn.batch import Batch
+from streamlearn.readers.numbers import FLOAT32_MAX
 
 
 def _shortest(values: np.ndarray) -> list[float]:
     """Floats that print as the shortest decimal of each float32."""
     return [float(text) for text in values.astype(str)]
+
+
+def _label(batch: Batch, row: int) -> float | str | None:
+    """As written: a number, or text."""
+    label = float(batch.labels[row])
+    if abs(label) > FLOAT32_MAX:
+        return batch.origin.label_name(int(batch.lines[row]))
+    return None if math.isnan(label) else int(label) if label.is_integer() else label
 
 
 def describe_rows(batch: Batch, bits: int) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -21,10 +30,9 @@ def describe_rows(batch: Batch, bits: int) -> Iterator[tuple[str, dict[str, Any]
     for row in np.flatnonzero(~np.isnan(batch.initials)).tolist():
         start, end = batch.offsets[row : row + 2].tolist()
         indices = (batch.hashes[start:end] & np.uint32(2**bits - 1)).tolist()
-        label = float(batch.labels[row])
         tag = batch.tags[batch.tag_offsets[row] : batch.tag_offsets[row + 1]].tobytes()
         content = {
-            "label": None if math.isnan(label) else int(label) if label.is_integer() else label,
+            "label": _label(batch, row),
             "importance": importances[row],
             "initial": initials[row],
             "tag": tag.decode(errors="backslashreplace"),
@@ -39,7 +47,7 @@ def as_json(place: str, row: dict[str, Any]) -> str:
 
 
 def as_text(place: str, row: dict[str, Any]) -> str:
-    header = {"label": "none" if row["label"] is None else row["label"], "importance": f"{row['importance']:g}"}
+    header = {"label": "none" if row["label"] is None else repr(row["label"]), "importance": f"{row['importance']:g}"}
     header |= {name: repr(row[name]) for name in ("initial", "tag") if row[name]}
     lines = [f"{place}: " + ", ".join(f"{name} {value}" for name, value in header.items())]
     for (index, value), name in zip(row["features"], row["names"], strict=True):

@@ -1,17 +1,23 @@
-"""Predictions as lines of text."""
+"""Writes predictions, by default as lines of text."""
 
+import contextlib
+import functools
 import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import numpy as np
 
 from streamlearn.batch import Batch
+from streamlearn.errors import SettingsError
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, minimum
-from streamlearn.storage.atomic import Sink
+from streamlearn.readers.sources import COMPRESSIONS
+from streamlearn.storage.atomic import Sink, open_output
 
 _MOST_BYTES = 32
 _MOST_DECIMALS = 18
-_LF, _SPACE, _POINT, _ZERO, _LOWER_A, _LOWER_N = b"\n .0an"
+_LF, _CR, _SPACE, _POINT, _ZERO, _LOWER_A, _LOWER_N = b"\n\r .0an"
 
 
 @inline
@@ -40,14 +46,30 @@ def _write_lines(batch: Batch, predictions: Array, text: Array) -> int:
         text[at] = _SPACE
         at += batch.tag_offsets[row + 1] > batch.tag_offsets[row]
         for source in range(batch.tag_offsets[row], batch.tag_offsets[row + 1]):
-            text[at] = batch.tags[source]
+            text[at] = _SPACE if batch.tags[source] == _LF or batch.tags[source] == _CR else batch.tags[source]
             at += 1
         text[at] = _LF
         at += 1
     return at
 
 
-def write_predictions(sink: Sink, batch: Batch, predictions: Array) -> None:
+@contextlib.contextmanager
+def open_predictions(path: str, tag: str | None) -> Iterator[Callable[[Batch, Array], None]]:
+    """Gives a function that writes a batch's predictions, as a table or as lines according to the file's ending."""
+    ending = Path(path).suffix.lower()
+    if ending in COMPRESSIONS:
+        raise SettingsError(f"-p doesn't compress; write to stdout and pipe that, or name the file without {ending}")
+    with open_output(path) as sink:
+        if ending in (".csv", ".parquet"):
+            from streamlearn.report.prediction_tables import table_writer
+
+            with table_writer(sink, tag, parquet=ending == ".parquet") as write:
+                yield write
+        else:
+            yield functools.partial(_write_text, sink)
+
+
+def _write_text(sink: Sink, batch: Batch, predictions: Array) -> None:
     """A line for each row: the value, then a space and the tag if there is one."""
     text = np.empty(_MOST_BYTES * batch.rows + batch.tag_offsets[-1] - batch.tag_offsets[0], np.uint8)
     sink.write(text[: _write_lines(batch, predictions, text)].data)

@@ -16,13 +16,13 @@ class Sink:
     """An open output, whose failures name it."""
 
     def __init__(self, file: BinaryIO, name: str) -> None:
-        self._file, self.name = file, name
+        self.file, self.name = file, name
 
     def write(self, data: bytes | memoryview) -> None:
         """Hand the bytes to the operating system at once, since a reader may be waiting for them."""
         with writing(self.name):
-            self._file.write(data)
-            self._file.flush()
+            self.file.write(data)
+            self.file.flush()
 
 
 @contextlib.contextmanager
@@ -33,9 +33,11 @@ def open_output(path: str) -> Iterator[Sink]:
         replaced = None if path in STDOUT_NAMES or _is_special(path) else Path(os.path.realpath(path))
         draft = replaced and replaced.with_name(f".{replaced.name[:100]}.{os.urandom(4).hex()}.tmp")
         target = draft or (1 if path in STDOUT_NAMES else path)
-        file = open(target, "xb" if draft else "wb", closefd=target != 1)  # noqa: SIM115
+        file = open(target, "xb" if draft else "wb" if target == 1 else "ab", closefd=target != 1)  # noqa: SIM115
     try:
         yield Sink(file, name)
+        with writing(name):
+            file.flush()
         if draft and replaced:
             with writing(name):
                 if replaced.exists():
@@ -61,11 +63,21 @@ def refuse_overwrite(option: str, output: str | None, others: Iterable[str | Non
     """Refuse an output that would replace a file which the same run reads or writes."""
     if output is not None and output not in STDOUT_NAMES and not _is_special(output):
         for other in others:
-            if other is not None and os.path.realpath(other) == os.path.realpath(output):
+            if other is not None and _same_file("/dev/stdin" if other == "-" else other, output):
                 raise SettingsError(f"{option} {output} would overwrite a file that this run uses; choose another name")
 
 
+def _same_file(first: str, second: str) -> bool:
+    try:
+        return Path(first).samefile(second)
+    except OSError:
+        return os.path.realpath(first) == os.path.realpath(second)
+
+
 def _is_special(path: str) -> bool:
+    """Whether the name is anything but a regular file's own. /dev/fd/3 may lead to a log that is being appended to."""
+    if path.startswith(("/dev/fd/", "/dev/std", "/proc/")) or path.endswith("/"):
+        return True
     return Path(path).exists() and not Path(path).is_file()
 
 

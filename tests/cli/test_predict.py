@@ -1,5 +1,7 @@
+import os
 import re
 import select
+import threading
 
 import numpy as np
 import pytest
@@ -40,6 +42,19 @@ def test_each_line_on_a_pipe_is_answered_before_the_next(cli):
             assert child.stdout.read(1000).decode() == answer
         child.stdin.close()
         assert child.wait(60) == 0
+
+
+def test_a_burst_that_overruns_a_block_is_answered_whole(cli):
+    line = b"|user " + b"u" * 93 + b"\n"
+    cli("predict", "rows.vw", "-i", "model")
+    with spawn("predict", "-i", "model", "--quiet") as child:
+        for count in (1, 10_501):
+            threading.Thread(target=lambda count=count: (child.stdin.write(line * count), child.stdin.flush())).start()
+            answered = 0
+            while answered < count and select.select([child.stdout], [], [], 30)[0]:
+                answered += os.read(child.stdout.fileno(), 2**20).count(b"\n")
+            assert answered == count
+        child.stdin.close()
 
 
 @pytest.mark.parametrize("command", ["predict", "features"])

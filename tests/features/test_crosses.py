@@ -60,7 +60,7 @@ def test_too_many_wildcard_terms_are_refused(cli):
 def test_a_letter_that_no_row_has_draws_a_warning(cli):
     error = cli("train", write("rows.vw", "1 |user x\n0 |ad y\n"), "-q", "uz", "-q", "ua", "--quiet").err
     assert [line for line in error.splitlines() if "namespace" in line] == [
-        "warning: no row has a namespace that begins with 'z', so its interactions are empty"
+        "warning: no row has a namespace or column that begins with 'z', so its interactions are empty"
     ]
 
 
@@ -72,3 +72,18 @@ def test_names(cli):
         *("ad^shoe*user^age*user^age", "ad^shoe*user^age*user^city^Rome", "ad^shoe*user^city^Rome*user^city^Rome"),
     ]
     assert "ad^shoe*user^age" in cli("features", path, "-q", "au").out
+
+
+def test_cross_takes_whole_names(cli):
+    path = write("rows.vw", "1 |user a |url b |ad c |app d\n")
+    result = cli("features", path, "--json", "--cross", "user,ad", "--cross", "usr,ad")
+    assert [name for name in result.rows[0]["names"] if "*" in name] == ["ad^c*user^a"]
+    assert "no row has a namespace or column named 'usr'" in result.err
+
+
+def test_bins_in_vw_lines(cli):
+    path = write("rows.vw", "1 |n x:5 y:0 |note z:5 w:0\n1 |n x:7.9\n1 |n x:8\n")
+    first, same, other = cli("features", path, "--json", "--bin", "n", "--noconstant").rows
+    assert first["names"] == ["n^x^[4,8)", "n^y^[0]", "note^z"]
+    assert [value for _, value in first["features"]] == [1, 1, 5]
+    assert first["features"][0] == same["features"][0] != other["features"][0]

@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.models.gradient import GradientModel
 from streamlearn.models.settings import GradientSettings
-from streamlearn.storage.models import load_model, save_model
+from streamlearn.storage.models import SavedModel, load_model, save_model
 from tests.support import batches, click_lines, write
 
 LINES = click_lines(300)
@@ -26,7 +27,7 @@ LINES[7], LINES[20] = "|user u1\n", "1 2.5 0.3 |user u2\n"
     ids=str,
 )
 def new_model(request):
-    return lambda: GradientModel(GradientSettings(bits=12, **request.param), FeatureSpec())
+    return lambda: GradientModel(GradientSettings(bits=12, **request.param), has_baseline=True)
 
 
 def learn(model, lines, **reading):
@@ -38,7 +39,7 @@ def predict(model, lines):
 
 
 def saved(model):
-    save_model(model, "model")
+    save_model(SavedModel(Schema(), FeatureSpec(), model), "model")
     return Path("model").read_bytes()
 
 
@@ -54,7 +55,7 @@ def test_resuming_equals_an_unbroken_run(new_model, cut):
     expected = learn(whole, LINES)
     learn(first, LINES[:cut])
     saved(first)
-    resumed = load_model("model")
+    resumed = load_model("model").model
     assert learn(resumed, LINES[cut:]).tolist() == expected[cut:].tolist()
     assert saved(resumed) == saved(whole)
 
@@ -67,7 +68,7 @@ def test_predicting_and_empty_batches_change_nothing(new_model):
     empty = next(batches("rows.vw")).slice(0, 0)
     assert len(model.learn(empty)) == len(model.predict(empty)) == 0
     assert saved(model) == before
-    assert predict(load_model("model"), LINES).tolist() == predictions.tolist()
+    assert predict(load_model("model").model, LINES).tolist() == predictions.tolist()
 
 
 @pytest.mark.parametrize("row", ["1 |user u3 |ad price:5\n", "0 |user new |ad price:2000\n"])

@@ -67,6 +67,33 @@ def test_aggregated_rows(cli, repeats, tolerance, order):
     assert scores(cli, rows, ["|a x\n"])[0] == pytest.approx(0.03, abs=tolerance)
 
 
+def test_aggregated_cases_are_told_apart(cli):
+    rows = ["1 3 |a x\n", "0 97 |a x\n", "1 30 |a y\n", "0 70 |a y\n"] * 20
+    assert scores(cli, rows, ["|a x\n", "|a y\n"]) == pytest.approx([0.03, 0.3], rel=0.2)
+
+
+@pytest.mark.parametrize("weight", ["1e-30", "1e30"])
+def test_weights_of_any_size_learn(cli, weight):
+    weighted = [f"{line[0]} {weight}{line[1:]}" for line in LINES]
+    assert np.isfinite(scores(cli, weighted, TEST)).all()
+    assert np.corrcoef(scores(cli, weighted, TEST), scores(cli, LINES, TEST))[0, 1] > 0.7
+
+
+@pytest.mark.parametrize(
+    "outlier", ["1 |a v:1e30\n", "1 |a v:1e-30\n", "0 1 -1e9 |a v:1\n", "1 |a" + " w" * 3000 + "\n"]
+)
+@pytest.mark.parametrize("place", [0, 500])
+def test_one_outlier_does_no_lasting_harm(cli, outlier, place):
+    rows = [f"{int(n % 5 > 0) ^ n % 2} |a v:{1 - 2 * (n % 2)}\n" for n in range(5000)]
+    rows[place:place] = [outlier]
+    assert scores(cli, rows, ["|a v:1\n", "|a v:-1\n"]) == pytest.approx([0.8, 0.2], abs=0.03)
+
+
+def test_a_rare_feature_seen_small_cannot_swamp_a_score(cli):
+    small, huge = scores(cli, [*LINES, "1 |a rare:0.01\n"], ["|a rare:0.01\n", "|a rare:5000\n"])
+    assert small == huge
+
+
 def test_progressive_loss_is_weighted(cli):
     weights = np.arange(len(LINES)) % 4
     path = write("rows.vw", [f"{line[0]} {weight}{line[1:]}" for line, weight in zip(LINES, weights, strict=True)])

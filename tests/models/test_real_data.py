@@ -33,6 +33,30 @@ def sms(split):
     return text[:4000] if split == "train" else text[4000:]
 
 
+@pytest.mark.parametrize(
+    ("name", "options", "label", "limit"),
+    [("criteo/{}.tsv.gz", "--no-header --label 1", 0, 0.488), ("avazu/{}.csv.gz", "--label click --tag id", 1, 0.414)],
+)
+def test_tables_with_only_the_label_named(cli, name, options, label, limit):
+    cli("train", real_data(name.format("train")), *options.split(), "-f", "model")
+    labels = [re.split("[,\t]", line)[label] for line in lines(name.format("test"))]
+    predictions = cli("predict", real_data(name.format("test")), "-i", "model").numbers
+    assert log_loss([int(text) for text in labels if text != "click"], predictions) <= limit
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "rows"),
+    [
+        ("bank/bank.csv", "--label y", 4521),
+        ("sms/messages.tsv", "--no-header --label 1 --positive spam --text 2", 5574),
+        ("a9a/train.libsvm.gz", "", 32561),
+    ],
+)
+def test_awkward_files_are_read_whole(cli, name, options, rows):
+    summary = cli("train", real_data(name), *options.split(), "--json").json
+    assert (summary["rows"], summary["learned"], summary["skipped"]) == (rows, rows, 0)
+
+
 @pytest.mark.parametrize(("data", "limit"), [(criteo, 0.5061), (rare_clicks, 0.0426), (sms, 0.0701), (a9a, 0.3256)])
 def test_defaults(cli, data, limit):
     test = data("test")

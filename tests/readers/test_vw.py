@@ -76,7 +76,7 @@ def test_blocks_and_threads_change_nothing(block_bytes, threads):
         ("1 |a x:-inf", "'x:-inf' is not a finite"),
         ("1 |a:1e30 x:1e30", "'x:1e30' is not a finite"),
         ("nan |a x", "label 'nan'"),
-        ("2 |a x", "label '2' is not 0, 1 or -1"),
+        ("2 |a x", "label '2' is not 0, 1, -1"),
         ("1 inf |a x", "importance 'inf'"),
         ("1 1 nan |a x", "initial score 'nan'"),
         ("1 1 0 5 |a x", "one item too many"),

@@ -72,11 +72,19 @@ def test_the_docs_are_enough_to_check_and_score_a_model(cli):
         indices, buckets, totals = map(file.get_tensor, ("indices", "buckets", "totals"))
     blanked = Path("model").read_bytes().replace(checksum.encode(), b"0" * 32, 1)
     assert mmh3.mmh3_x64_128_digest(blanked).hex() == checksum
-    weights = dict(zip(indices.tolist(), buckets[:, 1] / buckets[:, 0], strict=True))
-    _, weight, positive, initials, lightest, _ = totals
+    weights = dict(zip(indices.tolist(), buckets, strict=True))
+    _, weight, positive, initials, lightest = totals[:5]
     baseline = np.log((positive + lightest / 2) / (weight - positive + lightest / 2)) - initials / weight
     rows = cli("features", "rows.vw", "--json").rows
-    scores = np.array([baseline + sum(weights[index] * value for index, value in row["features"]) for row in rows])
+    scores = np.array(
+        [
+            baseline
+            + sum(
+                weights[index][1] * np.clip(value / abs(weights[index][0]), -1, 1) for index, value in row["features"]
+            )
+            for row in rows
+        ]
+    )
     np.testing.assert_allclose(cli("predict", "rows.vw", "-i", "model").numbers, 1 / (1 + np.exp(-scores)), atol=2e-6)
 
 

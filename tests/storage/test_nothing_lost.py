@@ -46,7 +46,7 @@ def test_a_signal(untouched, number):
         child.stdin.flush()
         assert b"rows" in child.stderr.readline()
         child.send_signal(number)
-        assert child.wait(30) == 128 + number
+        assert child.wait(30) == (-number if number == signal.SIGINT else 128 + number)
         assert b"Traceback" not in child.stderr.read()
 
 
@@ -72,7 +72,18 @@ def test_an_output_may_not_replace_an_input(cli, untouched, arguments):
     assert "would overwrite" in cli(*arguments, code=2).err
 
 
-@pytest.mark.parametrize("target", ["absent/model", "."])
+def test_an_output_may_not_replace_stdin(untouched):
+    with open("out/scores") as file, spawn("train", "-f", "out/scores", stdin=file) as child:
+        assert child.wait(60) == 2
+
+
+def test_a_log_behind_a_descriptor_is_appended_to(cli, untouched):
+    with open(write("log", "earlier\n"), "a") as log:
+        cli("predict", "rows.vw", "-i", "out/model", "-p", f"/dev/fd/{log.fileno()}")
+    assert Path("log").read_text() == "earlier\n" + cli("predict", "rows.vw", "-i", "out/model").out
+
+
+@pytest.mark.parametrize("target", ["absent/model", ".", "folder/"])
 def test_an_unwritable_model_is_reported_before_reading(cli, target):
     assert f"can't write {target}" in cli("train", write("bad.vw", "oops"), "-f", target, code=1).err
 

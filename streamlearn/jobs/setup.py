@@ -1,0 +1,82 @@
+"""From a command's inputs and options, and the model that it continues, to its settings and its stream."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from streamlearn.batch import Batch
+from streamlearn.errors import DataError, SettingsError
+from streamlearn.features.derive import derive
+from streamlearn.features.schema import OVERRIDABLE, TABLE_FORMATS, Schema, column_name
+from streamlearn.features.spec import FeatureSpec
+from streamlearn.readers.labels import Labels
+from streamlearn.readers.sources import Source, display_name, expand, format_of
+from streamlearn.readers.stream import Reading, Stream
+from streamlearn.storage.models import SavedModel, load_model
+
+_LETTER_OPTIONS = ("ignore", "keep", "ignore_linear", "interactions", "ngram", "skips")
+
+
+class Setup:
+    """The settings of one run: the model's where there is one, which no option may then contradict."""
+
+    def __init__(self, inputs: Sequence[str], options: Mapping[str, Any], model_in: str | None) -> None:
+        self.saved: SavedModel | None = load_model(model_in) if model_in is not None else None
+        usual = self.saved.schema.format if self.saved else "vw"
+        self.sources = _sources(inputs, options.get("format"), usual)
+        first = self.sources[0]
+        self.options = {**options, "format": first.format}
+        if first.format in TABLE_FORMATS:
+            self.options |= _for_columns(options)
+        if self.saved is None or model_in is None:
+            self.schema, self.features = Schema.from_options(self.options), FeatureSpec.from_options(self.options)
+            return
+        if self.saved.schema.is_table != (first.format in TABLE_FORMATS):
+            problem = f"{model_in} was trained on {usual} input, whose features differ from those of {first.format}"
+            raise DataError(f"{display_name(first.path)} can't be used: {problem}; --format names the input's format")
+        overrides = {name: self.options[name] for name in OVERRIDABLE if name in self.options}
+        self.schema, self.features = dataclasses.replace(self.saved.schema, **overrides), self.saved.features
+        for settings in (self.schema, self.features, self.saved.model.settings):
+            settings.confirm(self.options, model_in)
+
+    @property
+    def paths(self) -> list[str]:
+        return [source.path for source in self.sources]
+
+    def open(self, labels: Labels, *, named: bool = False) -> tuple[Stream, Iterator[Batch]]:
+        """The stream, for its counts, and its batches with their final features."""
+        if self.schema.is_table and labels in (Labels.BINARY, Labels.NUMBER) and not self.schema.label:
+            raise SettingsError("a table needs --label COLUMN" + ", by number" * self.schema.no_header)
+        reading = Reading.from_options(self.options)
+        stream = Stream(self.sources, reading, self.schema, self.features, labels, named=named)
+        self.schema = stream.read_schema()
+        return stream, derive(stream, self.features, self.schema, named=named, warn=labels is not Labels.UNUSED)
+
+
+def _sources(inputs: Sequence[str], named: str | None, usual: str) -> list[Source]:
+    """A file without a known ending has the model's format, except that a pipe can't carry Parquet."""
+    sources = [
+        Source(path, named or format_of(path, "csv" if usual == "parquet" and path == "-" else usual))
+        for path in expand(inputs)
+    ]
+    for source in sources:
+        if (source.format in TABLE_FORMATS) != (sources[0].format in TABLE_FORMATS):
+            both = " and ".join(f"{display_name(each.path)} ({each.format})" for each in (sources[0], source))
+            raise DataError(f"{both} can't feed one model; --format gives every input the same format")
+    return sources
+
+
+def _for_columns(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Columns have lower-case names, so the options that select them need the same."""
+
+    def lower(letters: str) -> str:
+        return letters.encode("latin-1").lower().decode("latin-1")
+
+    changed: dict[str, Any] = {}
+    for name in options.keys() & _LETTER_OPTIONS:
+        changed[name] = lower(options[name]) if isinstance(options[name], str) else list(map(lower, options[name]))
+    if "bin" in options:
+        changed["bin"] = list(map(column_name, options["bin"]))
+    if "cross" in options:
+        changed["cross"] = [list(map(column_name, names)) for names in options["cross"]]
+    return changed

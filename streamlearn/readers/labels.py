@@ -1,0 +1,86 @@
+"""From a label's text to its number, for every format."""
+
+import enum
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from streamlearn.errors import quote
+from streamlearn.features.murmur import murmur
+from streamlearn.features.tokens import name_bytes
+from streamlearn.native.kernel import inline, kernel
+from streamlearn.native.primitives import Array, Scalar, wrap32
+from streamlearn.readers.numbers import FLOAT32_MAX, read_number
+from streamlearn.readers.words import FALSE, NO, TRUE, YES, lower_word
+
+
+class Labels(enum.Enum):
+    """What a job needs of labels. The values complete the message for a label that won't do."""
+
+    BINARY = "0, 1, -1, true, false, yes or no; for other classes, name the positive one with --positive"
+    NUMBER = "a finite number"
+    ANY = "a name"
+    UNUSED = "a number; a tag begins with a quote or touches the '|'"
+
+
+_BINARY, _NUMBER, _ANY, _MATCH = range(4)
+# Keys of text labels are multiples of this, and so larger than any label that is a number.
+_TEXT_KEY_UNIT = 2.0**128
+
+
+class LabelRule(NamedTuple):
+    mode: int
+    positive: float  # the key of the positive label, under _MATCH
+    point: int
+    lowered: Array  # room for one label
+
+    @classmethod
+    def of(cls, labels: Labels, positive: str | None, decimal: str) -> Self:
+        """Each thread needs a rule of its own."""
+        rule = cls(_ANY, 0.0, ord(decimal), np.zeros(256 + 8, np.uint8))
+        if labels is Labels.ANY or (labels is Labels.UNUSED and positive is not None):
+            return rule
+        if positive is None:
+            # A word where a VW line's label belongs may be a misplaced tag, so even an unused label is checked.
+            return rule._replace(mode=_BINARY if labels is Labels.BINARY else _NUMBER)
+        text, key = name_bytes(positive.strip()), np.empty(1)
+        _positive_key(np.frombuffer(text + bytes(16), np.uint8), len(text), rule._replace(mode=_MATCH), key)
+        return rule._replace(mode=_MATCH, positive=float(key[0]))
+
+
+def explain_label(text: bytes | str, labels: Labels) -> str:
+    return f"the label {quote(text)} is not {labels.value}"
+
+
+@inline
+def _key(text: Array, start: Scalar, end: Scalar, rule: LabelRule) -> Scalar:
+    """The label's value if it is a number, so that 1 and 1.0 are one class, else a 52-bit hash of its text."""
+    number, after = read_number(text, start, rule.point)
+    if after == end and abs(number) <= FLOAT32_MAX:
+        return number + 0.0
+    size = min(end - start, len(rule.lowered) - 8)
+    for at in range(size):
+        byte = text[start + at]
+        rule.lowered[at] = byte | 0x20 if rule.mode == _MATCH and 0x41 <= byte <= 0x5A else byte
+    low = murmur(rule.lowered, 0, size, murmur(text, start + size, end, wrap32(0)))
+    return (1 + low + (murmur(rule.lowered, 0, size, low) & 0xFFFFF) * 2.0**32) * _TEXT_KEY_UNIT
+
+
+@kernel
+def _positive_key(text: Array, size: int, rule: LabelRule, key: Array) -> None:
+    key[0] = _key(text, 0, size, rule)
+
+
+@inline
+def read_label(text: Array, start: Scalar, end: Scalar, rule: LabelRule) -> Scalar:
+    """The label of text[start:end], or NaN if the rule doesn't allow it."""
+    key = _key(text, start, end, rule)
+    if rule.mode == _MATCH:
+        return np.float64(key == rule.positive)
+    if rule.mode == _ANY:
+        return key
+    if key >= _TEXT_KEY_UNIT:
+        word = lower_word(text, start, end)
+        return 1.0 if word == TRUE or word == YES else 0.0 if word == FALSE or word == NO else math.nan
+    return key if (rule.mode == _NUMBER) | (key == 0) | (abs(key) == 1) else math.nan

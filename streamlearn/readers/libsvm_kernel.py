@@ -1,0 +1,91 @@
+"""The grammar of LIBSVM lines: `[label] [qid:n] index:value ... [# comment]`
+
+A row gives the features of the VW line `label | index:value ...`.
+"""
+
+import math
+
+import numpy as np
+
+from streamlearn.batch import MAX_ROW_FEATURES, Batch, skip_row
+from streamlearn.features.tokens import CONSTANT_HASH, CONSTANT_NAMESPACE, DEFAULT_LETTER, hash_name, pack_namespace
+from streamlearn.native.kernel import inline, kernel
+from streamlearn.native.primitives import Array, Scalar, load_word, wrap32
+from streamlearn.readers.labels import read_label
+from streamlearn.readers.numbers import FLOAT32_MAX, POINT, read_number
+from streamlearn.readers.vw_kernel import (
+    BAD_LABEL,
+    BOM,
+    LONE_CR,
+    NOT_A_PAIR,
+    NOT_FINITE,
+    NUL_BYTE,
+    TOO_MANY,
+    Options,
+    Scratch,
+)
+
+_TAB, _LF, _CR, _SPACE, _HASH, _ZERO, _NINE, _COLON = b"\t\n\r #09:"
+_QID = int.from_bytes(b"qid:", "little")
+
+
+@inline
+def _skip_blanks(text: Array, at: Scalar) -> Scalar:
+    while text[at] == _SPACE or text[at] == _TAB or (text[at] == _CR and text[at + 1] == _LF):
+        at += 1
+    return at
+
+
+@kernel
+def parse_libsvm(text: Array, size: int, options: Options, batch: Batch, scratch: Scratch) -> int:
+    """Fill the batch from whole lines, and return the number of rows."""
+    seed, namespace = hash_name(text, 0, 0, wrap32(options.seed), 1), pack_namespace(0, DEFAULT_LETTER)
+    at = row = line = count = 0
+    while at < size:
+        line += 1
+        start = token = at = _skip_blanks(text, at + 3 * (load_word(text, at) & 0xFFFFFF == BOM))
+        fault, label = 0, math.nan
+        while text[at] != _LF and text[at] != _HASH and not fault:
+            token = at
+            while _ZERO <= text[at] <= _NINE:
+                at += 1
+            colon = at
+            while text[at] > _SPACE and text[at] != _HASH:
+                at += 1
+            if at == token:
+                fault = LONE_CR if text[at] == _CR else NUL_BYTE
+            elif text[colon] == _COLON and colon > token:
+                number, after = read_number(text, colon + 1, np.int64(POINT))
+                fault = (
+                    NOT_A_PAIR if after != at or at == colon + 1 else 0 if abs(number) <= FLOAT32_MAX else NOT_FINITE
+                )
+                batch.hashes[count] = hash_name(text, token, colon, seed, options.hash_all)
+                batch.values[count], batch.namespaces[count], scratch.name_starts[count] = number, namespace, token
+                count += (batch.values[count] != 0) | options.keep_zeros
+            elif token == start:
+                label = read_label(text, token, at, options.label_rule)
+                fault = BAD_LABEL if math.isnan(label) else 0
+            elif load_word(text, token) & 0xFFFFFFFF != _QID:
+                fault = NOT_A_PAIR
+            at = _skip_blanks(text, at)
+        blank = at == start and not fault
+        while text[at] != _LF:
+            at += 1
+        at += 1
+        if blank:
+            continue
+
+        if count - batch.offsets[row] >= MAX_ROW_FEATURES:
+            fault = TOO_MANY
+        if options.constant:
+            batch.hashes[count], batch.values[count], batch.namespaces[count] = CONSTANT_HASH, 1.0, CONSTANT_NAMESPACE
+            count += 1
+        batch.labels[row], batch.importances[row], batch.initials[row], batch.lines[row] = label, 1.0, 0.0, line
+        batch.offsets[row + 1], batch.tag_offsets[row + 1] = count, 0
+        scratch.faults[row], scratch.fault_starts[row], scratch.line_starts[row] = fault, token, start
+        if fault:
+            skip_row(batch, row)
+            count = batch.offsets[row]
+        row += 1
+    scratch.line_count[0] = line
+    return row

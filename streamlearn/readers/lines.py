@@ -1,0 +1,111 @@
+"""Reads the formats that have a row on each line: Vowpal Wabbit's and LIBSVM's."""
+
+import functools
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from streamlearn.batch import MAX_ROW_FEATURES
+from streamlearn.errors import quote
+from streamlearn.features.tokens import CONSTANT_NAMESPACE, namespace_id
+from streamlearn.readers import vw_kernel
+from streamlearn.readers.blocks import Block, cut_lines, open_text
+from streamlearn.readers.labels import explain_label
+from streamlearn.readers.libsvm_kernel import parse_libsvm
+from streamlearn.readers.piece import Piece, Request, Tasks
+from streamlearn.readers.vw_kernel import Options, Scratch, parse_lines
+
+_CAUSES = {
+    vw_kernel.NO_BAR: "{line} is not a VW line, which has a '|' before its features; for other input, give --format",
+    vw_kernel.BAD_LABEL: "{label}",
+    vw_kernel.BAD_IMPORTANCE: "the importance {token} is not a finite number of 0 or more; a tag begins with a quote "
+    "or touches the '|'",
+    vw_kernel.BAD_INITIAL: "the initial score {token} is not a finite number; a tag begins with a quote or touches "
+    "the '|'",
+    vw_kernel.LONG_HEADER: "{token} is one item too many before the '|', after label, importance and initial score",
+    vw_kernel.TAB_IN_HEADER: "there is a tab before the first '|', where VW drops all up to it; separate with spaces",
+    vw_kernel.BAD_NAMESPACE: "the namespace {token} is not a name, or name:weight with a finite number",
+    vw_kernel.NO_VALUE: "the feature {token} has nothing after its colon",
+    vw_kernel.STRAY_TEXT: "the feature {token} has stray text after what reads as a number; for a category, "
+    "write name=text",
+    vw_kernel.NOT_FINITE: "the value of {token} is not a finite 32-bit number",
+    vw_kernel.BAR_IN_TEXT: "the feature {token} runs into a '|'; put a space before a new namespace",
+    vw_kernel.NUL_BYTE: "there is a NUL or control byte, so this is binary data, or text that needs --encoding utf-16",
+    vw_kernel.LONE_CR: "there is a carriage return inside the line; lines must end in LF or CR LF",
+    vw_kernel.TOO_MANY: f"the row exceeds the limit of {MAX_ROW_FEATURES:,} features",
+    vw_kernel.NOT_A_PAIR: "{token} is not index:value, with a whole index and a number",
+}
+_DEFAULT_NAMESPACE = namespace_id(b"")
+_TOKEN = re.compile(rb"[^ \t\r\n|]*")
+_LABEL = re.compile(rb" *([^ \t\r\n|]*)")
+_NAMESPACE = re.compile(rb"[^ \t\r\n|:]*")
+# A number after the colon is the feature's value, and any other text is part of its name.
+_FEATURE = re.compile(rb"([^ \t\r\n|:]*)(?::(?![-+]?\.?\d)([^ \t\r\n|]+))?")
+
+
+def read_vw(path: str, request: Request) -> Tasks:
+    return _read(path, request, parse_lines)
+
+
+def read_libsvm(path: str, request: Request) -> Tasks:
+    return _read(path, request, parse_libsvm)
+
+
+def _read(path: str, request: Request, parse: Callable[..., int]) -> Tasks:
+    with open_text(path, request) as source:
+        for block in source.blocks(request.workspace, cut_lines):
+            yield functools.partial(_Lines, path, block, request, parse)
+
+
+class _Lines(Piece):
+    def __init__(self, path: str, block: Block, request: Request, parse: Callable[..., int]) -> None:
+        super().__init__(path)
+        space, spec = block.workspace, request.spec
+        # The densest text has a row or a feature every two bytes, and each row adds the constant.
+        rows, features = block.size // 2, block.size
+        self._text, self._labels = space.text, request.labels
+        self._scratch = Scratch(
+            space.array("marks", block.size, np.uint32),
+            space.queue,
+            space.array("name_starts", features, np.uint32),
+            space.array("line_starts", rows, np.uint32),
+            space.array("faults", rows, np.uint8),
+            space.array("fault_starts", rows, np.uint32),
+            np.zeros(1, np.int64),
+            np.zeros(1, np.int64),
+        )
+        options = Options(spec.hash_seed, spec.hash == "all", not spec.noconstant, bool(spec.bin), space.label_rule)
+        batch = space.batch(rows, features, block.size, self)
+        self.batch = batch.slice(
+            0, parse(np.frombuffer(space.text, np.uint8), block.size, options, batch, self._scratch)
+        )
+        self.faults = self._scratch.faults[: self.batch.rows]
+        self.line_count, self.file_position = int(self._scratch.line_count[0]), block.file_position
+
+    def explain(self, row: int) -> str:
+        start = int(self._scratch.fault_starts[row])
+        token, line = self._match(_TOKEN, start)[0], bytes(self._text[start : self._text.find(b"\n", start)])
+        label = explain_label(token, self._labels)
+        return _CAUSES[self.faults[row]].format(token=quote(token), line=quote(line), label=label)
+
+    def label_name(self, line: int) -> str:
+        start = int(self._scratch.line_starts[self.batch.lines.searchsorted(line)])
+        return self._match(_LABEL, start)[1].decode(errors="backslashreplace")
+
+    def feature_name(self, at: int) -> str:
+        """As VW's audit gives it: `namespace^name`, and `namespace^name^text` for `name:text`."""
+        if self.batch.namespaces[at] == CONSTANT_NAMESPACE:
+            return "Constant"
+        start = int(self._scratch.name_starts[at])
+        name, text = self._match(_FEATURE, start).groups()
+        section = self._text.rfind(b"|", 0, start) + 1
+        namespace = b"" if self.batch.namespaces[at] == _DEFAULT_NAMESPACE else self._match(_NAMESPACE, section)[0]
+        if not name and not text:
+            name = b":%d" % len(re.findall(rb"[ \t]:[-+]?\.?\d", self._text[section:start]))
+        return b"^".join(part for part in (namespace, name, text) if part).decode(errors="backslashreplace")
+
+    def _match(self, pattern: re.Pattern[bytes], start: int) -> re.Match[bytes]:
+        match = pattern.match(self._text, start)
+        assert match, "every pattern matches empty text"
+        return match

@@ -1,0 +1,87 @@
+"""Matches a file's columns with those that the job needs."""
+
+import collections
+import logging
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import mmh3
+import numpy as np
+
+from streamlearn.errors import quote
+from streamlearn.features.schema import Kind, no_such_column
+from streamlearn.features.tokens import name_bytes, namespace_id
+from streamlearn.readers.labels import Labels
+from streamlearn.readers.piece import Request, UnreadableError
+from streamlearn.readers.sources import display_name
+from streamlearn.readers.tables.grid_kernel import Plan
+
+_log = logging.getLogger(__name__)
+
+
+class Columns(NamedTuple):
+    names: Sequence[str]  # the file's, in its order
+    kinds: dict[str, Kind]
+    plan: Plan
+
+
+def match_columns(path: str, names: Sequence[str], request: Request) -> Columns:
+    """The first table's columns become the schema's. Later ones may add columns and reorder them, but not lack any."""
+    roles = _needed_roles(request)
+    first = not request.schema.columns
+    _require(roles.values(), names)
+    if first:
+        request.schema = request.schema.with_columns(names, request.spec.bin)
+    schema, spec = request.schema, request.spec
+    kinds = schema.kinds(spec.bin)
+    _require(kinds, names)
+    for name, count in collections.Counter(names).items():
+        if count > 1 and (name in kinds or name in roles.values()):
+            raise UnreadableError(
+                f"{count} columns are named {quote(name)}, letter case aside; rename or --drop them", 0
+            )
+    if not kinds:
+        raise UnreadableError("no column is left to give features; is the delimiter right?", 0)
+    if first and "" in names:
+        _log.warning(f"{display_name(path)}: column {names.index('') + 1} has no name, so it is not used")
+    if request.labels is not Labels.UNUSED and (new := set(names) - {"", *schema.columns, *roles.values()}):
+        _log.warning(f"{display_name(path)}: the model has no column {quote(min(new))}, so it is not used")
+
+    places = {name: place for place, name in enumerate(names)}
+    label, weight, tag = (places[roles[role]] if role in roles else -1 for role in ("label", "weight", "tag"))
+    plan = Plan(
+        np.array([places[name] for name in kinds], np.int64),
+        np.array(list(kinds.values()), np.int64),
+        np.array([mmh3.hash(name_bytes(name), spec.hash_seed, signed=False) for name in kinds], np.uint32),
+        np.array([namespace_id(name_bytes(name)) for name in kinds], np.uint32),
+        label,
+        weight,
+        tag,
+        not spec.noconstant,
+    )
+    return Columns(names, kinds, plan)
+
+
+def positional_names(width: int, request: Request) -> list[str]:
+    """Names for a file with no header: 1, 2, ..., or the model's, from which a prediction may leave out the label."""
+    schema = request.schema
+    if not schema.columns:
+        return [str(place + 1) for place in range(width)]
+    optional = [(), (schema.label,), (schema.label, schema.weight)] if request.labels is Labels.UNUSED else [()]
+    for absent in optional:
+        if len(names := [name for name in schema.columns if name not in absent]) == width:
+            return names
+    raise UnreadableError(f"it has {width} columns and no header, and the model's table had {len(schema.columns)}", 0)
+
+
+def _needed_roles(request: Request) -> dict[str, str]:
+    return {
+        role: name
+        for role, name in request.schema.roles.items()
+        if role == "tag" or request.labels is not Labels.UNUSED
+    }
+
+
+def _require(wanted: Iterable[str], names: Sequence[str]) -> None:
+    if missing := set(wanted) - set(names):
+        raise UnreadableError(no_such_column(min(missing), names), 0)

@@ -1,0 +1,73 @@
+"""Reads CSV and TSV."""
+
+import functools
+
+import numpy as np
+
+from streamlearn.readers.blocks import Block, cut_lines, open_text
+from streamlearn.readers.piece import Request, Tasks, UnreadableError
+from streamlearn.readers.tables.columns import Columns, match_columns
+from streamlearn.readers.tables.grid import GridPiece
+from streamlearn.readers.tables.grid_kernel import RAGGED, SPANS, STRAY_QUOTE, Grid
+from streamlearn.readers.tables.header import check_utf8, find_header
+from streamlearn.readers.tables.split_kernel import Dialect, Split, cut_records, split_records
+
+
+def read_csv(path: str, request: Request) -> Tasks:
+    return _read(path, request, "csv")
+
+
+def read_tsv(path: str, request: Request) -> Tasks:
+    return _read(path, request, "tsv")
+
+
+def _read(path: str, request: Request, kind: str) -> Tasks:
+    with open_text(path, request) as source:
+        if not (header := find_header(path, source, kind, request)):
+            return
+        columns = match_columns(path, header.names, request)
+        yield lambda: header.lines
+        written = np.frombuffer(header.written, np.uint8)
+        dialect = Dialect(ord(header.delimiter), kind == "tsv", len(header.names), written)
+        for block in source.blocks(request.workspace, functools.partial(_cut, dialect)):
+            yield functools.partial(_Records, path, block, dialect, columns, request)
+
+
+def _cut(dialect: Dialect, buffer: bytearray, filled: int) -> int:
+    size = cut_lines(buffer, filled)
+    if dialect.lenient or buffer.find(b'"', 0, size) < 0:
+        return size
+    return cut_records(np.frombuffer(buffer, np.uint8), size, dialect.delimiter)
+
+
+class _Records(GridPiece):
+    def __init__(self, path: str, block: Block, dialect: Dialect, columns: Columns, request: Request) -> None:
+        space, size, most_rows = block.workspace, block.size, block.size // 2
+        super().__init__(path, columns, request, space, most_rows)
+        self._width = dialect.width
+        if problem := check_utf8(space.text[:size]):
+            self.fatal = UnreadableError(problem[1], space.text.count(b"\n", 0, problem[0]) + 1)
+            size = _cut(dialect, space.text, problem[0])
+        text, cells = np.frombuffer(space.text, np.uint8), space.array("cells", size, np.int64)
+        row_starts, lines = space.array("row_starts", most_rows, np.int64), space.array("lines", most_rows, np.int64)
+        marks, counts = space.array("marks", size, np.uint32), np.zeros(4, np.int64)
+        rows = split_records(
+            text, size, dialect, Split(marks, cells, row_starts, lines, self.faults, self._fault_cells, counts)
+        )
+        self.line_count, cell_count, self.empty_rows, unclosed_line = counts.tolist()
+        self.file_position = block.file_position
+        if unclosed_line:
+            cause = (
+                'a quote is opened and not closed at the end of its cell; a quote inside a quoted cell is written ""'
+            )
+            self.fatal = UnreadableError(cause, unclosed_line)
+        storage, point = np.full(dialect.width, SPANS), ord(request.schema.decimal)
+        grid = Grid(text, cells, cells.view(np.float64), row_starts, np.arange(dialect.width), storage, point)
+        self.hash(grid, rows, cell_count, size)
+
+    def explain(self, row: int) -> str:
+        if self.faults[row] == RAGGED:
+            return f"the row has {self._fault_cells[2 * row]} cells, and the table has {self._width} columns"
+        if self.faults[row] == STRAY_QUOTE:
+            return 'a quoted cell goes on after its closing quote; a quote inside one is written ""'
+        return super().explain(row)

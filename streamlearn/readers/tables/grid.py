@@ -1,0 +1,88 @@
+"""A hashed block of a table, which can name its features and explain its bad rows."""
+
+import struct
+from collections.abc import Callable
+
+import numpy as np
+
+from streamlearn.batch import MAX_ROW_FEATURES
+from streamlearn.errors import quote
+from streamlearn.features.bins import BIN, bin_name
+from streamlearn.features.tokens import CONSTANT_NAMESPACE
+from streamlearn.readers.labels import explain_label
+from streamlearn.readers.piece import Piece, Request, Workspace
+from streamlearn.readers.tables import grid_kernel
+from streamlearn.readers.tables.columns import Columns
+from streamlearn.readers.tables.grid_kernel import FLOATS, LISTS, SPANS, WORD_BYTES, Grid, Work, hash_grid
+
+_CAUSES = {
+    grid_kernel.BAD_LABEL: "{label}",
+    grid_kernel.BAD_WEIGHT: "the weight {cell} is not a finite number of 0 or more",
+    grid_kernel.NOT_A_NUMBER: "{cell} in the column {column} is not a finite number, which --numeric and --bin need",
+    grid_kernel.AMBIGUOUS_NUMBER: "{cell} in the column {column} looks like a number with a thousands separator or "
+    "another decimal mark; give --decimal , for decimal commas, save it without separators, or make it --categorical",
+    grid_kernel.AMBIGUOUS_DATE: "{cell} in the column {column} looks like a date, whose day and month can't be told "
+    "apart; write it as 2024-12-31, or name the column in --categorical or --drop",
+    grid_kernel.TOO_MANY: f"the row exceeds the limit of {MAX_ROW_FEATURES:,} features",
+}
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+
+
+class GridPiece(Piece):
+    """A subclass lays out the grid and the line numbers, and then calls `hash`."""
+
+    def __init__(self, path: str, columns: Columns, request: Request, space: Workspace, most_rows: int) -> None:
+        super().__init__(path)
+        self._columns, self._request, self._space, self._most_rows = columns, request, space, most_rows
+        self.faults = space.array("faults", most_rows, np.uint8)
+        self._fault_cells = space.array("fault_cells", 2 * most_rows, np.int64)
+
+    def hash(self, grid: Grid, rows: int, cells: int, text_bytes: int) -> None:
+        space, features = self._space, 2 * cells + text_bytes // 2 + rows
+        markers, payloads = (np.empty(features + 2 if self._request.named else 0, np.int64) for _ in range(2))
+        word = space.array("word", WORD_BYTES, np.uint8)
+        self._grid = grid
+        self._work = Work(space.queue, space.label_rule, word, self.faults, self._fault_cells, markers, payloads)
+        batch = space.batch(self._most_rows, features, text_bytes, self)
+        hash_grid(grid, rows, self._columns.plan, batch, self._work)
+        self.batch, self.faults = batch.slice(0, rows), self.faults[:rows]
+
+    def explain(self, row: int) -> str:
+        column, at = self._fault_cells[2 * row : 2 * row + 2].tolist()
+        storage, cell = self._grid.storage[column] % LISTS, int(self._grid.cells[at])
+        text = self._text(cell) if storage == SPANS else str(self._grid.floats[at] if storage == FLOATS else cell)
+        label, name = explain_label(text, self._request.labels), quote(self._columns.names[column])
+        return _CAUSES[self.faults[row]].format(cell=quote(text), column=name, label=label)
+
+    def label_name(self, line: int) -> str:
+        grid, row = self._grid, self.batch.lines.searchsorted(line)
+        return self._text(int(grid.cells[grid.row_starts[row] + grid.column_starts[self._columns.plan.label]]))
+
+    def feature_name(self, at: int) -> str:
+        if self.batch.namespaces[at] == CONSTANT_NAMESPACE:
+            return "Constant"
+        plan = self._columns.plan
+        column = self._columns.names[plan.columns[(plan.namespaces == self.batch.namespaces[at]).argmax()]]
+        part = self._part_name(int(self._work.markers[at]), int(self._work.payloads[at]))
+        return f"{column}^{part}" if part else column
+
+    def _part_name(self, marker: int, payload: int) -> str:
+        names: dict[int, Callable[[], str]] = {
+            BIN: lambda: bin_name(payload),
+            grid_kernel.EXACT: lambda: str(payload),
+            grid_kernel.HOUR: lambda: f"hour={payload}",
+            grid_kernel.WEEKDAY: lambda: f"weekday={_WEEKDAYS[payload]}",
+            grid_kernel.TRUTH: lambda: "true" if payload else "false",
+            grid_kernel.DECIMAL: lambda: f"{struct.unpack('d', struct.pack('q', payload << 12))[0]:.11g}",
+            grid_kernel.INSTANT: lambda: str(np.datetime64(payload, "s")),
+            grid_kernel.VALUE: lambda: f":{payload}" if payload else "",
+            grid_kernel.CATEGORY: lambda: self._text(payload),
+            grid_kernel.WORD: lambda: self._bytes(payload).lower().decode(errors="backslashreplace"),
+        }
+        return names[marker]()
+
+    def _bytes(self, span: int) -> bytes:
+        return self._grid.text[span & 0xFFFFFFFF : span >> 32].tobytes().strip()
+
+    def _text(self, span: int) -> str:
+        return self._bytes(span).decode(errors="backslashreplace")

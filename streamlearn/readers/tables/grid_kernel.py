@@ -1,0 +1,270 @@
+"""Hashes a grid of cells into a batch."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.batch import MAX_ROW_FEATURES, Batch, skip_row
+from streamlearn.features.bins import BIN, bin_of
+from streamlearn.features.murmur import FINISHED, QUEUE_LENGTH, HashQueue, drain, enqueue, enqueue_pair
+from streamlearn.features.schema import Kind
+from streamlearn.features.tokens import CONSTANT_HASH, CONSTANT_NAMESPACE
+from streamlearn.native.kernel import inline, kernel
+from streamlearn.native.primitives import Array, Scalar, broadcast, float_bits, store
+from streamlearn.readers.labels import LabelRule, read_label
+from streamlearn.readers.numbers import FLOAT32_MAX, read_number
+from streamlearn.readers.tables.cells import (
+    BOOLEAN,
+    FRACTION,
+    LOCAL_DATE,
+    LOCAL_NUMBER,
+    MISSING,
+    MOMENT,
+    TEXT,
+    WHOLE,
+    meaning,
+    number_meaning,
+    trim,
+)
+from streamlearn.readers.words import lower_word, means_missing
+
+# How a column's cells are stored: a span of the text, an integer, a float's bits, or seconds since 1970.
+# A list's cell is a span of further cells. A span is its start plus its end times 2^32.
+SPANS, INTEGERS, FLOATS, SECONDS, LISTS = 0, 1, 2, 3, 4
+NULL = -(2**63)
+# What is hashed beside a number. Text is hashed alone, and has a marker only so that it can be named.
+EXACT, HOUR, WEEKDAY, TRUTH, DECIMAL, INSTANT, VALUE, CATEGORY, WORD = range(BIN + 1, BIN + 10)
+RAGGED, STRAY_QUOTE, BAD_LABEL, BAD_WEIGHT, NOT_A_NUMBER, AMBIGUOUS_NUMBER, AMBIGUOUS_DATE, TOO_MANY = range(1, 9)
+WORD_BYTES = 256
+
+_AUTOMATIC, _CATEGORICAL, _NUMERIC, _BINNED, _WORDS = map(
+    int, (Kind.AUTOMATIC, Kind.CATEGORICAL, Kind.NUMERIC, Kind.BIN, Kind.TEXT)
+)
+_WORD_LETTERS = np.array(
+    [ord(chr(byte).lower()) * (chr(byte).isalnum() or byte == ord("_")) for byte in range(128)] + [*range(128, 256)],
+    np.uint8,
+)
+
+
+class Grid(NamedTuple):
+    """The cell of a row and a column is cells[row_starts[row] + column_starts[column]]."""
+
+    text: Array
+    cells: Array
+    floats: Array  # the same memory as `cells`
+    row_starts: Array
+    column_starts: Array
+    storage: Array
+    point: int
+
+
+class Plan(NamedTuple):
+    """The feature columns in their order, and the others, which are -1 when absent and always stored as spans."""
+
+    columns: Array
+    kinds: Array
+    seeds: Array
+    namespaces: Array
+    label: int
+    weight: int
+    tag: int
+    constant: bool
+
+
+class Work(NamedTuple):
+    queue: HashQueue
+    label_rule: LabelRule
+    word: Array
+    faults: Array  # for each row; the splitter may already have set it
+    fault_cells: Array  # for each bad row, the column and the cell at fault
+    markers: Array  # for each feature when names are wanted, and otherwise empty
+    payloads: Array
+
+
+@inline
+def _span(cell: Scalar) -> tuple[Scalar, Scalar]:
+    return cell & 0xFFFFFFFF, cell >> 32
+
+
+@inline
+def _note(work: Work, count: Scalar, marker: Scalar, payload: Scalar) -> None:
+    if len(work.markers):
+        work.markers[count], work.payloads[count] = marker, payload
+
+
+@inline
+def _add_pair(work: Work, count: Scalar, drained: Scalar, marker: Scalar, number: Scalar) -> Scalar:
+    enqueue_pair(work.queue, count - drained, number, marker)
+    _note(work, count, marker, number)
+    return count + 1
+
+
+@inline
+def _add_words(
+    text: Array, cell: Scalar, seed: Scalar, batch: Batch, work: Work, count: Scalar, drained: Scalar
+) -> Scalar:
+    """Runs of letters, digits and underscores, in lower case. Returns the new `count` and `drained`."""
+    at, end = _span(cell)
+    while at < end:
+        start = at
+        while at < end and _WORD_LETTERS[text[at]]:
+            work.word[min(at - start, WORD_BYTES)] = _WORD_LETTERS[text[at]]
+            at += 1
+        if at > start:
+            batch.hashes[count] = enqueue(work.queue, count - drained, work.word, 0, min(at - start, WORD_BYTES), seed)
+            batch.values[count] = 1
+            _note(work, count, np.int64(WORD), start | at << 32)
+            count += 1
+            if count - drained >= QUEUE_LENGTH:
+                drain(work.queue, batch.hashes, drained, count)
+                drained = count
+        at += 1
+    return count, drained
+
+
+@inline
+def _add_cell(
+    grid: Grid,
+    at: Scalar,
+    storage: Scalar,
+    kind: Scalar,
+    place: Scalar,
+    batch: Batch,
+    work: Work,
+    count: Scalar,
+    drained: Scalar,
+) -> tuple[Scalar, Scalar]:
+    """At most two features, whose seed and value 1 are already stored. Returns a fault or 0, and the new count."""
+    cell = grid.cells[at]
+    start = end = 0
+    if storage == SPANS:
+        start, end = _span(cell)
+        start, end = trim(grid.text, start, end)
+        what, whole, number = meaning(grid.text, start, end, grid.point)
+    elif storage == FLOATS:
+        what, whole, number = number_meaning(grid.floats[at])
+    else:
+        what, whole, number = (
+            MISSING if cell == NULL else WHOLE if storage == INTEGERS else MOMENT,
+            cell,
+            np.float64(cell),
+        )
+    if what == MISSING:
+        return 0, count
+
+    if kind >= _NUMERIC:
+        if what == TEXT:
+            number, after = read_number(grid.text, start, grid.point)
+            what = FRACTION if after == end else TEXT
+        if what == TEXT or what == MOMENT or what >= LOCAL_NUMBER or not abs(number) <= FLOAT32_MAX:
+            return (AMBIGUOUS_NUMBER if what == LOCAL_NUMBER else NOT_A_NUMBER), count
+        if kind == _BINNED:
+            return 0, _add_pair(work, count, drained, np.int64(BIN), bin_of(number))
+        batch.values[count] = number
+        return 0, _add_pair(work, count, drained, np.int64(VALUE), place) - (batch.values[count] == 0)
+    if what == TEXT or what >= LOCAL_NUMBER:
+        if what != TEXT and kind == _AUTOMATIC:
+            return (AMBIGUOUS_DATE if what == LOCAL_DATE else AMBIGUOUS_NUMBER), count
+        batch.hashes[count] = enqueue(work.queue, count - drained, grid.text, start, end, batch.hashes[count])
+        _note(work, count, np.int64(CATEGORY), start | end << 32)
+        return 0, count + 1
+    if what == BOOLEAN:
+        return 0, _add_pair(work, count, drained, np.int64(TRUTH), whole)
+    if kind == _CATEGORICAL:
+        # The last bits of a fraction depend on the program that wrote it.
+        marker = EXACT if what == WHOLE else INSTANT if what == MOMENT else DECIMAL
+        return 0, _add_pair(
+            work, count, drained, marker, (float_bits(number) + 2048) >> 12 if what == FRACTION else whole
+        )
+    if what == MOMENT:
+        count = _add_pair(work, count, drained, np.int64(HOUR), whole // 3600 % 24)
+        return 0, _add_pair(work, count, drained, np.int64(WEEKDAY), (whole // 86400 + 3) % 7)
+    count = _add_pair(work, count, drained, np.int64(BIN), bin_of(number))
+    return 0, _add_pair(work, count, drained, np.int64(EXACT), whole) - (what != WHOLE)
+
+
+@inline
+def _read_roles(grid: Grid, plan: Plan, batch: Batch, rule: LabelRule, row: Scalar) -> tuple[Scalar, Scalar]:
+    """Store the label, weight and tag. Returns a fault or 0, and its column."""
+    text, base, tag_at = grid.text, grid.row_starts[row], batch.tag_offsets[row]
+    batch.labels[row], batch.importances[row], batch.initials[row] = math.nan, 1.0, 0.0
+    if plan.tag >= 0:
+        start, end = _span(grid.cells[base + grid.column_starts[plan.tag]])
+        start, end = trim(text, start, end)
+        for at in range(start, end):
+            batch.tags[tag_at + at - start] = text[at]
+        tag_at += end - start
+    batch.tag_offsets[row + 1] = tag_at
+    if plan.label >= 0:
+        start, end = _span(grid.cells[base + grid.column_starts[plan.label]])
+        start, end = trim(text, start, end)
+        if not means_missing(lower_word(text, start, end)):
+            batch.labels[row] = read_label(text, start, end, rule)
+            if math.isnan(batch.labels[row]):
+                return BAD_LABEL, plan.label
+    if plan.weight >= 0:
+        start, end = _span(grid.cells[base + grid.column_starts[plan.weight]])
+        start, end = trim(text, start, end)
+        number, after = read_number(text, start, grid.point)
+        if not (start < after == end and 0 <= number <= FLOAT32_MAX):
+            return BAD_WEIGHT, plan.weight
+        batch.importances[row] = number
+    return 0, 0
+
+
+@kernel
+def hash_grid(grid: Grid, rows: int, plan: Plan, batch: Batch, work: Work) -> None:
+    """The batch has room for two features a cell, one for every two bytes of text, and the constants."""
+    count = drained = 0
+    for row in range(rows):
+        fault: Scalar = np.int64(work.faults[row])
+        column = at = 0
+        if not fault:
+            fault, column = _read_roles(grid, plan, batch, work.label_rule, row)
+            at = grid.row_starts[row] + grid.column_starts[column]
+        feature = 0
+        while feature < len(plan.columns) and not fault:
+            column, kind, seed = plan.columns[feature], plan.kinds[feature], plan.seeds[feature]
+            storage, first, first_count = grid.storage[column], grid.row_starts[row] + grid.column_starts[column], count
+            last = first + 1
+            if storage >= LISTS:
+                first, last = _span(grid.cells[first])
+                storage, kind = storage - LISTS, _CATEGORICAL if kind == _AUTOMATIC else kind
+            for at in range(first, last):
+                if kind == _WORDS:
+                    count, drained = _add_words(grid.text, grid.cells[at], seed, batch, work, count, drained)
+                    continue
+                batch.hashes[count] = batch.hashes[count + 1] = seed
+                batch.values[count] = batch.values[count + 1] = 1
+                fault, count = _add_cell(grid, at, storage, kind, at - first, batch, work, count, drained)
+                if fault:
+                    break
+                if count - drained >= QUEUE_LENGTH:
+                    drain(work.queue, batch.hashes, drained, count)
+                    drained = count
+            namespace = broadcast(plan.namespaces[feature], 4)
+            while True:
+                store(batch.namespaces, first_count, namespace)
+                first_count += 4
+                if first_count >= count:
+                    break
+            feature += 1
+
+        if count - batch.offsets[row] >= MAX_ROW_FEATURES:
+            fault = TOO_MANY
+        if plan.constant:
+            batch.hashes[count], batch.values[count], batch.namespaces[count] = CONSTANT_HASH, 1.0, CONSTANT_NAMESPACE
+            work.queue.lengths[count - drained] = FINISHED
+            count += 1
+        batch.offsets[row + 1] = count
+        if fault:
+            if not work.faults[row]:
+                work.fault_cells[2 * row], work.fault_cells[2 * row + 1] = column, at
+            work.faults[row], count = fault, batch.offsets[row]
+            drained = min(drained, count)
+            skip_row(batch, row)
+        if count - drained >= QUEUE_LENGTH:
+            drain(work.queue, batch.hashes, drained, count)
+            drained = count
+    drain(work.queue, batch.hashes, drained, count)

@@ -1,0 +1,90 @@
+"""Finds a delimited file's header and its delimiter, from the column names that the job expects."""
+
+import codecs
+import csv
+import logging
+from typing import NamedTuple
+
+from streamlearn.features.schema import column_name, no_such_column
+from streamlearn.readers.blocks import TextSource
+from streamlearn.readers.piece import Request, UnreadableError
+from streamlearn.readers.sources import display_name
+from streamlearn.readers.tables.columns import positional_names
+
+DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;|"}
+_MOST_TITLE_LINES = 20
+_log = logging.getLogger(__name__)
+
+
+class Header(NamedTuple):
+    names: list[str]
+    delimiter: str
+    written: bytes  # empty where the file has no header
+    lines: int  # up to the first row
+
+
+def check_utf8(text: bytes | bytearray) -> tuple[int, str] | None:
+    """Where text stops being UTF-8, and why. Reading on would hash one word in two ways."""
+    if (at := text.find(0)) >= 0:
+        return at, "there is a NUL byte, so this is binary data, or text that needs --encoding utf-16"
+    try:
+        if not text.isascii():
+            text.decode()
+    except UnicodeDecodeError as error:
+        return error.start, "the text is not UTF-8; name its encoding, for example --encoding cp1252"
+    return None
+
+
+def find_header(path: str, source: TextSource, kind: str, request: Request) -> Header | None:
+    """The first line that has an expected column, below any title. None for a file with nothing in it."""
+    schema = request.schema
+    wanted = {*schema.roles.values(), *schema.columns} - {""}
+    delimiters = (schema.delimiter or "") + DELIMITERS[kind]
+    above: list[list[str]] = []
+    lines = 0
+    while len(above) < _MOST_TITLE_LINES and (line := source.read_line().removeprefix(codecs.BOM_UTF8)):
+        lines += 1
+        readings = {delimiter: _cells(line, delimiter, lines) for delimiter in delimiters}
+        if not all(map(any, readings.values())):
+            continue
+        if schema.no_header:
+            delimiter = schema.delimiter or next(
+                (each for each in delimiters if len(readings[each]) > 1), delimiters[0]
+            )
+            source.unread(line)
+            return Header(positional_names(len(readings[delimiter]), request), delimiter, b"", lines - 1)
+        delimiter = max(delimiters, key=lambda each: (len(wanted & set(readings[each])), len(readings[each]) > 1))
+        names = readings[delimiter]
+        if _is_header(names, wanted, above):
+            if above:
+                _log.warning(f"{display_name(path)}: the header is on line {lines}; what is above it is not read")
+            return Header(names, delimiter, line.rstrip(b"\r\n"), lines)
+        above.append([name for name in names if name])
+    if above:
+        widest = max(above[:5], key=len)
+        cause = no_such_column(schema.label or min(wanted), widest) if wanted else "no header was found"
+        raise UnreadableError(
+            f"{cause}\nIf the file has no header or another delimiter, give --no-header or --delimiter.", 0
+        )
+    return None
+
+
+def _cells(line: bytes, delimiter: str, number: int) -> list[str]:
+    if problem := check_utf8(line):
+        raise UnreadableError(problem[1], number)
+    if b"\r" in line.rstrip():
+        raise UnreadableError("there is a carriage return inside the line; lines must end in LF or CR LF", number)
+    csv.field_size_limit(max(csv.field_size_limit(), len(line)))
+    reader = csv.reader([line.decode().rstrip("\r\n")], delimiter=delimiter, skipinitialspace=delimiter != " ")
+    return [column_name(cell) for cell in next(reader)]
+
+
+def _is_header(names: list[str], wanted: set[str], above: list[list[str]]) -> bool:
+    """A row of data can hold a wanted name too: below rows that are as wide, or as a column's number."""
+    filled = [name for name in names if name]
+    if any(len(title) >= len(filled) for title in above) or (len(filled) < 2 and len(wanted) < 2):
+        return False
+    found = wanted & set(filled)
+    if found and all(name.isdigit() for name in found):
+        return len(set(filled)) == len(filled) and (len(found) > 1 or all(name.isdigit() for name in filled))
+    return bool(found) or not wanted
