@@ -85,7 +85,7 @@ def _learn_rows(batch: Batch, rule: _Rule, rate: float, scores: Array) -> int:
         repeats = _repeats(weight, totals)
         totals[ELAPSED] += clock.rate * repeats
         done, last = 0.0, np.float32(0)
-        if repeats > 1:
+        if repeats > 2:
             offset = _baseline(rule) + batch.initials[row]
         while True:
             # A step that stands for n rows adds n squared gradients to the optimizer's state, and goes n times as far.

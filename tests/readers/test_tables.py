@@ -151,7 +151,7 @@ CLEAN = "id,click,city,price\n1,1,Köln,1.5\n2,0,Bonn,20\n3,1,Köln,0.25\n4,0,,2
         (CLEAN.replace(",1,", ",2.0,").replace(",0,", ",1,"), "--positive 2"),
         (CLEAN.encode("utf-16"), "--encoding utf-16"),
         (CLEAN.encode("cp1252"), "--encoding cp1252"),
-        (gzip.compress(CLEAN.encode()), ""),
+        (gzip.compress(CLEAN.encode(), mtime=0), ""),
     ],
 )
 def test_files_as_people_save_them(cli, content, options):

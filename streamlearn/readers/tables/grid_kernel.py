@@ -11,7 +11,7 @@ from streamlearn.features.murmur import FINISHED, QUEUE_LENGTH, HashQueue, drain
 from streamlearn.features.schema import Kind
 from streamlearn.features.tokens import CONSTANT_HASH, CONSTANT_NAMESPACE
 from streamlearn.native.kernel import inline, kernel
-from streamlearn.native.primitives import Array, Scalar, broadcast, float_bits, store
+from streamlearn.native.primitives import Array, Scalar, broadcast, float_bits, prefetch, store
 from streamlearn.readers.labels import LabelRule, read_label
 from streamlearn.readers.numbers import FLOAT32_MAX, read_number
 from streamlearn.readers.tables.cells import (
@@ -137,9 +137,12 @@ def _add_cell(
 ) -> tuple[Scalar, Scalar]:
     """At most two features, whose seed and value 1 are already stored. Returns a fault or 0, and the new count."""
     cell = grid.cells[at]
+    # Parquet's columns lie far apart, in more streams than the processor follows by itself.
+    prefetch(grid.cells, at + 16)
     start = end = 0
     if storage == SPANS:
         start, end = _span(cell)
+        prefetch(grid.text, start + 128)
         start, end = trim(grid.text, start, end)
         what, whole, number = meaning(grid.text, start, end, grid.point)
     elif storage == FLOATS:

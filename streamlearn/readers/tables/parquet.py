@@ -48,7 +48,7 @@ def _rows_per_batch(metadata: pa.parquet.FileMetaData, columns: int, block_bytes
     """Few enough for both many columns and long cells to stay within a few blocks' worth of memory."""
     stored = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
     row_bytes = max(8 * columns, stored // max(metadata.num_rows, 1), 64)
-    return int(max(4 * block_bytes // row_bytes, 1))
+    return int(max(3 * block_bytes // row_bytes, 1))
 
 
 @kernel
