@@ -1,7 +1,8 @@
 """A block of rows, as readers hand it to models."""
 
 import math
-from typing import NamedTuple, Protocol, Self
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,7 @@ class Origin(Protocol):
     def feature_name(self, at: int) -> str:
         """The name of the feature at a position in `Batch.hashes`."""
 
-    def label_name(self, line: int) -> str:
+    def label_name(self, line: int, label: float) -> str:
         """The label on a line, as written."""
 
 
@@ -67,6 +68,30 @@ class Batch(NamedTuple):
     def place(self, row: int) -> str:
         """The row's file and line."""
         return self.origin.place(int(self.lines[row]))
+
+    def label_name(self, row: int) -> str:
+        return self.origin.label_name(int(self.lines[row]), float(self.labels[row]))
+
+
+def concatenate(batches: Sequence[Batch], origin: Origin) -> Batch:
+    """A copy that holds these rows and nothing else, but for the slack after its hashes."""
+
+    def joined(offsets_name: str, *names: str) -> list[NDArray[Any]]:
+        offsets = [getattr(batch, offsets_name) for batch in batches]
+        parts = [
+            [getattr(batch, name)[at[0] : at[-1]] for batch, at in zip(batches, offsets, strict=True)] for name in names
+        ]
+        if names[0] == "hashes":
+            parts[0].append(np.zeros(SLACK, np.uint32))
+        return [np.concatenate([[0], *map(np.diff, offsets)]).cumsum(), *map(np.concatenate, parts)]
+
+    by_row = [
+        np.concatenate([getattr(batch, name) for batch in batches])
+        for name in ("labels", "importances", "initials", "lines")
+    ]
+    return Batch._make(
+        [*joined("offsets", "hashes", "values", "namespaces"), *by_row, *joined("tag_offsets", "tags"), origin]
+    )
 
 
 @inline

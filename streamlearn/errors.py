@@ -16,6 +16,10 @@ class DataError(StreamlearnError):
     """Input that can't be read or learned from."""
 
 
+class DivergedError(DataError):
+    """A learning rate that is too high for the data."""
+
+
 class ModelError(StreamlearnError):
     """A model that can't be opened, or that doesn't fit in memory."""
 

@@ -2,7 +2,10 @@
 
 import click
 
-from streamlearn.cli.options import QUIET, Command, section
+from streamlearn.cli.groups import (
+    QUIET,
+)
+from streamlearn.cli.options import Command, section
 
 
 @click.command("compile", cls=Command, short_help="Compile the kernels ahead of their first use.")

@@ -4,17 +4,14 @@ from typing import Any
 
 import click
 
-from streamlearn.cli.options import (
+from streamlearn.cli.groups import (
     MODEL_IN,
     QUIET,
-    Command,
     feature_options,
-    given,
     input_options,
-    option,
-    section,
     table_options,
 )
+from streamlearn.cli.options import Command, given, option, section
 
 
 @click.command(cls=Command, short_help="Show what each row hashes to.")

@@ -16,13 +16,14 @@ from streamlearn.cli.compile import compile_command
 from streamlearn.cli.features import features
 from streamlearn.cli.predict import predict
 from streamlearn.cli.train import train
+from streamlearn.cli.tune import tune
 from streamlearn.errors import SettingsError, StreamlearnError
 
 _log = logging.getLogger("streamlearn")
 
 
 @click.group(
-    commands=[train, predict, features, compile_command],
+    commands=[train, tune, predict, features, compile_command],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="streamlearn")

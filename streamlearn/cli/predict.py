@@ -4,19 +4,16 @@ from typing import Any
 
 import click
 
-from streamlearn.cli.options import (
+from streamlearn.cli.groups import (
     MODEL_IN,
     PREDICTIONS_OUT,
     QUIET,
-    Command,
     feature_options,
-    given,
     input_options,
     learning_options,
-    option,
-    section,
     table_options,
 )
+from streamlearn.cli.options import Command, given, option, section
 
 
 @click.command(cls=Command, short_help="Print a model's prediction for each row.")
@@ -24,6 +21,7 @@ from streamlearn.cli.options import (
     "Models",
     option(*MODEL_IN, metavar="MODEL", required=True, help="The model, which holds every setting."),
     option(*PREDICTIONS_OUT, metavar="FILE", default="-", help="Write here; .csv or .parquet gives a table."),
+    option("--probabilities", is_flag=True, help="Give every class's probability."),
 )
 @input_options
 @table_options(hidden=True)
@@ -31,9 +29,14 @@ from streamlearn.cli.options import (
 @learning_options(hidden=True)
 @section("Run", option("-t", "--testonly", is_flag=True, expose_value=False, hidden=True), QUIET)
 def predict(
-    inputs: tuple[str, ...], data: tuple[str, ...], model_in: str, predictions_out: str, **options: Any
+    inputs: tuple[str, ...],
+    data: tuple[str, ...],
+    model_in: str,
+    predictions_out: str,
+    probabilities: bool,
+    **options: Any,
 ) -> None:
-    """Print a line for each row: the probability of the positive class, then the row's tag if it has one.
+    """Print a line for each row: the positive class's probability, the class or the number; then any tag.
 
     Lines that arrive on a pipe are answered at once. A skipped row gives 'nan'.
 
@@ -42,4 +45,4 @@ def predict(
     """
     from streamlearn.jobs.predict import predict
 
-    predict(data + inputs, given(options), model_in, predictions_out)
+    predict(data + inputs, given(options), model_in, predictions_out, probabilities=probabilities)

@@ -5,25 +5,25 @@ from typing import Any
 
 import click
 
-from streamlearn.cli.options import (
+from streamlearn.cli.groups import (
+    AS_JSON,
     MODEL_IN,
+    MODEL_OUT,
     PREDICTIONS_OUT,
     QUIET,
-    Command,
     feature_options,
-    given,
     input_options,
     learning_options,
-    option,
-    section,
+    pass_options,
     table_options,
 )
+from streamlearn.cli.options import Command, given, option, section
 
 
 @click.command(cls=Command, short_help="Learn a model from labelled rows.")
 @section(
     "Models",
-    option("-f", "--final-regressor", "model_out", metavar="MODEL", help="Save the model here."),
+    option(*MODEL_OUT, metavar="MODEL", help="Save the model here."),
     option(*MODEL_IN, metavar="MODEL", help="Continue this model, with its settings."),
     option(*PREDICTIONS_OUT, metavar="FILE", help="Write each row's prediction from before it is learned."),
 )
@@ -31,7 +31,8 @@ from streamlearn.cli.options import (
 @table_options()
 @feature_options()
 @learning_options()
-@section("Run", option("--json", "as_json", is_flag=True, help="Print the summary as JSON on stdout."), QUIET)
+@pass_options
+@section("Run", AS_JSON, QUIET)
 def train(
     inputs: tuple[str, ...],
     data: tuple[str, ...],
@@ -41,7 +42,7 @@ def train(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Train logistic regression online, on files, folders or stdin, plain or compressed.
+    """Train a linear model or a factorization machine online, on files, folders or stdin, plain or compressed.
 
     \b
       zcat clicks.vw.gz | streamlearn train -f clicks.model

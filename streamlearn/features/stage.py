@@ -139,8 +139,8 @@ class _Derived(Origin):
     def place(self, line: int) -> str:
         return self._source.origin.place(line)
 
-    def label_name(self, line: int) -> str:
-        return self._source.origin.label_name(line)
+    def label_name(self, line: int, label: float) -> str:
+        return self._source.origin.label_name(line, label)
 
     def feature_name(self, at: int) -> str:
         width = self._output.width

@@ -9,18 +9,29 @@ from streamlearn.jobs.setup import Setup
 from streamlearn.readers.labels import Labels
 from streamlearn.report.predictions import open_predictions
 from streamlearn.report.progress import progress
-from streamlearn.storage.atomic import STDOUT_NAMES, refuse_overwrite
+from streamlearn.storage.atomic import STDOUT_NAMES
 
 
-def predict(inputs: Sequence[str], options: Mapping[str, Any], model_in: str, predictions_out: str) -> None:
+def predict(
+    inputs: Sequence[str],
+    options: Mapping[str, Any],
+    model_in: str,
+    predictions_out: str,
+    *,
+    probabilities: bool = False,
+) -> None:
     """Each batch's predictions are written at once, so a service can send a line and wait for its answer."""
     setup = Setup(inputs, options, model_in)
     assert setup.saved
-    refuse_overwrite("-p", predictions_out, [*setup.paths, model_in])
-    stream, batches = setup.open(Labels.UNUSED)
+    setup.check_outputs(None, predictions_out)
+    stream, batches = setup.open(
+        Labels.ANY if setup.saved.model.classes and not setup.schema.is_table else Labels.UNUSED
+    )
     on_screen = predictions_out in STDOUT_NAMES and os.isatty(1)
     with (
-        open_predictions(predictions_out, setup.schema.tag_header) as write,
+        open_predictions(
+            predictions_out, setup.schema.tag_header, setup.saved.model, probabilities=probabilities
+        ) as write,
         contextlib.nullcontext(str) if on_screen else progress(stream) as update,
     ):
         for batch in batches:

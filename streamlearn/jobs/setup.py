@@ -1,20 +1,24 @@
 """From a command's inputs and options, and the model that it continues, to its settings and its stream."""
 
+import copy
 import dataclasses
+import logging
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError
-from streamlearn.features.derive import derive
+from streamlearn.features.derive import Deriver
 from streamlearn.features.schema import OVERRIDABLE, TABLE_FORMATS, Schema, column_name
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.sources import Source, display_name, expand, format_of
 from streamlearn.readers.stream import Reading, Stream
+from streamlearn.storage.atomic import check_writable, refuse_overwrite
 from streamlearn.storage.models import SavedModel, load_model
 
 _LETTER_OPTIONS = ("ignore", "keep", "ignore_linear", "interactions", "ngram", "skips")
+_log = logging.getLogger(__name__)
 
 
 class Setup:
@@ -25,9 +29,7 @@ class Setup:
         usual = self.saved.schema.format if self.saved else "vw"
         self.sources = _sources(inputs, options.get("format"), usual)
         first = self.sources[0]
-        self.options = {**options, "format": first.format}
-        if first.format in TABLE_FORMATS:
-            self.options |= _for_columns(options)
+        self.options, self._model_in = self.normalized(options) | {"format": first.format}, model_in
         if self.saved is None or model_in is None:
             self.schema, self.features = Schema.from_options(self.options), FeatureSpec.from_options(self.options)
             return
@@ -35,7 +37,10 @@ class Setup:
             problem = f"{model_in} was trained on {usual} input, whose features differ from those of {first.format}"
             raise DataError(f"{display_name(first.path)} can't be used: {problem}; --format names the input's format")
         overrides = {name: self.options[name] for name in OVERRIDABLE if name in self.options}
-        self.schema, self.features = dataclasses.replace(self.saved.schema, **overrides), self.saved.features
+        self.schema, self.features = (
+            Schema.from_options(self.saved.schema.to_options() | overrides),
+            self.saved.features,
+        )
         for settings in (self.schema, self.features, self.saved.model.settings):
             settings.confirm(self.options, model_in)
 
@@ -43,14 +48,49 @@ class Setup:
     def paths(self) -> list[str]:
         return [source.path for source in self.sources]
 
+    def normalized(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The options as this input's format needs them."""
+        return {**options, **(_for_columns(options) if self.sources[0].format in TABLE_FORMATS else {})}
+
+    def for_inputs(self, inputs: Sequence[str]) -> Self:
+        """The same settings for other rows, which need no tags."""
+        other = copy.copy(self)
+        other.sources = _sources(inputs, None, self.schema.format)
+        other.schema = dataclasses.replace(self.schema, tag=None)
+        _require_alike([self.sources[0], other.sources[0]])
+        return other
+
+    def check_outputs(self, model_out: str | None, predictions_out: str | None = None) -> None:
+        """Refuse now, not after hours of work, an output that can't be written or would replace another file."""
+        inputs = self.paths + (expand(self.options["validate"]) if self.options.get("validate") else [])
+        refuse_overwrite("-f", model_out, inputs)
+        refuse_overwrite("-p", predictions_out, [*inputs, self._model_in, model_out])
+        refuse_overwrite("--cache", self.options.get("cache"), [*inputs, self._model_in, model_out, predictions_out])
+        if model_out is not None:
+            check_writable(model_out)
+
+    def open_stream(self, labels: Labels, *, named: bool = False) -> Stream:
+        """The rows before their interactions. For a first table, this completes `schema`."""
+        if self.schema.is_table and labels not in (Labels.ANY, Labels.UNUSED) and not self.schema.label:
+            raise SettingsError("a table needs --label COLUMN" + ", by number" * self.schema.no_header)
+        stream = Stream(
+            self.sources, Reading.from_options(self.options), self.schema, self.features, labels, named=named
+        )
+        self.schema = stream.read_schema()
+        return stream
+
     def open(self, labels: Labels, *, named: bool = False) -> tuple[Stream, Iterator[Batch]]:
         """The stream, for its counts, and its batches with their final features."""
-        if self.schema.is_table and labels in (Labels.BINARY, Labels.NUMBER) and not self.schema.label:
-            raise SettingsError("a table needs --label COLUMN" + ", by number" * self.schema.no_header)
-        reading = Reading.from_options(self.options)
-        stream = Stream(self.sources, reading, self.schema, self.features, labels, named=named)
-        self.schema = stream.read_schema()
-        return stream, derive(stream, self.features, self.schema, named=named, warn=labels is not Labels.UNUSED)
+        stream = self.open_stream(labels, named=named)
+        deriver = Deriver(self.features, self.schema, named=named)
+
+        def batches() -> Iterator[Batch]:
+            for batch in stream:
+                yield from deriver(batch)
+            for warning in deriver.warnings() if labels is not Labels.UNUSED else ():
+                _log.warning(warning)
+
+        return stream, batches()
 
 
 def _sources(inputs: Sequence[str], named: str | None, usual: str) -> list[Source]:
@@ -59,11 +99,15 @@ def _sources(inputs: Sequence[str], named: str | None, usual: str) -> list[Sourc
         Source(path, named or format_of(path, "csv" if usual == "parquet" and path == "-" else usual))
         for path in expand(inputs)
     ]
+    _require_alike(sources)
+    return sources
+
+
+def _require_alike(sources: Sequence[Source]) -> None:
     for source in sources:
         if (source.format in TABLE_FORMATS) != (sources[0].format in TABLE_FORMATS):
             both = " and ".join(f"{display_name(each.path)} ({each.format})" for each in (sources[0], source))
             raise DataError(f"{both} can't feed one model; --format gives every input the same format")
-    return sources
 
 
 def _for_columns(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,63 +1,132 @@
 """The model that `train` builds: a learner, at a given rate or at the rate that wins a race."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.errors import DataError
+from streamlearn.errors import DivergedError
 from streamlearn.models.arrays import nest, unnest
+from streamlearn.models.classes import Classes
+from streamlearn.models.fields import Fields
 from streamlearn.models.learner import Learner
 from streamlearn.models.race import Race
+from streamlearn.models.scorers import scorer_bytes
 from streamlearn.models.settings import GradientSettings
 from streamlearn.native.primitives import Array
 
 
 class GradientModel:
+    """A prediction is a probability or a number, or under softmax a probability for each of `classes.names`."""
+
     kind = "gradient"
 
     def __init__(self, settings: GradientSettings, *, has_baseline: bool) -> None:
-        self.settings = settings
+        self.settings, self.rate = settings, settings.learning_rate or 0.0
+        self.classes = Classes(settings.classes) if settings.loss == "softmax" else None
+        self._fields = Fields() if settings.model == "ffm" else None
         self._learner = Learner(settings, has_baseline=has_baseline)
         self._race = None if settings.learning_rate else Race(settings, has_baseline=has_baseline)
-        self.loss = self._learner.loss
-        self.rate = settings.learning_rate or 0.0
+        self._resize_for_classes()
+
+    @property
+    def memory_bytes(self) -> int:
+        return scorer_bytes(self._learner.rule.scorer)
+
+    def expect_fields(self, namespaces: Sequence[int] | Array) -> None:
+        """Make room for these namespaces or columns, if the model is field-aware."""
+        if self._fields and len(namespaces):
+            before = len(self._fields.ids)
+            self._fields.add(np.asarray(namespaces, np.uint32))
+            if len(self._fields.ids) > before:
+                self._learner.set_fields(len(self._fields.ids))
+
+    def set_step_rows(self, rows: int) -> None:
+        for learner in self._learners():
+            learner.set_step_rows(rows)
 
     def learn(self, batch: Batch) -> Array:
         """Update on each labelled row in turn, and return each row's prediction from before its update."""
-        predictions = np.empty(batch.rows)
-        start = 0
-        while start < batch.rows:
-            rest = batch.slice(start, batch.rows)
-            rows, rate = self._race.run(rest) if self._race else (rest.rows, self.rate)
-            leg = self._learner.learn(rest.slice(0, rows), rate)
-            if len(leg) < rows:
-                raise DataError(f"{rest.place(len(leg))}: {self._diverged()}")
-            predictions[start : start + rows] = leg
-            start += rows
+        legs = []
+        while batch.rows:
+            known = self._grow_for(batch)
+            rows, rate = self._race.run(known) if self._race else (known.rows, self.rate)
+            legs.append(self._learner.learn(known.slice(0, rows), rate))
+            if len(legs[-1]) < rows:
+                raise DivergedError(f"{batch.place(len(legs[-1]))}: {self._diverged()}")
+            batch = batch.slice(rows, batch.rows)
             if self._race:
                 self.rate = self._race.rate
                 self._race = None if self._race.over else self._race
-        return predictions
+        if self.classes:
+            # A class that is yet to be seen has no probability, and a skipped row's stay NaN.
+            width = len(self.classes.names)
+            legs = [np.pad(leg, ((0, 0), (0, width - leg.shape[1]))) for leg in legs] or [np.empty((0, width))]
+        return np.concatenate(legs or [np.empty(0)])
 
     def predict(self, batch: Batch) -> Array:
-        return self._learner.predict(batch)
+        return self._learner.predict(
+            batch._replace(namespaces=self._fields.number(batch)[0]) if self._fields else batch
+        )
+
+    def targets(self, batch: Batch) -> Array:
+        """The labels as the loss takes them."""
+        return self.classes.number(batch) if self.classes else batch.labels
+
+    def losses(self, predictions: Array, targets: Array) -> Array:
+        return self._learner.rule.loss.losses(predictions, targets)
 
     def arrays(self) -> dict[str, Array]:
-        """All that the model has learned."""
+        """A copy of all that the model has learned."""
         arrays = {**self._learner.arrays(), "rate": np.array([self.rate], np.float64)}
         # NaN spreads to both extremes, and neither needs a temporary array.
-        if not np.isfinite([arrays["buckets"].min(initial=0), arrays["buckets"].max(initial=0)]).all():
-            raise DataError(self._diverged())
+        if not np.isfinite([(array.min(initial=0), array.max(initial=0)) for array in arrays.values()]).all():
+            raise DivergedError(self._diverged())
+        arrays |= {"classes": self.classes.to_array()} if self.classes else {}
+        arrays |= {"fields": self._fields.ids} if self._fields else {}
         return arrays | (nest("race", self._race.arrays()) if self._race else {})
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
+        """Load a model that has yet to learn."""
+        race = unnest("race", arrays)
+        self._race = self._race if race else None
+        if self.classes:
+            self.classes.restore(arrays["classes"])
+            self._resize_for_classes()
+        if self._fields:
+            self._fields.ids = arrays["fields"].astype(np.uint32)
+            self._learner.set_fields(len(self._fields.ids))
         self._learner.restore(arrays)
         self.rate = float(arrays["rate"].item())
-        if self._race and (race := unnest("race", arrays)):
+        if self._race:
             self._race.restore(race)
-        else:
-            self._race = None
+
+    def _grow_for(self, batch: Batch) -> Batch:
+        """The first rows as the learner takes them, up to one with a new class or field; the first row's are added."""
+        while self.classes:
+            numbers = self.classes.number(batch)
+            new = np.flatnonzero((numbers < 0) & (batch.importances > 0))
+            if not new.size or new[0]:
+                batch = batch._replace(labels=numbers).slice(0, new[0] if new.size else batch.rows)
+                break
+            self.classes.add(batch, 0)
+            self._resize_for_classes()
+        if not self._fields:
+            return batch
+        numbers, new = self._fields.number(batch)
+        if new.size and new[0] < batch.offsets[1]:
+            self.expect_fields(batch.namespaces[new[new < batch.offsets[1]]])
+            numbers, new = self._fields.number(batch)
+        rows = int(batch.offsets.searchsorted(new[0], "right")) - 1 if new.size else batch.rows
+        return batch._replace(namespaces=numbers).slice(0, rows)
+
+    def _learners(self) -> list[Learner]:
+        return [self._learner, *(self._race.sides if self._race else ())]
+
+    def _resize_for_classes(self) -> None:
+        if self.classes and self.classes.names:
+            for learner in self._learners():
+                learner.set_classes(len(self.classes.names))
 
     def _diverged(self) -> str:
         way_out = "lower -l, or leave it out to have it tuned" if self.settings.learning_rate else "set a lower -l"

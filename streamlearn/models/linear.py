@@ -15,7 +15,7 @@ _PREFETCH_AHEAD = 48
 
 
 class Linear(NamedTuple):
-    """A bucket is its scale, then the optimizer's cell."""
+    """A bucket is its scale, then the optimizer's cell. Each output of a model adds its own `salt` to the hashes."""
 
     table: Table
     optimizer: Optimizer
@@ -26,26 +26,26 @@ class Linear(NamedTuple):
         return cls(Table.allocate(bits, 1 + len(optimizer.blank(0))), optimizer, np.empty(MAX_ROW_FEATURES, np.float32))
 
     @inline
-    def forward(self, batch: Batch, row: Scalar, clock: Clock) -> Scalar:
+    def forward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock) -> Scalar:
         """The row's score."""
         floats, first = self.table.floats, batch.offsets[row]
-        score = zero = np.float32(0)
-        blank = self.optimizer.blank(zero)
+        score = np.float32(0)
+        blank = self.optimizer.blank(score)
         for at in range(first, batch.offsets[row + 1]):
-            prefetch(floats, self.table.bucket(batch.hashes[at + _PREFETCH_AHEAD]))
-            bucket = self.table.bucket(batch.hashes[at])
+            prefetch(floats, self.table.bucket(batch.hashes[at + _PREFETCH_AHEAD] + salt))
+            bucket = self.table.bucket(batch.hashes[at] + salt)
             scaled = scale_value(batch.values[at], floats[bucket])
             self.scaled[at - first] = scaled
             score += scaled * self.optimizer.catch_up(load_like(floats, bucket + 1, blank), clock)[0]
         return score
 
     @inline
-    def backward(self, batch: Batch, row: Scalar, clock: Clock, gradient: Scalar) -> None:
+    def backward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
         """Step against the gradient of the loss at the last score."""
         floats, first = self.table.floats, batch.offsets[row]
         blank = self.optimizer.blank(np.float32(0))
         for at in range(first, batch.offsets[row + 1]):
-            bucket = self.table.bucket(batch.hashes[at])
+            bucket = self.table.bucket(batch.hashes[at] + salt)
             floats[bucket] = next_scale(floats[bucket], batch.values[at])
             cell = self.optimizer.catch_up(load_like(floats, bucket + 1, blank), clock)
             store(floats, bucket + 1, self.optimizer.step(cell, gradient * self.scaled[at - first], clock))

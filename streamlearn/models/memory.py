@@ -22,15 +22,20 @@ def usable_bytes() -> int:
     return usable
 
 
+def require_memory(needed: int, way_out: str) -> None:
+    if needed > (usable := usable_bytes()):
+        raise ModelError(f"{_need(needed)}, and there are {usable / 2**30:,.1f} GiB; {way_out}")
+
+
+def _need(needed: int) -> str:
+    return f"the model needs {needed:,} bytes ({needed / 2**30:,.1f} GiB) of memory"
+
+
 def zeroed_floats(count: int, way_out: str) -> NDArray[np.float32]:
     """Zeros that start on a cache line."""
-    needed = 4 * count
-    problem = f"the model needs {needed:,} bytes ({needed / 2**30:,.1f} GiB) of memory"
-    if needed > (usable := usable_bytes()):
-        raise ModelError(f"{problem}, and there are {usable / 2**30:,.1f} GiB; {way_out}")
     try:
         floats = np.zeros(count + _CACHE_LINE_FLOATS, np.float32)
     except MemoryError:
-        raise ModelError(f"{problem}, which this process can't get; {way_out}") from None
+        raise ModelError(f"{_need(4 * count)}, which this process can't get; {way_out}") from None
     skip = -floats.ctypes.data // 4 % _CACHE_LINE_FLOATS
     return floats[skip : skip + count]

@@ -1,4 +1,4 @@
-"""Finds the learning rate: small side models learn the first rows at different rates, and the best so far leads."""
+"""Finds the learning rate: small linear models learn the first rows at different rates, and the best so far leads."""
 
 import dataclasses
 import math
@@ -12,7 +12,7 @@ from streamlearn.models.learner import Learner
 from streamlearn.models.settings import GradientSettings
 from streamlearn.native.primitives import Array
 
-# In units of 1 / sqrt(features per row). The first leads until another does better.
+# In units of `GradientSettings.rate_unit`. The first leads until another does better.
 _MULTIPLES = (1.0, 0.5, 2.0, 0.25, 4.0)
 _SIDE_BITS = 16
 _LAST_ROW, _LAST_FEATURE = 2**17, 2**23
@@ -25,8 +25,11 @@ class Race:
     """The rate changes only between legs, which end at fixed row counts, so batching has no effect on it."""
 
     def __init__(self, settings: GradientSettings, *, has_baseline: bool) -> None:
-        side = dataclasses.replace(settings, bits=min(settings.bits, _SIDE_BITS))
-        self._sides = [Learner(side, has_baseline=has_baseline) for _ in _MULTIPLES]
+        side = dataclasses.replace(
+            settings, bits=min(settings.bits, _SIDE_BITS), model="linear", factors=None, factor_l2=None
+        )
+        self._settings = settings
+        self.sides = [Learner(side, has_baseline=has_baseline) for _ in _MULTIPLES]
         self._losses = np.zeros(len(_MULTIPLES))
         self._multiples = np.array(_MULTIPLES)
         self._rows = self._features = self._leg_end = 0
@@ -45,12 +48,12 @@ class Race:
         if not self._unit:
             self._start_leg(1)
         rate = self.rate
-        for lane, (side, multiple) in enumerate(zip(self._sides, self._multiples, strict=True)):
+        for lane, (side, multiple) in enumerate(zip(self.sides, self._multiples, strict=True)):
             predictions = side.learn(leg, multiple * self._unit)
             if len(predictions) < leg.rows:
                 self._losses[lane] = math.inf
                 continue
-            losses = leg.importances[learnable] * side.loss.losses(predictions[learnable], leg.labels[learnable])
+            losses = leg.importances[learnable] * side.rule.loss.losses(predictions[learnable], leg.labels[learnable])
             # Unlike `sum`, this adds in the same order wherever the batches end.
             self._losses[lane] = np.cumsum(np.append(self._losses[lane], losses))[-1]
         if self._rows == self._leg_end:
@@ -60,20 +63,20 @@ class Race:
 
     def _start_leg(self, end: int) -> None:
         self._leg_end = end
-        self._unit = 1 / math.sqrt(max(self._features / self._rows, 1))
+        self._unit = self._settings.rate_unit(max(self._features / self._rows, 1))
         leader = int(self._losses.argmin())
         self.rate = float(self._multiples[leader] * self._unit)
         lowest, highest = int(self._multiples.argmin()), int(self._multiples.argmax())
         if self._rows >= _FIRST_SHIFT_ROW and leader in (lowest, highest):
             # A better rate may lie beyond the leader's, so the farthest lane restarts there as the leader's twin.
             moved, factor = (highest, 0.5) if leader == lowest else (lowest, 2.0)
-            self._sides[moved].copy_from(self._sides[leader])
+            self.sides[moved].copy_from(self.sides[leader])
             self._multiples[moved], self._losses[moved] = factor * self._multiples[leader], self._losses[leader]
 
     def arrays(self) -> dict[str, Array]:
         state = np.array([self._rows, self._features, self._leg_end, self._unit, self.rate], np.float64)
-        arrays = {"state": state, "losses": self._losses, "multiples": self._multiples}
-        for lane, side in enumerate(self._sides):
+        arrays = {"state": state, "losses": self._losses.copy(), "multiples": self._multiples.copy()}
+        for lane, side in enumerate(self.sides):
             arrays |= nest(str(lane), side.arrays())
         return arrays
 
@@ -81,5 +84,5 @@ class Race:
         *counts, self._unit, self.rate = arrays["state"].tolist()
         self._rows, self._features, self._leg_end = map(int, counts)
         self._losses[:], self._multiples[:] = arrays["losses"], arrays["multiples"]
-        for lane, side in enumerate(self._sides):
+        for lane, side in enumerate(self.sides):
             side.restore(unnest(str(lane), arrays))

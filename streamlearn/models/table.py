@@ -21,9 +21,13 @@ class Table(NamedTuple):
     width: int
     stride: int
 
+    @staticmethod
+    def stride_of(width: int) -> int:
+        return 1 << (width - 1).bit_length()
+
     @classmethod
     def allocate(cls, bits: int, width: int) -> Self:
-        stride = 1 << (width - 1).bit_length() if width <= 16 else width
+        stride = cls.stride_of(width)
         return cls(zeroed_floats(stride << bits, "use a smaller -b"), 2**bits - 1, width, stride)
 
     @inline

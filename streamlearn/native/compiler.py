@@ -48,7 +48,7 @@ def compile_kernel(function: Callable[..., Any], layout: Layout) -> bytes:
 
 
 def _register(helper: Callable[..., Any]) -> None:
-    """Methods of one name, whatever their class, must take the same parameters."""
+    """Methods of one name, whatever their class, must take the same parameters, and no field may share it."""
     name = helper.__name__
     if helper.__qualname__ == name:
         extending.overload(helper, jit_options=_OPTIONS, strict=False)(lambda *arguments: helper)

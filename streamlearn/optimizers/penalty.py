@@ -5,20 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.native.kernel import inline
-from streamlearn.native.primitives import Lanes, absolute, maximum, minimum, where
+from streamlearn.native.primitives import Lanes, absolute, maximum, where
+from streamlearn.optimizers.decay import decay
 from streamlearn.optimizers.protocol import Cell, Clock, Optimizer
-
-
-@inline
-def _decay(amount: Lanes) -> tuple[Lanes, Lanes]:
-    """exp(-amount) and (1 - exp(-amount)) / amount, with no library call and no cancellation near zero."""
-    one, half = np.float32(1), np.float32(0.5)
-    small = minimum(amount, 30) * np.float32(1 / 64)
-    mean = one - small * (half - small * (np.float32(1 / 6) - small * np.float32(1 / 24)))
-    for _ in range(6):
-        mean = mean * (one - half * small * mean)
-        small = small + small
-    return maximum(one - small * mean, 0), mean
 
 
 class Penalized(NamedTuple):
@@ -40,7 +29,7 @@ class Penalized(NamedTuple):
     def catch_up(self, cell: Cell, clock: Clock) -> Cell:
         inner = self.inner.catch_up(cell[:-1], clock)
         time = (clock.elapsed - cell[-1]) * self.inner.gain(inner)
-        kept, mean_kept = _decay(time * self.l2)
+        kept, mean_kept = decay(time * self.l2)
         size = maximum(absolute(inner[0]) * kept - time * self.l1 * mean_kept, 0)
         now = maximum(cell[-1], clock.elapsed)
         return (where(inner[0] < 0, np.float32(0) - size, size),) + inner[1:] + (now,)  # noqa: RUF005

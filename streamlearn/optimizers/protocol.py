@@ -10,6 +10,8 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from streamlearn.native.primitives import Lanes, Scalar
 
 Cell: TypeAlias = tuple[Any, ...]
+# A float32 counts exactly up to here.
+STEP_CYCLE = 2**24
 
 
 class Clock(NamedTuple):
@@ -17,6 +19,7 @@ class Clock(NamedTuple):
 
     rate: Scalar  # for the coming step
     elapsed: Scalar  # the sum of the rates of all earlier steps
+    tick: Scalar  # the number of earlier steps, modulo STEP_CYCLE
 
 
 class Optimizer(Protocol):

@@ -12,7 +12,7 @@ from streamlearn.optimizers.protocol import Cell, Clock
 class Sgd(NamedTuple):
     """w -= rate * g. The rate's schedule is the caller's."""
 
-    unit: np.float32 = np.float32(1)
+    one: np.float32 = np.float32(1)
 
     @inline
     def blank(self, zero: Lanes) -> Cell:
@@ -28,4 +28,4 @@ class Sgd(NamedTuple):
 
     @inline
     def gain(self, cell: Cell) -> Lanes:
-        return self.unit
+        return self.one

@@ -18,8 +18,9 @@ from streamlearn.readers.words import FALSE, NO, TRUE, YES, lower_word
 class Labels(enum.Enum):
     """What a job needs of labels. The values complete the message for a label that won't do."""
 
-    BINARY = "0, 1, -1, true, false, yes or no; for other classes, name the positive one with --positive"
+    BINARY = "0, 1, -1, true, false, yes or no; for other labels, give --positive VALUE, or --loss softmax or squared"
     NUMBER = "a finite number"
+    CLASS = "a class"
     ANY = "a name"
     UNUSED = "a number; a tag begins with a quote or touches the '|'"
 
@@ -39,7 +40,7 @@ class LabelRule(NamedTuple):
     def of(cls, labels: Labels, positive: str | None, decimal: str) -> Self:
         """Each thread needs a rule of its own."""
         rule = cls(_ANY, 0.0, ord(decimal), np.zeros(256 + 8, np.uint8))
-        if labels is Labels.ANY or (labels is Labels.UNUSED and positive is not None):
+        if labels in (Labels.CLASS, Labels.ANY) or (labels is Labels.UNUSED and positive is not None):
             return rule
         if positive is None:
             # A word where a VW line's label belongs may be a misplaced tag, so even an unused label is checked.

@@ -89,7 +89,7 @@ class _Lines(Piece):
         label = explain_label(token, self._labels)
         return _CAUSES[self.faults[row]].format(token=quote(token), line=quote(line), label=label)
 
-    def label_name(self, line: int) -> str:
+    def label_name(self, line: int, label: float) -> str:
         start = int(self._scratch.line_starts[self.batch.lines.searchsorted(line)])
         return self._match(_LABEL, start)[1].decode(errors="backslashreplace")
 

@@ -20,7 +20,7 @@ def _label(batch: Batch, row: int) -> float | str | None:
     """As written: a number, or text."""
     label = float(batch.labels[row])
     if abs(label) > FLOAT32_MAX:
-        return batch.origin.label_name(int(batch.lines[row]))
+        return batch.label_name(row)
     return None if math.isnan(label) else int(label) if label.is_integer() else label
 
 

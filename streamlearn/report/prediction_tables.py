@@ -1,7 +1,7 @@
 """Predictions as a CSV or Parquet table with a header."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -27,12 +27,15 @@ def as_spreadsheet_text(texts: pa.Array) -> pa.Array:
 
 
 @contextlib.contextmanager
-def table_writer(sink: Sink, tag: str | None, *, parquet: bool) -> Iterator[Callable[[Batch, Array], None]]:
-    """`tag` names the column of tags, if there is to be one. A skipped row's cells are null."""
-    names = ["tag" if tag == "prediction" else tag] * (tag is not None) + ["prediction"]
+def table_writer(
+    sink: Sink, tag: str | None, columns: Mapping[str, type], *, parquet: bool
+) -> Iterator[Callable[[Batch, Sequence[Array]], None]]:
+    """`tag` names the column of tags, if there is to be one; `columns` hold str or float. A skipped row's are null."""
+    types = [pa.string() if kind is str else pa.float64() for kind in columns.values()]
+    names = ["tag" if tag in columns else tag] * (tag is not None) + list(columns)
     if not parquet:
         names = as_spreadsheet_text(pa.array(names)).to_pylist()
-    schema = pa.schema(zip(names, [pa.string()] * (tag is not None) + [pa.float64()], strict=True))
+    schema = pa.schema(zip(names, [pa.string()] * (tag is not None) + types, strict=True))
     pending: list[pa.RecordBatch] = []
 
     def flush() -> None:
@@ -40,13 +43,13 @@ def table_writer(sink: Sink, tag: str | None, *, parquet: bool) -> Iterator[Call
             writer.write_table(pa.Table.from_batches(pending, schema))
         pending.clear()
 
-    def write(batch: Batch, predictions: Array) -> None:
+    def write(batch: Batch, values: Sequence[Array]) -> None:
         skipped = np.isnan(batch.initials)
-        columns = [pa.array(predictions, mask=skipped)]
-        if tag is not None:
-            tags = _tags(batch, sink.name)
-            columns.insert(0, tags if parquet else as_spreadsheet_text(tags))
-        pending.append(pa.record_batch(columns, schema=schema))
+        arrays = [_tags(batch, sink.name)] if tag is not None else []
+        arrays += [pa.array(column, kind, mask=skipped) for column, kind in zip(values, types, strict=True)]
+        if not parquet:
+            arrays = [as_spreadsheet_text(array) if array.type == pa.string() else array for array in arrays]
+        pending.append(pa.record_batch(arrays, schema=schema))
         if not parquet or sum(map(len, pending)) >= _ROW_GROUP_ROWS or len(pending) > 1000:
             flush()
 

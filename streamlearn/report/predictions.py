@@ -1,8 +1,6 @@
-"""Writes predictions, by default as lines of text."""
+"""Writes a model's predictions, as lines or as a table."""
 
 import contextlib
-import functools
-import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -10,66 +8,55 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
-from streamlearn.native.kernel import inline, kernel
-from streamlearn.native.primitives import Array, Scalar, minimum
+from streamlearn.models.gradient import GradientModel
+from streamlearn.native.primitives import Array
 from streamlearn.readers.sources import COMPRESSIONS
-from streamlearn.storage.atomic import Sink, open_output
+from streamlearn.report.prediction_lines import prediction_lines
+from streamlearn.storage.atomic import open_output
 
-_MOST_BYTES = 32
-_MOST_DECIMALS = 18
-_LF, _CR, _SPACE, _POINT, _ZERO, _LOWER_A, _LOWER_N = b"\n\r .0an"
-
-
-@inline
-def _write_probability(text: Array, at: Scalar, probability: Scalar) -> Scalar:
-    """Six decimals as in VW, and one more for each leading zero of the probability or of its complement."""
-    if math.isnan(probability):
-        text[at], text[at + 1], text[at + 2] = _LOWER_N, _LOWER_A, _LOWER_N
-        return at + 3
-    decimals, scale, nearest = 6, 1e6, minimum(probability, 1 - probability)
-    while nearest * scale < 1e5 and decimals < _MOST_DECIMALS:
-        decimals += 1
-        scale *= 10
-    digits = np.uint64(probability * scale + 0.5)
-    for place in range(decimals):
-        text[at + 1 + decimals - place] = _ZERO + digits % np.uint64(10)
-        digits //= np.uint64(10)
-    text[at], text[at + 1] = _ZERO + digits, _POINT
-    return at + 2 + decimals
-
-
-@kernel
-def _write_lines(batch: Batch, predictions: Array, text: Array) -> int:
-    at = 0
-    for row in range(len(predictions)):
-        at = _write_probability(text, at, predictions[row])
-        text[at] = _SPACE
-        at += batch.tag_offsets[row + 1] > batch.tag_offsets[row]
-        for source in range(batch.tag_offsets[row], batch.tag_offsets[row + 1]):
-            text[at] = _SPACE if batch.tags[source] == _LF or batch.tags[source] == _CR else batch.tags[source]
-            at += 1
-        text[at] = _LF
-        at += 1
-    return at
+_TWO_CLASSES = ["0", "1"]
 
 
 @contextlib.contextmanager
-def open_predictions(path: str, tag: str | None) -> Iterator[Callable[[Batch, Array], None]]:
-    """Gives a function that writes a batch's predictions, as a table or as lines according to the file's ending."""
-    ending = Path(path).suffix.lower()
+def open_predictions(
+    path: str, tag: str | None, model: GradientModel, *, probabilities: bool = False
+) -> Iterator[Callable[[Batch, Array], None]]:
+    """Gives a function that writes a batch's predictions. The file's ending picks the form."""
+    ending, is_number = Path(path).suffix.lower(), model.settings.loss == "squared"
     if ending in COMPRESSIONS:
         raise SettingsError(f"-p doesn't compress; write to stdout and pipe that, or name the file without {ending}")
+    if probabilities and is_number:
+        raise SettingsError("--probabilities is for classes, and the model predicts numbers")
+    # The model's own list, which grows as it learns.
+    names = model.classes.names if model.classes else _TWO_CLASSES
+
+    def by_class(predictions: Array) -> Array:
+        return predictions if model.classes else np.column_stack([1 - predictions, predictions])
+
+    def write_lines(batch: Batch, predictions: Array) -> None:
+        numbers, choices = None, None
+        if probabilities:
+            numbers, choices = by_class(predictions), np.tile(np.arange(len(names)), (batch.rows, 1))
+        elif model.classes:
+            choices = predictions.argmax(axis=1, keepdims=True) if names else predictions
+        else:
+            numbers = predictions[:, None]
+        sink.write(prediction_lines(batch, numbers, choices, names, are_probabilities=not is_number))
+
+    def write_table(batch: Batch, predictions: Array) -> None:
+        first = predictions
+        if model.classes:
+            first = np.array(names, object)[predictions.argmax(axis=1)] if names else np.full(batch.rows, None)
+        append(batch, [first, *(by_class(predictions).T if probabilities else ())])
+
     with open_output(path) as sink:
         if ending in (".csv", ".parquet"):
             from streamlearn.report.prediction_tables import table_writer
 
-            with table_writer(sink, tag, parquet=ending == ".parquet") as write:
-                yield write
+            columns = {"prediction": str if model.classes else float} | {
+                f"p_{name}": float for name in names if probabilities
+            }
+            with table_writer(sink, tag, columns, parquet=ending == ".parquet") as append:
+                yield write_table
         else:
-            yield functools.partial(_write_text, sink)
-
-
-def _write_text(sink: Sink, batch: Batch, predictions: Array) -> None:
-    """A line for each row: the value, then a space and the tag if there is one."""
-    text = np.empty(_MOST_BYTES * batch.rows + batch.tag_offsets[-1] - batch.tag_offsets[0], np.uint8)
-    sink.write(text[: _write_lines(batch, predictions, text)].data)
+            yield write_lines

@@ -2,31 +2,42 @@
 
 import contextlib
 import logging
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
-
-from streamlearn.readers.stream import Stream
+from typing import Protocol
 
 _FIRST_LINE_ROWS = 10_000
 _LONGEST_SILENCE_SECONDS = 60
 _log = logging.getLogger(__name__)
 
 
+class Counted(Protocol):
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def share_read(self) -> float | None: ...
+
+
 @contextlib.contextmanager
-def progress(stream: Stream, status: Callable[[], str] = str) -> Iterator[Callable[[], None]]:
-    """Gives a function to call after each batch. `status` adds the job's own figures."""
+def progress(stream: Counted, status: Callable[[], str] = str, *, lines: bool = True) -> Iterator[Callable[[], None]]:
+    """Gives a function to call after each batch. `status` adds the job's own figures.
+
+    Without `lines`, a log gets only the line a minute.
+    """
     if not _log.isEnabledFor(logging.INFO):
         yield lambda: None
     elif sys.stderr.isatty():
         with _bar(stream, status) as update:
             yield update
     else:
-        yield _Lines(stream, status).update
+        yield _Lines(stream, status, _FIRST_LINE_ROWS if lines else math.inf).update
 
 
 @contextlib.contextmanager
-def _bar(stream: Stream, status: Callable[[], str]) -> Iterator[Callable[[], None]]:
+def _bar(stream: Counted, status: Callable[[], str]) -> Iterator[Callable[[], None]]:
     from tqdm import tqdm
     from tqdm.contrib.logging import logging_redirect_tqdm
 
@@ -47,10 +58,10 @@ def _bar(stream: Stream, status: Callable[[], str]) -> Iterator[Callable[[], Non
 class _Lines:
     """A line each time the rows double, and at least one a minute while rows arrive."""
 
-    def __init__(self, stream: Stream, status: Callable[[], str]) -> None:
+    def __init__(self, stream: Counted, status: Callable[[], str], first_rows: float) -> None:
         self._stream, self._status = stream, status
         self._started = self._printed = time.monotonic()
-        self._next_rows = _FIRST_LINE_ROWS
+        self._next_rows = first_rows
 
     def update(self) -> None:
         now, stream = time.monotonic(), self._stream
@@ -60,5 +71,5 @@ class _Lines:
             _log.info(f"{_describe(stream, self._status)} ({now - self._started:.1f} s{share})")
 
 
-def _describe(stream: Stream, status: Callable[[], str]) -> str:
+def _describe(stream: Counted, status: Callable[[], str]) -> str:
     return ", ".join(filter(None, (f"{stream.rows:,} rows", status())))

@@ -68,8 +68,8 @@ def test_aggregated_rows(cli, repeats, tolerance, order):
 
 
 def test_aggregated_cases_are_told_apart(cli):
-    rows = ["1 3 |a x\n", "0 97 |a x\n", "1 30 |a y\n", "0 70 |a y\n"] * 20
-    assert scores(cli, rows, ["|a x\n", "|a y\n"]) == pytest.approx([0.03, 0.3], rel=0.2)
+    rows = ["1 3 |a x\n", "0 97 |a x\n", "1 30 |a y\n", "0 70 |a y\n"] * 200
+    assert scores(cli, rows, ["|a x\n", "|a y\n"]) == pytest.approx([0.03, 0.3], rel=0.1)
 
 
 @pytest.mark.parametrize("weight", ["1e-30", "1e30"])

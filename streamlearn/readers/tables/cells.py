@@ -49,7 +49,7 @@ def _moment(text: Array, start: Scalar, end: Scalar) -> tuple[Scalar, Scalar]:
     """Whether this is an ISO 8601 date, with or without a time, and its seconds since 1970 in UTC."""
     year, month = short_integer(text, start, start + 4), short_integer(text, start + 5, start + 7)
     day, at = _digits(text, start + 8, end)
-    valid = (at == start + 10) & (text[start + 7] == _MINUS) & (1 <= month <= 12) & (1 <= day <= 31)
+    valid = (at == start + 10) & (text[start + 7] == text[start + 4]) & (1 <= month <= 12) & (1 <= day <= 31)
     # Years that begin in March put the leap day last. 400 more years keep the divisions positive.
     year, month = year + 400 - (month < 3), (month + 9) % 12
     seconds = 86400 * (365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + day - 865566)
@@ -92,7 +92,7 @@ def _local_form(text: Array, first: Scalar, at: Scalar, end: Scalar, point: Scal
 def _careful_meaning(text: Array, start: Scalar, end: Scalar, point: Scalar) -> tuple[Scalar, Scalar, Scalar]:
     first = start + ((text[start] == _MINUS) | (text[start] == _PLUS))
     whole, at = _digits(text, first, end)
-    if at == start + 4 and first == start and end - start >= 10 and text[at] == _MINUS:
+    if at == start + 4 and first == start and end - start >= 10 and (text[at] == _MINUS or text[at] == _SLASH):
         valid, seconds = _moment(text, start, end)
         return (MOMENT if valid else TEXT), seconds, 0.0
     # Ids keep their identity: 007 and 12345678e9 are not how any program writes a number.

@@ -54,7 +54,7 @@ class GridPiece(Piece):
         label, name = explain_label(text, self._request.labels), quote(self._columns.names[column])
         return _CAUSES[self.faults[row]].format(cell=quote(text), column=name, label=label)
 
-    def label_name(self, line: int) -> str:
+    def label_name(self, line: int, label: float) -> str:
         grid, row = self._grid, self.batch.lines.searchsorted(line)
         return self._text(int(grid.cells[grid.row_starts[row] + grid.column_starts[self._columns.plan.label]]))
 

@@ -1,0 +1,145 @@
+"""Trains one or more models over the same passes."""
+
+import contextlib
+import logging
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from streamlearn.batch import Batch
+from streamlearn.errors import DataError, DivergedError, SettingsError
+from streamlearn.features.derive import Deriver
+from streamlearn.features.spec import FeatureSpec
+from streamlearn.features.tokens import name_bytes, namespace_id
+from streamlearn.jobs.passes import Passes
+from streamlearn.jobs.setup import Setup
+from streamlearn.metrics.mean_loss import MeanLoss
+from streamlearn.models.gradient import GradientModel
+from streamlearn.models.settings import WHOLE_PASS
+from streamlearn.native.primitives import Array
+from streamlearn.readers.labels import Labels
+from streamlearn.readers.sources import STDIN
+from streamlearn.report.progress import progress
+from streamlearn.settings import Settings
+from streamlearn.storage.models import SavedModel
+
+_LABELS = {"logistic": Labels.BINARY, "squared": Labels.NUMBER, "softmax": Labels.CLASS}
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan(Settings):
+    """How one run goes over its input. None of it is kept in a model."""
+
+    passes: int = 1
+    shuffle: bool = False
+    cache: str | None = None
+    validate: tuple[str, ...] = ()
+    early_terminate: int = 5
+
+
+class Contender:
+    """A model in training, with its figures."""
+
+    def __init__(self, features: FeatureSpec, model: GradientModel) -> None:
+        self.features, self.model = features, model
+        self.progressive = self.latest = MeanLoss(model)
+        self.validation: float | None = None
+        self.passes = self.best_pass = 0
+        self.best_arrays: dict[str, Array] | None = None
+        self.failure: DivergedError | None = None
+
+    def keep_best(self) -> None:
+        if self.best_arrays is not None and self.best_pass < self.passes:
+            self.model = GradientModel(self.model.settings, has_baseline=not self.features.noconstant)
+            self.model.restore(self.best_arrays)
+        self.best_arrays = None
+
+
+class Fit:
+    """Opens the input on creation, which completes `setup.schema`."""
+
+    def __init__(self, setup: Setup, contenders: Sequence[Contender], files: contextlib.ExitStack) -> None:
+        self.plan, self._setup, self._contenders = Plan.from_options(setup.options), setup, contenders
+        loss = contenders[0].model.settings.loss
+        if loss != "logistic" and setup.schema.positive is not None:
+            raise SettingsError("--positive is only for --loss logistic")
+        self._whole_pass = [each.model for each in contenders if each.model.settings.batch_size == WHOLE_PASS]
+        self.rows = Passes(setup, _LABELS[loss], files, repeats=self.plan.passes > 1, cache=self.plan.cache)
+        self._held_out = None
+        if self.plan.validate:
+            if STDIN in self.plan.validate and STDIN in setup.paths:
+                raise SettingsError("stdin can't be both the input and --validate")
+            self._held_out = Passes(setup.for_inputs(self.plan.validate), _LABELS[loss], files, repeats=True)
+        columns = [namespace_id(name_bytes(name)) for name in setup.schema.kinds(setup.features.bin)]
+        for contender in contenders:
+            contender.model.expect_fields(columns)
+        self._derivers = {each: Deriver(each.features, setup.schema) for each in contenders}
+
+    def run(self, on_predictions: Callable[[Batch, Array], None] | None = None) -> None:
+        """`on_predictions` sees the first pass. A model that diverges drops out, unless it is the only one."""
+        if self._held_out and not self._held_out.learnable_rows():
+            raise DataError(f"--validate {self._held_out.stream.name} has no labelled rows")
+        for model in self._whole_pass:
+            model.set_step_rows(max(self.rows.learnable_rows(), 1))
+        running = list(self._contenders)
+        for number in range(1, self.plan.passes + 1):
+            self._run_pass(number, running, on_predictions if number == 1 else None)
+            running = [each for each in running if not each.failure]
+            if not any(each.latest.rows for each in running):
+                break
+            if self._held_out:
+                self._validate(number, running, self._held_out.batches())
+                running = [each for each in running if number - each.best_pass < self.plan.early_terminate]
+            elif self.plan.passes > 1 and len(self._contenders) == 1:
+                _log.info(f"pass {number}: training {running[0].latest.name} {running[0].latest.value:.6f}")
+            if not running:
+                break
+        for warning in dict.fromkeys(text for deriver in self._derivers.values() for text in deriver.warnings()):
+            _log.warning(warning)
+
+    def result(self, contender: Contender) -> SavedModel:
+        """The contender as it was after its best pass."""
+        contender.keep_best()
+        return SavedModel(self._setup.schema, contender.features, contender.model)
+
+    def _run_pass(
+        self, number: int, running: list[Contender], on_predictions: Callable[[Batch, Array], None] | None
+    ) -> None:
+        for contender in running:
+            contender.passes, contender.latest = number, MeanLoss(contender.model)
+            contender.progressive = contender.latest if number == 1 else contender.progressive
+
+        def status() -> str:
+            best = min((each.latest.value for each in running if each.latest.rows), default=math.nan)
+            return "" if math.isnan(best) else f"{running[0].latest.name} {best:.6f}"
+
+        shuffle = (running[0].model.settings.seed, number) if self.plan.shuffle else None
+        with progress(self.rows, status, lines=number == 1) as update:
+            for rows in self.rows.batches(shuffle):
+                for contender in running:
+                    try:
+                        for batch in () if contender.failure else self._derivers[contender](rows):
+                            predictions = contender.model.learn(batch)
+                            contender.latest.add(batch, predictions)
+                            if on_predictions:
+                                on_predictions(batch, predictions)
+                    except DivergedError as error:
+                        if len(self._contenders) == 1:
+                            raise
+                        contender.failure = error
+                update()
+
+    def _validate(self, number: int, running: list[Contender], batches: Iterable[Batch]) -> None:
+        losses = {each: MeanLoss(each.model) for each in running}
+        for rows in batches:
+            for contender, loss in losses.items():
+                for batch in self._derivers[contender](rows):
+                    loss.add(batch, contender.model.predict(batch))
+        for contender, loss in losses.items():
+            if contender.validation is None or loss.value < contender.validation:
+                contender.validation, contender.best_pass = loss.value, number
+                contender.best_arrays = contender.model.arrays() if number < self.plan.passes else None
+        figure, name = min((loss.value, loss.name) for loss in losses.values())
+        trained = f"training {name} {running[0].latest.value:.6f}, " * (len(self._contenders) == 1)
+        _log.info(f"pass {number}: {trained}validation {name} {figure:.6f}")

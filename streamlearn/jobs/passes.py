@@ -1,0 +1,104 @@
+"""The rows of each pass: from the input at first, then from a spool or a cache."""
+
+import contextlib
+import json
+import logging
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from streamlearn import __version__
+from streamlearn.batch import Batch
+from streamlearn.errors import SettingsError, writing
+from streamlearn.jobs.setup import Setup
+from streamlearn.readers.labels import Labels
+from streamlearn.readers.shuffle import shuffled
+from streamlearn.readers.sources import STDIN, reading
+from streamlearn.readers.spool import MAGIC, Spool
+from streamlearn.storage.atomic import open_output
+
+_log = logging.getLogger(__name__)
+
+
+class Passes:
+    """Rows before their interactions. `files` keeps the spool open; a new cache takes its name once it is whole."""
+
+    def __init__(
+        self, setup: Setup, labels: Labels, files: contextlib.ExitStack, *, repeats: bool, cache: str | None = None
+    ) -> None:
+        self.stream = setup.open_stream(labels)
+        self._files, self._cache, self._labels, self._repeats = files, cache, labels, repeats
+        self._key = _cache_key(setup, labels) if cache is not None else None
+        self._spool: Spool | None = None
+        self.rows = 0  # so far in this pass
+        self.share_read = self.stream.share_read
+        if cache is not None and Path(cache).exists():
+            self._load_cache(cache)
+
+    def learnable_rows(self) -> int:
+        """How many rows a pass learns from. This reads the input if it hasn't been read."""
+        return self._spooled().learnable
+
+    def batches(self, shuffle: tuple[int, int] | None = None) -> Iterator[Batch]:
+        """One pass. `shuffle` is the seed and the pass's number."""
+        self.rows, first = 0, self._spool is None and not shuffle
+        if first:
+            batches = self._record() if self._repeats or self._cache is not None else iter(self.stream)
+        else:
+            spool = self._spooled()
+            batches = shuffled(spool, *shuffle) if shuffle else spool.read(range(len(spool)))
+        for batch in batches:
+            self.rows += batch.rows
+            self.share_read = self.stream.share_read if first else self.rows / (self.stream.rows + self.stream.skipped)
+            yield batch
+
+    def _spooled(self) -> Spool:
+        for _ in self._record() if self._spool is None else ():
+            pass
+        assert self._spool is not None
+        return self._spool
+
+    def _record(self) -> Iterator[Batch]:
+        with contextlib.ExitStack() as draft:
+            if self._cache is None:
+                name = f"the rows for later passes in {tempfile.gettempdir()} (set TMPDIR, or use --cache)"
+                with writing(name):
+                    spool = Spool(self._files.enter_context(tempfile.TemporaryFile()), name)
+            else:
+                written = draft.enter_context(open_output(self._cache)).file
+                spool = Spool(self._files.enter_context(open(written.name, "r+b")), self._cache)
+            yield from spool.record(self.stream, name_labels=self._labels is Labels.CLASS)
+            spool.notes = {"key": self._key, "rows": self.stream.rows, "skipped": self.stream.skipped}
+            spool.seal()
+        self._spool = spool
+
+    def _load_cache(self, path: str) -> None:
+        with reading(path):
+            file = self._files.enter_context(open(path, "rb")) if Path(path).is_file() else None  # noqa: SIM115
+            if not file or not MAGIC.startswith(file.read(len(MAGIC))):
+                raise SettingsError(f"--cache {path} would overwrite a file that is not a cache; choose another name")
+            spool = Spool(file, path)
+            if not (spool.load() and self._key is not None and spool.notes["key"] == self._key):
+                _log.info(f"{path} doesn't match this input and these options, so it is written again")
+                return
+        _log.info(f"reading hashed rows from {path}")
+        self._spool, self.stream.rows, self.stream.skipped = spool, spool.notes["rows"], spool.notes["skipped"]
+        if self.stream.skipped:
+            _log.warning(f"skipped {self.stream.skipped:,} bad rows when {path} was written")
+
+
+def _cache_key(setup: Setup, labels: Labels) -> str | None:
+    """All that the cached rows depend on. None for a pipe, since nothing shows whether its content has changed."""
+    files: list[Any] = []
+    for path, format_name in setup.sources:
+        if path == STDIN or not Path(path).is_file():
+            return None
+        # The change time moves with every write, even if the modification time is then set back.
+        status = Path(path).stat()
+        files.append([path, format_name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns])
+    spec = setup.features
+    hashing = [spec.hash, spec.hash_seed, spec.noconstant, spec.bin]
+    return json.dumps(
+        [__version__, files, setup.schema.to_options(), hashing, labels.name, setup.options.get("skip_bad")]
+    )

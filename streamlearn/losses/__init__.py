@@ -1,0 +1,1 @@
+"""What a gradient model minimizes, and how its scores become predictions."""

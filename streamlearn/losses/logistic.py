@@ -1,0 +1,50 @@
+"""Logistic loss, for two classes. A label above zero is the positive one."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.losses.protocol import MAX_SCORE
+from streamlearn.native.kernel import inline
+from streamlearn.native.primitives import Array, Scalar, maximum, minimum
+
+_MAX_BASELINE_ODDS = 1e7
+
+
+class Logistic(NamedTuple):
+    sums: Array  # the weight of the positive rows
+
+    @inline
+    def outputs(self) -> Scalar:
+        return 1
+
+    @inline
+    def observe(self, label: Scalar, weight: Scalar, earlier_weight: Scalar) -> None:
+        self.sums[0] += weight * (label > 0)
+
+    @inline
+    def baseline(self, output: Scalar, weight_sum: Scalar, prior_weight: Scalar) -> Scalar:
+        """The log-odds of the positive share, with half the prior's weight on each side."""
+        odds = (self.sums[0] + prior_weight / 2) / (weight_sum - self.sums[0] + prior_weight / 2)
+        return math.log(minimum(maximum(odds, 1 / _MAX_BASELINE_ODDS), _MAX_BASELINE_ODDS))
+
+    @inline
+    def unit(self, weight_sum: Scalar) -> Scalar:
+        return 1.0
+
+    @inline
+    def bounded(self, score: Scalar) -> Scalar:
+        return minimum(maximum(np.float64(score), -MAX_SCORE), MAX_SCORE)
+
+    @inline
+    def differentiate(self, scores: Array, label: Scalar, weight_sum: Scalar, gradients: Array) -> None:
+        gradients[0] = 1 / (1 + math.exp(-self.bounded(scores[0]))) - (label > 0)
+
+    def predictions(self, scores: Array) -> Array:
+        probabilities: Array = 1 / (1 + np.exp(-np.clip(scores[:, 0], -MAX_SCORE, MAX_SCORE)))
+        return probabilities
+
+    def losses(self, predictions: Array, labels: Array) -> Array:
+        losses: Array = -np.log(np.where(labels > 0, predictions, 1 - predictions))
+        return losses

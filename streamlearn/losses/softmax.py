@@ -1,0 +1,56 @@
+"""Softmax loss, for any number of classes. A label is a class's number, or -1 for a class that the model lacks."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.losses.protocol import MAX_SCORE
+from streamlearn.native.kernel import inline
+from streamlearn.native.primitives import Array, Scalar, maximum
+
+
+class Softmax(NamedTuple):
+    sums: Array  # the weight of each class
+
+    @inline
+    def outputs(self) -> Scalar:
+        return len(self.sums)
+
+    @inline
+    def observe(self, label: Scalar, weight: Scalar, earlier_weight: Scalar) -> None:
+        self.sums[np.int64(label)] += weight
+
+    @inline
+    def baseline(self, output: Scalar, weight_sum: Scalar, prior_weight: Scalar) -> Scalar:
+        return math.log((self.sums[output] + prior_weight / 2) / weight_sum)
+
+    @inline
+    def unit(self, weight_sum: Scalar) -> Scalar:
+        return 1.0
+
+    @inline
+    def bounded(self, score: Scalar) -> Scalar:
+        """An initial score moves every class alike, which changes nothing."""
+        return 0.0
+
+    @inline
+    def differentiate(self, scores: Array, label: Scalar, weight_sum: Scalar, gradients: Array) -> None:
+        highest, total = -math.inf, 0.0
+        for output in range(len(self.sums)):
+            highest = maximum(highest, scores[output])
+        for output in range(len(self.sums)):
+            gradients[output] = math.exp(maximum(scores[output] - highest, -MAX_SCORE))
+            total += gradients[output]
+        for output in range(len(self.sums)):
+            gradients[output] = gradients[output] / total - (output == label)
+
+    def predictions(self, scores: Array) -> Array:
+        shares = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True, initial=-np.inf), -MAX_SCORE))
+        probabilities: Array = shares / shares.sum(axis=1, keepdims=True)
+        return probabilities
+
+    def losses(self, predictions: Array, labels: Array) -> Array:
+        chosen = np.where(labels < 0, 0, predictions[np.arange(len(labels)), labels.astype(int)])
+        losses: Array = -np.log(np.maximum(chosen, math.exp(-MAX_SCORE)))
+        return losses

@@ -1,0 +1,54 @@
+"""Squared loss, for numbers. Scores are measured in the labels' standard deviation, so their units don't matter."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.native.kernel import inline
+from streamlearn.native.primitives import Array, Scalar, maximum, minimum
+
+_MEAN, _SQUARES, _LOWEST, _HIGHEST = range(4)
+
+
+class Squared(NamedTuple):
+    sums: Array
+
+    @inline
+    def outputs(self) -> Scalar:
+        return 1
+
+    @inline
+    def observe(self, label: Scalar, weight: Scalar, earlier_weight: Scalar) -> None:
+        """West's weighted update, which stays accurate when the mean dwarfs the spread."""
+        sums, share = self.sums, weight / (earlier_weight + weight)
+        distance = label - sums[_MEAN]
+        sums[_MEAN] += share * distance
+        sums[_SQUARES] += earlier_weight * share * distance * distance
+        sums[_LOWEST] = minimum(sums[_LOWEST], label) if earlier_weight else label
+        sums[_HIGHEST] = maximum(sums[_HIGHEST], label) if earlier_weight else label
+
+    @inline
+    def baseline(self, output: Scalar, weight_sum: Scalar, prior_weight: Scalar) -> Scalar:
+        return self.sums[_MEAN]
+
+    @inline
+    def unit(self, weight_sum: Scalar) -> Scalar:
+        return math.sqrt(self.sums[_SQUARES] / weight_sum) if weight_sum else 0.0
+
+    @inline
+    def bounded(self, score: Scalar) -> Scalar:
+        return np.float64(score)
+
+    @inline
+    def differentiate(self, scores: Array, label: Scalar, weight_sum: Scalar, gradients: Array) -> None:
+        """No error counts for more than the labels' range, so that a step that overshoots can't start a spiral."""
+        unit, most = self.unit(weight_sum), self.sums[_HIGHEST] - self.sums[_LOWEST]
+        gradients[0] = minimum(maximum(scores[0] - label, -most), most) / unit if unit else 0.0
+
+    def predictions(self, scores: Array) -> Array:
+        return np.ascontiguousarray(scores[:, 0])
+
+    def losses(self, predictions: Array, labels: Array) -> Array:
+        losses: Array = (predictions - labels) ** 2
+        return losses

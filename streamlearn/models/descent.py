@@ -1,0 +1,144 @@
+"""The loop of gradient descent, written once for every scorer, loss and optimizer."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.batch import Batch
+from streamlearn.features.murmur import murmur_pair
+from streamlearn.losses.protocol import Loss
+from streamlearn.models.scorers import Scorer
+from streamlearn.native.kernel import inline, kernel
+from streamlearn.native.primitives import Array, Scalar, maximum, minimum
+from streamlearn.optimizers.protocol import STEP_CYCLE, Clock
+
+# The places in `totals`. The first four are over the rows learned, LIGHTEST being the smallest weight. ELAPSED is the
+# sum of the finished steps' rates, and the last two are the rows and the rate of the step under way.
+ROWS, WEIGHT, INITIALS, LIGHTEST, STEPS, ELAPSED, OPEN_ROWS, OPEN_ELAPSED = range(8)
+TOTALS = 8
+OUTPUT_SALT = 0x9E3779B1
+_MOST_MEAN_REPEATS, _MOST_REPEATS = 2.0**12, 2.0**24
+
+
+class Rule(NamedTuple):
+    scorer: Scorer
+    loss: Loss
+    totals: Array
+    has_baseline: bool
+    power_t: float
+    initial_t: float
+    step_rows: int
+    row_share: float  # of a step's gradient
+    splits_weights: bool
+    negative_rate: float
+    seed: int
+    diverged_score: float
+    # For each output of the current row.
+    scores: Array
+    gradients: Array
+
+
+@inline
+def _clock(rule: Rule, rate: Scalar) -> Clock:
+    steps = rule.totals[STEPS]
+    if rule.power_t:
+        rate *= math.pow(rule.initial_t / (rule.initial_t + steps), rule.power_t)
+    return Clock(np.float32(rate), np.float32(rule.totals[ELAPSED]), np.float32(np.int64(steps) & (STEP_CYCLE - 1)))
+
+
+@inline
+def _forward(batch: Batch, row: Scalar, rule: Rule, clock: Clock) -> Scalar:
+    """Set the row's scores, and return whether they show that the model has diverged.
+
+    The baseline is the best constant so far, less what initial scores already supply. Weights learn only the rest.
+    """
+    totals, loss, sound = rule.totals, rule.loss, True
+    for output in range(loss.outputs()):
+        part = rule.scorer.forward(batch, row, output * OUTPUT_SALT, clock)
+        score = batch.initials[row] + loss.unit(totals[WEIGHT]) * part
+        if rule.has_baseline and totals[ROWS]:
+            score += loss.baseline(output, totals[WEIGHT], totals[LIGHTEST]) - totals[INITIALS] / totals[WEIGHT]
+        rule.scores[output] = score
+        sound &= abs(part) < rule.diverged_score
+    return not sound
+
+
+@inline
+def _repeats(weight: Scalar, totals: Array) -> Scalar:
+    """How many rows a weight stands for: itself, unless the mean weight shows that only ratios can be meant.
+
+    The first rows stand for fewer, because with no history a heavy row would drag the model to its own label.
+    """
+    mean = totals[WEIGHT] / totals[ROWS]
+    mean_repeats = maximum(minimum(minimum(mean, totals[ROWS] / 2), _MOST_MEAN_REPEATS), 1)
+    return minimum(weight * (mean_repeats / mean), _MOST_REPEATS)
+
+
+@inline
+def _descend(batch: Batch, row: Scalar, rule: Rule, clock: Clock, repeats: Scalar) -> None:
+    """Learn a row `repeats` times, in chunks that double, until the prediction passes the label."""
+    loss, label, done, last = rule.loss, batch.labels[row], 0.0, 0.0
+    while done < repeats:
+        if done or (repeats > 2 and rule.splits_weights):
+            _forward(batch, row, rule, clock)
+        if rule.negative_rate < 1:
+            # Among the rows kept, the odds are higher by this much. Predictions stay those of all the rows.
+            rule.scores[0] -= math.log(rule.negative_rate)
+        loss.differentiate(rule.scores, label, rule.totals[WEIGHT], rule.gradients)
+        if rule.gradients[0] * last < 0:
+            return
+        # A chunk of n adds n squared gradients to the optimizer's state, and goes n times as far.
+        chunk = minimum(maximum(done, 1), repeats - done) if rule.splits_weights else repeats
+        stretch = math.sqrt(chunk) if rule.splits_weights else 1.0
+        stretched = Clock(np.float32(clock.rate * stretch), clock.elapsed, clock.tick)
+        for output in range(loss.outputs()):
+            if loss.outputs() > 1:
+                rule.scorer.forward(batch, row, output * OUTPUT_SALT, clock)
+            gradient = np.float32(rule.gradients[output] * (chunk / stretch * rule.row_share))
+            rule.scorer.backward(batch, row, output * OUTPUT_SALT, stretched, gradient)
+        done, last = done + chunk, rule.gradients[0]
+
+
+@kernel
+def score_rows(batch: Batch, rule: Rule, scores: Array) -> None:
+    clock, outputs = _clock(rule, 0.0), rule.loss.outputs()
+    for row in range(len(batch.labels)):
+        _forward(batch, row, rule, clock)
+        for output in range(outputs):
+            scores[row * outputs + output] = rule.scores[output]
+
+
+@kernel
+def learn_rows(batch: Batch, rule: Rule, rate: float, scores: Array) -> int:
+    """Returns how many rows it got through: fewer than all if the model diverged."""
+    totals, outputs = rule.totals, rule.loss.outputs()
+    for row in range(len(batch.labels)):
+        clock = _clock(rule, rate)
+        diverged = _forward(batch, row, rule, clock)
+        for output in range(outputs):
+            scores[row * outputs + output] = rule.scores[output]
+        label, weight = batch.labels[row], np.float64(batch.importances[row])
+        if math.isnan(label) or weight == 0:
+            continue
+        if diverged:
+            return row
+        rule.loss.observe(label, weight, totals[WEIGHT])
+        totals[LIGHTEST] = minimum(totals[LIGHTEST], weight) if totals[ROWS] else weight
+        totals[ROWS] += 1
+        totals[WEIGHT] += weight
+        totals[INITIALS] += weight * rule.loss.bounded(batch.initials[row])
+        if (
+            rule.negative_rate == 1
+            or label > 0
+            or murmur_pair(np.int64(totals[ROWS]), 0, rule.seed) < rule.negative_rate * 2**32
+        ):
+            repeats = _repeats(weight, totals)
+            _descend(batch, row, rule, clock, repeats)
+            totals[OPEN_ELAPSED] += clock.rate * repeats * rule.row_share
+        totals[OPEN_ROWS] += 1
+        if totals[OPEN_ROWS] >= rule.step_rows:
+            totals[STEPS] += 1
+            totals[ELAPSED] += totals[OPEN_ELAPSED]
+            totals[OPEN_ROWS] = totals[OPEN_ELAPSED] = 0.0
+    return len(batch.labels)

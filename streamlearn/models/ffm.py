@@ -1,0 +1,82 @@
+"""Field-aware factorization machines (Juan and others, 2016)."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from streamlearn.batch import Batch
+from streamlearn.models.factors import LANES, Factors
+from streamlearn.models.linear import Linear
+from streamlearn.native.kernel import inline
+from streamlearn.native.primitives import Array, Scalar, broadcast, load_vector, store, total
+from streamlearn.optimizers.protocol import Clock
+
+_QUAD = 4
+
+
+def lanes_in_use(factors: int, fields: int) -> Array:
+    """Each field's factors start at a multiple of four lanes."""
+    return np.tile(np.arange(factors + -factors % _QUAD) < factors, fields)
+
+
+class Ffm(NamedTuple):
+    """The linear score, plus the sum over pairs of <v_i[field of j], v_j[field of i]> x_i x_j.
+
+    With S[f][g] the sum of v_i[g] x_i over the features of field f, that is half the sum of <S[f][g], S[g][f]>, less
+    each feature's pair with itself. The batch's `namespaces` hold a field's number plus one, or 0 for no field.
+    """
+
+    linear: Linear
+    factors: Factors
+    fields: int
+    field_lanes: int
+    sums: Array  # S, a row of lanes for each field
+    partners: Array  # S transposed, from `forward` to `backward`
+    own: Array  # in the same shape: 1 where a field meets itself
+
+    @classmethod
+    def around(cls, linear: Linear, factors: Factors, factor_count: int, fields: int) -> Self:
+        field_lanes = len(lanes_in_use(factor_count, 1))
+        own = np.arange(len(factors.in_use)) // field_lanes == np.arange(fields)[:, None]
+        sums, partners = np.zeros((2, *own.shape), np.float32)
+        return cls(linear, factors, fields, field_lanes, sums, partners, own.astype(np.float32))
+
+    @inline
+    def forward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock) -> Scalar:
+        score, first = self.linear.forward(batch, row, salt, clock), batch.offsets[row]
+        width, zero = len(self.factors.in_use), broadcast(np.float32(0), LANES)
+        for lane in range(0, len(self.sums), LANES):
+            store(self.sums, lane, zero)
+        squares = products = zero
+        for at in range(first, batch.offsets[row + 1]):
+            self.factors.fetch(batch.hashes[at + 1] + salt)
+            if batch.namespaces[at]:
+                start = (batch.namespaces[at] - 1) * width
+                for lane in range(0, width, LANES):
+                    term = self.factors.read(batch.hashes[at] + salt, lane, clock) * self.linear.scaled[at - first]
+                    store(self.sums, start + lane, load_vector(self.sums, start + lane, LANES) + term)
+                    squares = squares + term * term * load_vector(self.own, start + lane, LANES)
+        for quad in range(0, self.field_lanes, _QUAD):
+            for field in range(self.fields):
+                for other in range(self.fields):
+                    block = load_vector(self.sums, other * width + field * self.field_lanes + quad, _QUAD)
+                    store(self.partners, field * width + other * self.field_lanes + quad, block)
+        for lane in range(0, len(self.sums), LANES):
+            products = products + load_vector(self.sums, lane, LANES) * load_vector(self.partners, lane, LANES)
+        return score + total(products - squares) * np.float32(0.5)
+
+    @inline
+    def backward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
+        first, table, width = batch.offsets[row], self.linear.table, len(self.factors.in_use)
+        for at in range(first, batch.offsets[row + 1]):
+            if batch.namespaces[at]:
+                hashed, value = batch.hashes[at] + salt, self.linear.scaled[at - first]
+                slope, is_new = gradient * value, table.floats[table.bucket(hashed)] == 0
+                start = (batch.namespaces[at] - 1) * width
+                for lane in range(0, width, LANES):
+                    partners, own = (
+                        load_vector(self.partners, start + lane, LANES),
+                        load_vector(self.own, start + lane, LANES),
+                    )
+                    self.factors.update(hashed, lane, clock, partners * slope, own * (slope * value), is_new)
+        self.linear.backward(batch, row, salt, clock, gradient)

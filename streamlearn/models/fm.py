@@ -1,0 +1,53 @@
+"""Factorization machines of degree 2 (Rendle, 2010)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.batch import Batch
+from streamlearn.features.tokens import CONSTANT_NAMESPACE
+from streamlearn.models.factors import LANES, Factors
+from streamlearn.models.linear import Linear
+from streamlearn.native.kernel import inline
+from streamlearn.native.primitives import Array, Scalar, broadcast, load_vector, store, total
+from streamlearn.optimizers.protocol import Clock
+
+_PREFETCH_AHEAD = 24
+
+
+class Fm(NamedTuple):
+    """The linear score, plus the sum over pairs of <v_i, v_j> x_i x_j. The constant is in no pair.
+
+    That sum is (|sum of v_i x_i|^2 - sum of |v_i x_i|^2) / 2, which takes one pass over the features.
+    """
+
+    linear: Linear
+    factors: Factors
+    sums: Array  # of v_i x_i, from `forward` to `backward`
+
+    @inline
+    def forward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock) -> Scalar:
+        score, first = self.linear.forward(batch, row, salt, clock), batch.offsets[row]
+        for lane in range(0, len(self.sums), LANES):
+            sums = squares = broadcast(np.float32(0), LANES)
+            for at in range(first, batch.offsets[row + 1]):
+                if lane == 0:
+                    self.factors.fetch(batch.hashes[at + _PREFETCH_AHEAD] + salt)
+                if batch.namespaces[at] != CONSTANT_NAMESPACE:
+                    term = self.factors.read(batch.hashes[at] + salt, lane, clock) * self.linear.scaled[at - first]
+                    sums, squares = sums + term, squares + term * term
+            store(self.sums, lane, sums)
+            score += total(sums * sums - squares) * np.float32(0.5)
+        return score
+
+    @inline
+    def backward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
+        first, table = batch.offsets[row], self.linear.table
+        for lane in range(0, len(self.sums), LANES):
+            sums = load_vector(self.sums, lane, LANES)
+            for at in range(first, batch.offsets[row + 1]):
+                if batch.namespaces[at] != CONSTANT_NAMESPACE:
+                    hashed, value = batch.hashes[at] + salt, self.linear.scaled[at - first]
+                    slope, is_new = gradient * value, table.floats[table.bucket(hashed)] == 0
+                    self.factors.update(hashed, lane, clock, sums * slope, slope * value, is_new)
+        self.linear.backward(batch, row, salt, clock, gradient)

@@ -1,0 +1,37 @@
+"""FTRL-Proximal (McMahan and others, 2013), whose L1 penalty leaves weights at exactly zero."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.native.kernel import inline
+from streamlearn.native.primitives import Lanes, maximum, minimum, sqrt
+from streamlearn.optimizers.protocol import Cell, Clock
+
+
+class Ftrl(NamedTuple):
+    """A cell is w, n and alpha * z, where alpha is the rate. Keeping z times alpha lets the rate change on the way."""
+
+    l1: np.float32
+    l2: np.float32
+    beta: np.float32 = np.float32(1)
+
+    @inline
+    def blank(self, zero: Lanes) -> Cell:
+        return zero, zero, zero
+
+    @inline
+    def catch_up(self, cell: Cell, clock: Clock) -> Cell:
+        return cell
+
+    @inline
+    def step(self, cell: Cell, gradient: Lanes, clock: Clock) -> Cell:
+        squares = cell[1] + gradient * gradient
+        root, threshold = sqrt(squares), clock.rate * self.l1
+        pull = cell[2] + gradient * clock.rate - (root - sqrt(cell[1])) * cell[0]
+        weight = (minimum(maximum(pull, -threshold), threshold) - pull) / (self.beta + root + clock.rate * self.l2)
+        return weight, squares, pull
+
+    @inline
+    def gain(self, cell: Cell) -> Lanes:
+        return np.float32(1) / (self.beta + sqrt(cell[1]))

@@ -1,0 +1,41 @@
+"""Gradient descent with momentum (Polyak, 1964), at a cost per active feature."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.native.kernel import inline
+from streamlearn.native.primitives import Lanes, where
+from streamlearn.optimizers.decay import decay
+from streamlearn.optimizers.protocol import STEP_CYCLE, Cell, Clock
+
+
+class Momentum(NamedTuple):
+    """u = beta * u - rate * g, then w += u, for every weight at every step.
+
+    A cell is the weight at the start of the step that last touched it, that step's velocity, and its number. The
+    coasting since then is a geometric series.
+    """
+
+    friction: np.float32  # -log(beta)
+    reach: np.float32  # 1 / (1 - beta)
+
+    @inline
+    def blank(self, zero: Lanes) -> Cell:
+        return zero, zero, zero
+
+    @inline
+    def catch_up(self, cell: Cell, clock: Clock) -> Cell:
+        weight, velocity, last = cell
+        steps = clock.tick - last
+        amount = where(steps < 0, steps + np.float32(STEP_CYCLE), steps) * self.friction
+        kept, mean_kept = decay(amount)
+        return weight + velocity * (amount * mean_kept * self.reach), velocity * kept, last + steps
+
+    @inline
+    def step(self, cell: Cell, gradient: Lanes, clock: Clock) -> Cell:
+        return cell[0], cell[1] - gradient * clock.rate, cell[2]
+
+    @inline
+    def gain(self, cell: Cell) -> Lanes:
+        return self.reach

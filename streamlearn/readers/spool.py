@@ -1,0 +1,136 @@
+"""Hashed rows on disk, for further passes.
+
+A spool is a run of chunks and then a JSON footer, each followed by a checksum. Chunks end at the same rows however the
+input was cut into batches, so a shuffle repeats exactly.
+"""
+
+import json
+import os
+import struct
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, BinaryIO
+
+import mmh3
+import numpy as np
+
+from streamlearn.batch import SLACK, Batch, Origin, concatenate
+from streamlearn.errors import DataError, writing
+from streamlearn.native.primitives import Array
+from streamlearn.readers.parallel import in_order
+
+MAGIC = b"streamlearn rows"
+_CHUNK_SIZE = 2**17  # in features, with each row counting as _ROW_SIZE more
+_ROW_SIZE = 4
+_FILE_SHIFT = 44
+_MOST_LABEL_NAMES = 2**14
+_TRAILER = struct.Struct("<Q16s")
+# In the order of Batch's fields: each array's type, the count that gives its length, and how much longer it is.
+_ROWS, _FEATURES, _TAG_BYTES = range(3)
+_ARRAYS = [
+    ("i8", _ROWS, 1),
+    ("u4", _FEATURES, SLACK),
+    *((kind, _FEATURES, 0) for kind in ("f4", "u4")),
+    *((kind, _ROWS, 0) for kind in ("f8", "f4", "f4", "i8")),
+    ("i8", _ROWS, 1),
+    ("u1", _TAG_BYTES, 0),
+]
+
+
+class Spool(Origin):
+    """Write it once through `record`, or `load` an earlier one; then read it any number of times."""
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self._file, self._name = file, name
+        self.notes: dict[str, Any] = {}
+        self.learnable = 0
+        self._chunks: list[tuple[int, int, int, int, str]] = []  # position, rows, features, tag bytes, checksum
+        self._places: dict[str, int] = {}
+        self._label_names: dict[float, str] = {}
+
+    def __len__(self) -> int:
+        return len(self._chunks)
+
+    def record(self, batches: Iterable[Batch], *, name_labels: bool) -> Iterator[Batch]:
+        """Pass the batches on, keeping a copy."""
+        self._write(MAGIC)
+        pending: list[Batch] = []
+        size = 0
+        for batch in batches:
+            self.learnable += int(batch.learnable().sum())
+            if name_labels and len(self._label_names) < _MOST_LABEL_NAMES:
+                keys, rows = np.unique(batch.labels, return_index=True)
+                new = [(key, row) for key, row in zip(keys.tolist(), rows, strict=True) if key not in self._label_names]
+                self._label_names |= {key: batch.label_name(row) for key, row in new if not np.isnan(key)}
+            file = self._places.setdefault(batch.origin.place(0).removesuffix("0"), len(self._places))
+            rest = batch._replace(lines=batch.lines | file << _FILE_SHIFT)
+            while rest.rows:
+                sizes = size + rest.offsets[1:] - rest.offsets[0] + _ROW_SIZE * np.arange(1, rest.rows + 1)
+                taken = min(int(sizes.searchsorted(_CHUNK_SIZE)) + 1, rest.rows)
+                size, part, rest = int(sizes[taken - 1]), rest.slice(0, taken), rest.slice(taken, rest.rows)
+                pending = [concatenate([*pending, part], self)]
+                if size >= _CHUNK_SIZE:
+                    self._write_chunk(pending.pop())
+                    size = 0
+            yield batch
+        if pending:
+            self._write_chunk(pending.pop())
+
+    def seal(self) -> None:
+        """End the file, with `notes`, so that a later run can load it."""
+        footer = [self.notes, self.learnable, self._chunks, self._places, list(self._label_names.items())]
+        text = json.dumps(footer).encode()
+        self._write(text + _TRAILER.pack(len(text), mmh3.mmh3_x64_128_digest(text)))
+
+    def load(self) -> bool:
+        """Whether the file is a whole spool."""
+        end = self._file.seek(0, os.SEEK_END) - _TRAILER.size
+        size, checksum = _TRAILER.unpack(os.pread(self._file.fileno(), _TRAILER.size, end)) if end > 0 else (0, b"")
+        text = os.pread(self._file.fileno(), size, end - size) if size <= min(end, 2**30) else b""
+        if mmh3.mmh3_x64_128_digest(text) != checksum:
+            return False
+        self.notes, self.learnable, self._chunks, self._places, names = json.loads(text)
+        self._label_names = dict(names)
+        return True
+
+    def read(self, order: Iterable[int]) -> Iterator[Batch]:
+        """These chunks, fetched ahead in another thread. Unlike a reader's batches, they stay valid."""
+
+        def task(chunk: int) -> Callable[[], Batch]:
+            return lambda: self._read_chunk(chunk)
+
+        return in_order((task(chunk) for chunk in order), threads=1)
+
+    def place(self, line: int) -> str:
+        return f"{list(self._places)[line >> _FILE_SHIFT]}{line & (2**_FILE_SHIFT - 1)}"
+
+    def label_name(self, line: int, label: float) -> str:
+        return self._label_names.get(label, "?")
+
+    def feature_name(self, at: int) -> str:
+        raise NotImplementedError("a spool keeps no names")
+
+    def _write_chunk(self, batch: Batch) -> None:
+        position, hasher = self._file.tell(), mmh3.mmh3_x64_128()
+        for array in batch[:-1]:
+            for part in (array.data, bytes(-array.nbytes % 8)):
+                hasher.update(part)
+                self._write(part)
+        self._chunks.append((position, batch.rows, len(batch.values), len(batch.tags), hasher.digest().hex()))
+
+    def _write(self, data: bytes | memoryview) -> None:
+        with writing(self._name):
+            self._file.write(data)
+            self._file.flush()
+
+    def _read_chunk(self, chunk: int) -> Batch:
+        position, *counts, checksum = self._chunks[chunk]
+        sizes = [(counts[count] + extra) * int(kind[1]) for kind, count, extra in _ARRAYS]
+        starts = np.cumsum([0, *(size + -size % 8 for size in sizes)]).tolist()
+        content = os.pread(self._file.fileno(), starts[-1], position)
+        if mmh3.mmh3_x64_128_digest(content).hex() != checksum:
+            raise DataError(f"{self._name} is damaged; delete it and run again")
+        arrays: list[Array] = [
+            np.frombuffer(content, kind, size // int(kind[1]), start)
+            for (kind, _, _), size, start in zip(_ARRAYS, sizes, starts, strict=False)
+        ]
+        return Batch._make([*arrays, self])
