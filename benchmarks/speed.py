@@ -1,8 +1,9 @@
-"""Compares streamlearn with Vowpal Wabbit as whole processes, and prints Markdown tables."""
+"""Compares streamlearn with Vowpal Wabbit and xLearn as whole processes, and prints Markdown tables."""
 
 import argparse
 import json
 import re
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -36,6 +37,26 @@ def against_vw(folder: Path, rows: int, repeats: int) -> Iterator[str]:
         yield f"| {name} | {figures} | {result.peak_mb:.0f} |"
 
 
+def against_xlearn(folder: Path, rows: int, repeats: int) -> Iterator[str]:
+    rows = rows * 2 // 5
+    text, peer = clicks(folder, rows, "vw"), [sys.executable, "-m", "benchmarks.xlearn_fm"]
+    hashed = text.with_suffix(".libsvm")
+    if not hashed.exists():
+        run([*peer, "convert", text, hashed.with_stem("draft")])
+        hashed.with_stem("draft").replace(hashed)
+    fm = [*TRAIN, "--model", "fm", "--factors", 8, "-b", 20, "-f", folder / "model"]
+    contenders = {
+        "xLearn, hashed LIBSVM": [*peer, "train", hashed, folder / "xlearn.model"],
+        "streamlearn, VW text": [*fm, text],
+        "streamlearn, hashed LIBSVM": [*fm, hashed],
+    }
+    yield f"| FM with 8 factors on {rows:,} rows, -b 20 | Seconds | Times xLearn's speed | Peak MB |"
+    yield "|---|---|---|---|"
+    results = alternate(list(contenders.values()), repeats)
+    for name, result in zip(contenders, results, strict=True):
+        yield f"| {name} | {result.seconds:.1f} | {results[0].seconds / result.seconds:.1f} | {result.peak_mb:.0f} |"
+
+
 def memory(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     yield f"| Peak MB at -b 18 | {rows // 10:,} rows | {rows:,} rows |"
     yield "|---|---|---|"
@@ -55,7 +76,12 @@ def startup(folder: Path, rows: int, repeats: int) -> Iterator[str]:
         yield f"| {name} | {result.seconds:.2f} | {result.peak_mb:.0f} |"
 
 
-TABLES: dict[str, Callable[[Path, int, int], Iterator[str]]] = {"vw": against_vw, "memory": memory, "startup": startup}
+TABLES: dict[str, Callable[[Path, int, int], Iterator[str]]] = {
+    "vw": against_vw,
+    "xlearn": against_xlearn,
+    "memory": memory,
+    "startup": startup,
+}
 
 
 def main() -> None:
@@ -66,7 +92,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("build/benchmark"), help="for the generated data")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    run([*STREAMLEARN, "compile"])
+    run([*STREAMLEARN, "compile", "--model", "fm"])
     for name in arguments.only:
         print(*TABLES[name](arguments.folder, arguments.rows, arguments.repeats), sep="\n", end="\n\n", flush=True)
 

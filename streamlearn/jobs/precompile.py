@@ -1,9 +1,11 @@
 """Compiles the kernels ahead of their use, by running every kind of job on two rows."""
 
-import itertools
+import contextlib
 import logging
 import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -23,22 +25,30 @@ def _write_tables(folder: Path) -> list[str]:
     return [str(folder / f"rows.{ending}") for ending in ("svm", "csv", "parquet")]
 
 
-def precompile() -> None:
+def precompile(options: Mapping[str, Any]) -> None:
+    """Every reader and feature option, and the learner that `options` choose."""
     with writing(str(cache_folder())):
         cache_folder().mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=cache_folder()).close()
-    chatter = logging.getLogger(train.__module__)
-    chatter.disabled = True
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            rows, model, predictions = (str(Path(folder, name)) for name in ("rows.vw", "model", "predictions"))
-            Path(rows).write_text("1 |a x\n0 |a y\n")
-            for optimizer, l2 in itertools.product(("adagrad", "sgd"), (0.0, 1e-6)):
-                train([rows], {"optimizer": optimizer, "l2": l2, "interactions": ["aa"]}, model_out=model)
-                predict([rows], {}, model, predictions)
-            train([rows], {"bin": ["a"], "ngram": ["2"], "positive": "1"})
-            for table in _write_tables(Path(folder)):
-                train([table], {"label": "y"} if not table.endswith("svm") else {})
-    finally:
-        chatter.disabled = False
+    # The race's side models are linear whatever the model is, so leaving the rate out compiles both.
+    learner = {**options, "bits": 4, "classes": None, "learning_rate": None}
+    learner["batch_size"] = 1 if options.get("batch_size", 1) == 1 else 2
+    with tempfile.TemporaryDirectory() as folder, _without_summaries():
+        rows, model, predictions = (str(Path(folder, name)) for name in ("rows.vw", "model", "predictions"))
+        Path(rows).write_text("1 |a x\n0 |a y\n")
+        train([rows], learner, model_out=model)
+        predict([rows], {}, model, predictions)
+        train([rows], {"bin": ["a"], "ngram": ["2"], "interactions": ["aa"], "positive": "1", "shuffle": True})
+        for table in _write_tables(Path(folder)):
+            train([table], {"label": "y"} if not table.endswith("svm") else {})
     _log.info(f"kernels are ready in {cache_folder()}")
+
+
+@contextlib.contextmanager
+def _without_summaries() -> Iterator[None]:
+    summaries = logging.getLogger(train.__module__)
+    summaries.disabled = True
+    try:
+        yield
+    finally:
+        summaries.disabled = False

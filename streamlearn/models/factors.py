@@ -6,7 +6,18 @@ import numpy as np
 
 from streamlearn.models.memory import zeroed_floats
 from streamlearn.native.kernel import inline
-from streamlearn.native.primitives import Array, Scalar, Vector, broadcast, load_like, load_vector, prefetch, store
+from streamlearn.native.primitives import (
+    Array,
+    Scalar,
+    Vector,
+    broadcast,
+    load_like,
+    load_vector,
+    minimum,
+    prefetch,
+    sqrt,
+    store,
+)
 from streamlearn.optimizers.protocol import Clock, Optimizer
 
 LANES = 8
@@ -17,6 +28,7 @@ _CACHE_LINE_FLOATS = 16
 
 class Tuning(NamedTuple):
     rate: np.float32  # as a multiple of the weights' rate
+    top_rate: np.float32  # for a row of one feature
     l2: np.float32
 
 
@@ -46,6 +58,12 @@ class Factors(NamedTuple):
             prefetch(self.floats, (hashed & self.mask) * self.stride + line)
 
     @inline
+    def slowed(self, clock: Clock, features: Scalar) -> Clock:
+        """The clock for `update`. A rate that suits the weights can throw the factors, whose effect is quadratic."""
+        rate = minimum(clock.rate * self.tuning.rate, self.tuning.top_rate / sqrt(np.float32(features)))
+        return Clock(rate, clock.elapsed, clock.tick)
+
+    @inline
     def read(self, hashed: Scalar, lane: Scalar, clock: Clock) -> Vector:
         """The block of factors that starts at a lane."""
         blank = self.optimizer.blank(broadcast(np.float32(0), LANES))
@@ -61,7 +79,7 @@ class Factors(NamedTuple):
         at = (hashed & self.mask) * self.stride + lane * len(blank)
         cell = self.optimizer.catch_up(load_like(self.floats, at, blank), clock)
         gradient = slope + cell[0] * (self.tuning.l2 - own_slope)
-        cell = self.optimizer.step(cell, gradient, Clock(clock.rate * self.tuning.rate, clock.elapsed, clock.tick))
+        cell = self.optimizer.step(cell, gradient, clock)
         store(self.floats, at, cell)
         start = load_vector(self.pool, _pool_place(hashed & self.mask) + lane, LANES) * load_vector(
             self.in_use, lane, LANES

@@ -68,6 +68,7 @@ class Ffm(NamedTuple):
     @inline
     def backward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
         first, table, width = batch.offsets[row], self.linear.table, len(self.factors.in_use)
+        slowed = self.factors.slowed(clock, batch.offsets[row + 1] - first)
         for at in range(first, batch.offsets[row + 1]):
             if batch.namespaces[at]:
                 hashed, value = batch.hashes[at] + salt, self.linear.scaled[at - first]
@@ -78,5 +79,5 @@ class Ffm(NamedTuple):
                         load_vector(self.partners, start + lane, LANES),
                         load_vector(self.own, start + lane, LANES),
                     )
-                    self.factors.update(hashed, lane, clock, partners * slope, own * (slope * value), is_new)
+                    self.factors.update(hashed, lane, slowed, partners * slope, own * (slope * value), is_new)
         self.linear.backward(batch, row, salt, clock, gradient)

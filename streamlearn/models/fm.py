@@ -43,11 +43,12 @@ class Fm(NamedTuple):
     @inline
     def backward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
         first, table = batch.offsets[row], self.linear.table
+        slowed = self.factors.slowed(clock, batch.offsets[row + 1] - first)
         for lane in range(0, len(self.sums), LANES):
             sums = load_vector(self.sums, lane, LANES)
             for at in range(first, batch.offsets[row + 1]):
                 if batch.namespaces[at] != CONSTANT_NAMESPACE:
                     hashed, value = batch.hashes[at] + salt, self.linear.scaled[at - first]
                     slope, is_new = gradient * value, table.floats[table.bucket(hashed)] == 0
-                    self.factors.update(hashed, lane, clock, sums * slope, slope * value, is_new)
+                    self.factors.update(hashed, lane, slowed, sums * slope, slope * value, is_new)
         self.linear.backward(batch, row, salt, clock, gradient)

@@ -10,16 +10,16 @@ from streamlearn.models.ffm import Ffm, lanes_in_use
 from streamlearn.models.fm import Fm
 from streamlearn.models.linear import Linear
 from streamlearn.models.memory import require_memory
-from streamlearn.models.settings import GradientSettings
+from streamlearn.models.settings import FACTOR_EPSILON, GradientSettings
 from streamlearn.models.table import Table
 from streamlearn.native.primitives import Array
 
 Scorer: TypeAlias = Linear | Fm | Ffm
 
-# For each model: the factors' rate as a multiple of the weights', and the largest starting value.
-TUNING = {"fm": (1.0, 0.03), "ffm": (2.0, 0.03)}
+# For each model: the factors' rate as a multiple of the weights', their top rate, and their largest starting value.
+_TUNING = {"fm": (1.3, 0.33, 0.02), "ffm": (5.0, 1.3, 0.03)}
 # Squared errors are measured in standard deviations, and are larger than those of a probability.
-FACTOR_L2 = {"logistic": 0.002, "softmax": 0.002, "squared": 0.05}
+_FACTOR_L2 = {"logistic": 0.001, "softmax": 0.001, "squared": 0.06}
 
 
 def build_scorer(settings: GradientSettings) -> Scorer:
@@ -73,7 +73,11 @@ def _ffm(settings: GradientSettings, linear: Linear, fields: int) -> Ffm:
 
 def _factors(settings: GradientSettings, in_use: Array) -> Factors:
     _plan_memory(settings, in_use)
-    rate, spread = TUNING[settings.model]
-    l2 = FACTOR_L2[settings.loss] if settings.factor_l2 is None else settings.factor_l2
-    tuning = Tuning(np.float32(rate), np.float32(l2))
+    rate, top_rate, spread = _TUNING[settings.model]
+    l2 = _FACTOR_L2[settings.loss] if settings.factor_l2 is None else settings.factor_l2
+    # The first steps are then as long as AdaGrad's.
+    share = 1 if settings.is_adaptive else FACTOR_EPSILON**-0.5
+    tuning = Tuning(
+        np.float32(rate * share), np.float32(top_rate * share * (1 - (settings.momentum or 0))), np.float32(l2)
+    )
     return Factors.allocate(settings.bits, in_use, settings.factor_optimizer(), tuning, spread, settings.seed)

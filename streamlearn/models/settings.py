@@ -17,6 +17,8 @@ from streamlearn.optimizers.sgd import Sgd
 from streamlearn.settings import Settings, flag
 
 WHOLE_PASS = "all"
+# Factors leave their symmetric start slowly, so their rate has to last longer than the weights'.
+FACTOR_EPSILON = 10.0
 # For each setting that only some models have: the setting that decides, and the default under each value of that.
 _DEPENDENT: dict[str, tuple[str, dict[str, object]]] = {
     "power_t": ("optimizer", {"sgd": 0.5, "momentum": 0.5}),
@@ -35,7 +37,7 @@ class GradientSettings(Settings):
 
     model: str = "linear"
     loss: str = "logistic"
-    bits: int = 18
+    bits: int = 0
     optimizer: str = "adagrad"
     learning_rate: float | None = None
     l1: float = 0.0
@@ -51,6 +53,8 @@ class GradientSettings(Settings):
     seed: int = 0
 
     def __post_init__(self) -> None:
+        # A rare feature that shares a bucket borrows a common one's factors, so an FM needs more buckets.
+        self._settle("bits", self.bits or (20 if self.model == "fm" else 18))
         if not 1 <= self.bits <= 32:
             raise SettingsError("-b is from 1 to 32")
         if self.model not in ("linear", "fm", "ffm") or self.optimizer not in ("adagrad", "sgd", "momentum", "ftrl"):
@@ -89,12 +93,12 @@ class GradientSettings(Settings):
 
     def factor_optimizer(self) -> Optimizer:
         """Factors start near zero, where an L1 penalty would hold them, so they have only their own penalty."""
-        return self._batched(self._plain())
+        return self._batched(self._plain(FACTOR_EPSILON))
 
-    def _plain(self) -> Optimizer:
+    def _plain(self, epsilon: float = 1.0) -> Optimizer:
         if self.momentum:
             return Momentum(np.float32(-math.log(self.momentum)), np.float32(1 / (1 - self.momentum)))
-        return AdaGrad() if self.is_adaptive else Sgd()
+        return AdaGrad(np.float32(epsilon)) if self.is_adaptive else Sgd()
 
     def _batched(self, optimizer: Optimizer) -> Optimizer:
         return optimizer if self.batch_size == 1 else Minibatch(optimizer)

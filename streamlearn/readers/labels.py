@@ -57,7 +57,7 @@ def explain_label(text: bytes | str, labels: Labels) -> str:
 @inline
 def _key(text: Array, start: Scalar, end: Scalar, rule: LabelRule) -> Scalar:
     """The label's value if it is a number, so that 1 and 1.0 are one class, else a 52-bit hash of its text."""
-    number, after = read_number(text, start, rule.point)
+    number, after = read_number(text, start, end, rule.point)
     if after == end and abs(number) <= FLOAT32_MAX:
         return number + 0.0
     size = min(end - start, len(rule.lowered) - 8)

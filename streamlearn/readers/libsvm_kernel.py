@@ -55,7 +55,7 @@ def parse_libsvm(text: Array, size: int, options: Options, batch: Batch, scratch
             if at == token:
                 fault = LONE_CR if text[at] == _CR else NUL_BYTE
             elif text[colon] == _COLON and colon > token:
-                number, after = read_number(text, colon + 1, np.int64(POINT))
+                number, after = read_number(text, colon + 1, at, np.int64(POINT))
                 fault = (
                     NOT_A_PAIR if after != at or at == colon + 1 else 0 if abs(number) <= FLOAT32_MAX else NOT_FINITE
                 )

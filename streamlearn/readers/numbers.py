@@ -28,8 +28,8 @@ def short_integer(text: Array, start: Scalar, end: Scalar) -> Scalar:
 
 
 @inline
-def read_number(text: Array, start: Scalar, point: Scalar) -> tuple[Scalar, Scalar]:
-    """The longest number at `start`, and where it ends: at `start` if there is none.
+def read_number(text: Array, start: Scalar, end: Scalar, point: Scalar) -> tuple[Scalar, Scalar]:
+    """The longest number at `start`, before a delimiter at `end`, and where it ends: at `start` if there is none.
 
     As in C, a word that begins with `nan` or `inf` counts as a number; both come back as NaN.
     """
@@ -44,7 +44,7 @@ def read_number(text: Array, start: Scalar, point: Scalar) -> tuple[Scalar, Scal
                 mantissa = mantissa * 10 + byte - _ZERO
             else:
                 exponent += 1
-        elif byte == point and not decimals:
+        elif byte == point and not decimals and at < end:
             decimals = 1
         else:
             break
@@ -62,6 +62,9 @@ def read_number(text: Array, start: Scalar, point: Scalar) -> tuple[Scalar, Scal
             digit += 1
             at = digit
         exponent += -written if negative else written
+    while exponent < 0 and mantissa > 2**53 and mantissa % 10 == 0:
+        # The zero of 7234567890123457.0 would take the mantissa past what a float holds exactly.
+        mantissa, exponent = mantissa // 10, exponent + 1
     power = _POWERS_OF_TEN[min(abs(exponent), 308)]
     magnitude = mantissa / power if exponent < 0 else mantissa * power
     return (-magnitude if text[start] == _MINUS else magnitude), at

@@ -112,7 +112,7 @@ def _read_header(text: Array, start: Scalar, end: Scalar, batch: Batch, row: Sca
             if math.isnan(batch.labels[row]):
                 return BAD_LABEL, token
         else:
-            number, after = read_number(text, token, np.int64(POINT))
+            number, after = read_number(text, token, at, np.int64(POINT))
             valid = (after == at) & (abs(number) <= FLOAT32_MAX)
             if position == 1 and valid and number >= 0:
                 batch.importances[row] = number
@@ -133,7 +133,7 @@ def _read_value(text: Array, start: Scalar, end: Scalar) -> tuple[Scalar, Scalar
             return 0, np.float64(whole)
         if start == end:
             return NO_VALUE, 0.0
-    number, after = read_number(text, start, np.int64(POINT))
+    number, after = read_number(text, start, end, np.int64(POINT))
     if after == start:
         return 0, math.nan
     if after != end or text[end] == _COLON:

@@ -14,28 +14,40 @@ from tests.support import batches, click_lines, write
 
 LINES = click_lines(300)
 LINES[7], LINES[20] = "|user u1\n", "1 2.5 0.3 |user u2\n"
+LINES[200] = "-1 |user u2 |late x\n"
 
 
-@pytest.fixture(
-    params=[
-        {},
-        {"learning_rate": 0.2},
-        {"optimizer": "sgd"},
-        {"l1": 1e-3, "l2": 1e-3},
-        {"optimizer": "sgd", "l2": 0.01},
-    ],
-    ids=str,
-)
+SETTINGS = [
+    {},
+    {"learning_rate": 0.2},
+    {"negative_rate": 0.5},
+    {"optimizer": "sgd", "l2": 0.01},
+    {"optimizer": "momentum"},
+    {"optimizer": "ftrl", "l1": 0.1},
+    {"l1": 1e-3, "l2": 1e-3},
+    {"batch_size": 7},
+    {"loss": "squared"},
+    {"loss": "softmax"},
+    {"model": "fm", "factors": 11},
+    {"model": "ffm", "factors": 3},
+    {"model": "ffm", "loss": "softmax", "optimizer": "momentum", "batch_size": 7},
+]
+
+
+@pytest.fixture(params=SETTINGS, ids=str)
 def new_model(request):
-    return lambda: GradientModel(GradientSettings(bits=12, **request.param), has_baseline=True)
+    return lambda: GradientModel(GradientSettings(bits=14, **request.param), has_baseline=True)
 
 
 def learn(model, lines, **reading):
-    return np.concatenate([model.learn(batch) for batch in batches(write("rows.vw", lines), **reading)])
+    """Under softmax, the first class's probabilities."""
+    found = [model.learn(batch) for batch in batches(write("rows.vw", lines), **reading)]
+    return np.concatenate([each.reshape(len(each), -1)[:, 0] for each in found])
 
 
 def predict(model, lines):
-    return np.concatenate([model.predict(batch) for batch in batches(write("rows.vw", lines))])
+    [batch] = batches(write("rows.vw", lines))
+    return model.predict(batch).reshape(batch.rows, -1)[:, 0]
 
 
 def saved(model):

@@ -4,6 +4,7 @@ import gzip
 import itertools
 import re
 
+import numpy as np
 import pytest
 
 from tests.support import labels_of, log_loss, real_data, write
@@ -62,3 +63,24 @@ def test_defaults(cli, data, limit):
     test = data("test")
     cli("train", write("train.vw", data("train")), "-f", "model")
     assert log_loss(labels_of(test), cli("predict", write("test.vw", test), "-i", "model").numbers) < limit
+
+
+def test_softmax_on_vowel(cli):
+    options = [
+        "--label",
+        "y",
+        "--drop",
+        "row.names",
+        "--numeric",
+        "x.*",
+        "--loss",
+        "softmax",
+        "--passes",
+        300,
+        "--shuffle",
+    ]
+    cli("train", real_data("vowel/train.csv"), *options, "-f", "model")
+    for split, limit in (("train", 0.25), ("test", 0.54)):
+        path = real_data(f"vowel/{split}.csv")
+        labels = [line.split(",")[1] for line in path.read_text().splitlines()[1:]]
+        assert np.mean(np.array(cli("predict", path, "-i", "model").out.split()) != labels) <= limit

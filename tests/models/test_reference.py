@@ -1,10 +1,15 @@
 """The learner against plain NumPy, in which every weight is updated at every row."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
+from tests.models import reference
 from tests.support import write
 
 ROWS, COLUMNS = 400, 12
@@ -24,33 +29,75 @@ def as_vw(x, y, weights):
     return write("rows.vw", [f"{y[row]} {weights[row]} | {features[row]}\n" for row in range(len(y))])
 
 
-def reference(x, y, optimizer, rate, l1, l2):
-    x = np.column_stack([x, np.ones(len(x))])
-    w, squares, scale, seen = np.zeros((4, x.shape[1]))
-    predictions = []
-    for t in range(len(y)):
-        baseline = np.log((y[:t].sum() + 0.5) / (t - y[:t].sum() + 0.5))
-        size = abs(x[t])
-        scaled = x[t] / np.maximum(np.maximum(scale, size), 1e-99)
-        predictions.append(expit(baseline + w @ scaled))
-        limit = np.select([seen == 0, seen == 1], [size, 2 * np.minimum(scale, size)], 2 * scale)
-        scale, seen = np.where(size > 0, np.minimum(np.maximum(scale, size), limit), scale), seen + (size > 0)
-        gradient = (predictions[-1] - y[t]) * scaled
-        squares += gradient**2
-        step = rate / np.sqrt(squares + 1) if optimizer == "adagrad" else rate * (1000 / (1000 + t)) ** 0.5
-        w -= step * gradient
-        for _ in range(50):
-            w = np.sign(w) * np.maximum(abs(w) - step / 50 * (l1 + l2 * abs(w)), 0)
-    return predictions
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("adagrad", {}),
+        ("adagrad", {"l1": 0.003}),
+        ("adagrad", {"l2": 0.05}),
+        ("adagrad", {"l1": 0.002, "l2": 0.02}),
+        ("adagrad", {"batch_size": 7}),
+        ("sgd", {}),
+        ("sgd", {"l1": 0.002, "l2": 0.02}),
+        ("momentum", {}),
+        ("momentum", {"batch_size": 7}),
+        ("ftrl", {}),
+        ("ftrl", {"l1": 0.7, "l2": 2}),
+    ],
+    ids=str,
+)
+def test_optimizers(cli, data, name, options):
+    x, y, _ = data
+    flags = [f"--{option}={value}" for option, value in options.items()]
+    result = cli("train", as_vw(x, y, np.ones(ROWS)), "--optimizer", name, "-l", 0.1, *flags, "-p", "-")
+    expected = reference.logistic(x, y, reference.Optimizer(name, [COLUMNS + 1], 0.1, **options))
+    np.testing.assert_allclose(result.numbers, list(expected), atol=2e-4 if "l2" in options else 3e-5)
 
 
-@pytest.mark.parametrize("optimizer", ["adagrad", "sgd"])
-@pytest.mark.parametrize(("l1", "l2"), [(0, 0), (0.003, 0), (0, 0.05), (0.002, 0.02)])
-def test_progressive_predictions(cli, data, optimizer, l1, l2):
-    result = cli(
-        "train", as_vw(*data[:2], np.ones(ROWS)), "--optimizer", optimizer, "-l", 0.3, "--l1", l1, "--l2", l2, "-p", "-"
+def test_full_gradient_descent(cli, data):
+    x, y, _ = data
+    path = as_vw(x, y, np.ones(ROWS))
+    cli("train", path, "-l", 0.1, "--batch-size", "all", "--passes", 5, "-f", "model")
+    optimizer = reference.Optimizer("adagrad", [COLUMNS + 1], 0.1, batch_size=ROWS)
+    expected = list(reference.logistic(np.tile(x, (6, 1)), np.tile(y, 6), optimizer))[-ROWS:]
+    np.testing.assert_allclose(cli("train", path, "-i", "model", "-p", "-").numbers, expected, atol=3e-5)
+
+
+def test_ftrl_leaves_true_zeros(cli, data):
+    cli("train", as_vw(*data), "--ftrl", "--l1", 5, "-f", "model")
+    weights = load_file("model")["buckets"][:, 1]
+    assert 0 < np.count_nonzero(weights) < len(weights) - 2
+
+
+@pytest.mark.parametrize("unit", [1e-15, 1, 1e15])
+def test_squared_loss(cli, data, unit):
+    x = data[0]
+    y = (x / x.std(0)).sum(1) * unit
+    result = cli("train", as_vw(x, y, np.ones(ROWS)), "--loss", "squared", "-l", 0.3, "-p", "-")
+    expected = list(reference.squared(x, y, reference.Optimizer("adagrad", [COLUMNS + 1], 0.3)))
+    np.testing.assert_allclose(result.numbers, expected, atol=1e-4 * unit)
+
+
+def test_softmax(cli, data):
+    x = data[0]
+    y = x[:, -3:].argmax(1)
+    path = as_vw(x, np.array(["ant", "bee", "cat"])[y], np.ones(ROWS))
+    cli(
+        "train",
+        write("head.vw", Path(path).read_text().splitlines(True)[:-1]),
+        "--loss",
+        "softmax",
+        "--classes",
+        "ant,bee,cat",
+        "-l",
+        0.3,
+        "-f",
+        "model",
     )
-    np.testing.assert_allclose(result.numbers, reference(*data[:2], optimizer, 0.3, l1, l2), atol=2e-4 if l2 else 2e-5)
+    expected = list(reference.multiclass(x, y, reference.Optimizer("adagrad", [3, COLUMNS + 1], 0.3)))[-1]
+    last = cli("predict", path, "-i", "model", "--probabilities").out.splitlines()[-1]
+    assert re.sub(r":\S+", "", last) == "ant bee cat"
+    np.testing.assert_allclose([float(cell[4:]) for cell in last.split()], expected, atol=1e-5)
 
 
 def test_many_passes_reach_scikit_learns_solution(cli, data):

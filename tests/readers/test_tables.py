@@ -4,7 +4,9 @@ import decimal
 import gzip
 import io
 import math
+import re
 import struct
+import uuid
 from pathlib import Path
 
 import mmh3
@@ -149,6 +151,7 @@ CLEAN = "id,click,city,price\n1,1,Köln,1.5\n2,0,Bonn,20\n3,1,Köln,0.25\n4,0,,2
         (CLEAN.replace(",1,", ",Yes,").replace(",0,", ",FALSE,").replace(",,", ",NULL,"), ""),
         (CLEAN.replace(",1,", ",Won,").replace(",0,", ",lost,"), "--positive won"),
         (CLEAN.replace(",1,", ",2.0,").replace(",0,", ",1,"), "--positive 2"),
+        (re.sub(r"(\d)\.(\d+)", r'"\1,\2"', CLEAN), "--decimal , --positive 1"),
         (CLEAN.encode("utf-16"), "--encoding utf-16"),
         (CLEAN.encode("cp1252"), "--encoding cp1252"),
         (gzip.compress(CLEAN.encode(), mtime=0), ""),
@@ -176,6 +179,9 @@ def test_files_as_people_save_them(cli, content, options):
         (CLEAN.replace("click", "clicks"), "there is no column 'click'; did you mean 'clicks'?"),
         (CLEAN.replace("price", "City"), "2 columns are named 'city'"),
         (CLEAN.split("\n", 1)[1].replace("Bonn", "click"), "give --no-header"),
+        (CLEAN + 'ID,"price",city,click\n', "line 6: this is a header that differs"),
+        (CLEAN.replace("0.25", "inf"), "line 4: 'inf' in the column 'price' is not a finite number"),
+        (CLEAN.replace("city", '"ci\nty"'), "line 1: the header has a quote"),
         ("id,click,city\n", "no rows"),
     ],
 )
@@ -244,6 +250,30 @@ def test_overrides_globs_and_crosses(cli):
             "n1^5*n3^[8,16)",
         ]
     ]
+
+
+def test_ids_keep_their_text(cli):
+    ids, key = [12345678901.0, 7234567890123457.0, None], uuid.UUID(int=7)
+    frame = {"id": ids, "x": ids, "y": [1, 0, 1], "at": ["2024-01-03 10:00:00 UTC", "2024/01/03 11:00 +0100", "NA"]}
+    pq.write_table(pa.table(frame | {"key": pa.array([key.bytes] * 3, pa.binary(16))}), "t.parquet")
+    pd.DataFrame(frame | {"key": [key] * 3}).to_csv("t.csv", index=False)
+    rows = cli("features", "t.parquet", "--json", "--label", "y", "--tag", "id").rows
+    assert [row["tag"] for row in rows] == ["12345678901", "7234567890123457", ""]
+    assert {"at^hour=10", f"key^{key}", "x^7234567890123457"} < set(rows[1]["names"])
+    assert names(cli, "t.csv") == names(cli, "t.parquet")
+
+
+def test_a_model_does_not_impose_how_its_file_was_saved(cli):
+    cli("train", write("t.csv", CLEAN.encode("cp1252")), "--label", "click", "--encoding", "cp1252", "-f", "m")
+    cli("train", write("bare.csv", CLEAN.split("\n", 1)[1]), "--no-header", "-i", "m", "-f", "m")
+    expected = cli("predict", "bare.csv", "-i", "m").out
+    assert cli("predict", write("new.csv", CLEAN), "-i", "m").out == expected
+    assert cli("predict", "t.csv", "-i", "m", "--encoding", "cp1252").out == expected
+
+
+def test_a_row_of_empty_cells_gets_a_prediction(cli):
+    cli("train", write("t.csv", CLEAN), "--label", "click", "-f", "m")
+    assert len(cli("predict", write("new.csv", CLEAN + "\n,,,\n"), "-i", "m").numbers) == 5
 
 
 def test_lists(cli):

@@ -69,11 +69,11 @@ def test_the_docs_are_enough_to_check_and_score_a_model(cli):
     cli("train", write("rows.vw", LINES), "-f", "model")
     with safe_open("model", "np") as file:
         checksum = json.loads(file.metadata()["streamlearn"])["checksum"]
-        indices, buckets, totals = map(file.get_tensor, ("indices", "buckets", "totals"))
+        indices, buckets, totals, [positive] = map(file.get_tensor, ("indices", "buckets", "totals", "labels"))
     blanked = Path("model").read_bytes().replace(checksum.encode(), b"0" * 32, 1)
     assert mmh3.mmh3_x64_128_digest(blanked).hex() == checksum
     weights = dict(zip(indices.tolist(), buckets, strict=True))
-    _, weight, positive, initials, lightest = totals[:5]
+    _, weight, initials, lightest = totals[:4]
     baseline = np.log((positive + lightest / 2) / (weight - positive + lightest / 2)) - initials / weight
     rows = cli("features", "rows.vw", "--json").rows
     scores = np.array(

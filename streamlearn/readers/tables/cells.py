@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamlearn.native.kernel import inline
-from streamlearn.native.primitives import Array, Scalar, bitmask, load_vector
+from streamlearn.native.primitives import Array, Scalar, bitmask, load_vector, minimum
 from streamlearn.readers.numbers import POINT, read_number, short_integer
 from streamlearn.readers.words import FALSE, LONGEST_WORD, TRUE, lower_word, means_missing
 
@@ -14,6 +14,7 @@ MISSING, TEXT, WHOLE, FRACTION, MOMENT, BOOLEAN, LOCAL_NUMBER, LOCAL_DATE = rang
 # Longer runs of digits are ids, and are hashed as text.
 WHOLE_LIMIT = 10**18
 
+_UTC, _INF, _MINUS_INF = (int.from_bytes(word, "little") for word in (b"utc", b"inf", b"-inf"))
 _SPACE, _PLUS, _COMMA, _MINUS, _SLASH, _ZERO, _NINE, _COLON, _T, _Z, _LOWER_E = b" +,-/09:TZe"
 
 
@@ -62,6 +63,9 @@ def _moment(text: Array, start: Scalar, end: Scalar) -> tuple[Scalar, Scalar]:
             seconds += second % 100
         if at < end and text[at] == POINT:
             at = _digits(text, at + 1, end)[1]
+        at += (at < end) & (text[at] == _SPACE)
+        if lower_word(text, minimum(at, end), end) == _UTC:
+            at = end
         if at < end and (text[at] == _PLUS or text[at] == _MINUS):
             hour, sign = short_integer(text, at + 1, at + 3), 1 if text[at] == _PLUS else -1
             minute, at = _digits(text, at + 3 + (text[at + 3] == _COLON), end)
@@ -100,7 +104,7 @@ def _careful_meaning(text: Array, start: Scalar, end: Scalar, point: Scalar) -> 
     if at == end:
         whole = -whole if text[start] == _MINUS else whole
         return (TEXT if is_id or not 1 <= at - first <= 18 else WHOLE), whole, np.float64(whole)
-    number, after = read_number(text, start, point)
+    number, after = read_number(text, start, end, point)
     if after == end and not is_id and abs(number) < math.inf:
         return number_meaning(number)
     return _local_form(text, first, at, end, point), 0, 0.0
@@ -120,6 +124,8 @@ def meaning(text: Array, start: Scalar, end: Scalar, point: Scalar) -> tuple[Sca
         word = lower_word(text, start, end)
         if means_missing(word):
             return MISSING, 0, 0.0
+        if word == _INF or word == _MINUS_INF:
+            return FRACTION, 0, math.inf if word == _INF else -math.inf
         if word == TRUE or word == FALSE:
             return BOOLEAN, np.int64(word == TRUE), np.float64(word == TRUE)
     # Whatever else isn't plain text has a sign, a point, a comma or a slash early on, or is all digits.

@@ -2,6 +2,7 @@
 
 import collections
 import logging
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import mmh3
 import numpy as np
 
 from streamlearn.errors import quote
-from streamlearn.features.schema import Kind, no_such_column
+from streamlearn.features.schema import Kind, column_name, no_such_column
 from streamlearn.features.tokens import name_bytes, namespace_id
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.piece import Request, UnreadableError
@@ -28,6 +29,8 @@ class Columns(NamedTuple):
 def match_columns(path: str, names: Sequence[str], request: Request) -> Columns:
     """The first table's columns become the schema's. Later ones may add columns and reorder them, but not lack any."""
     roles = _needed_roles(request)
+    if request.labels is Labels.ANY and request.schema.columns:
+        roles = {role: name for role, name in roles.items() if name in names}
     first = not request.schema.columns
     _require(roles.values(), names)
     if first:
@@ -42,6 +45,8 @@ def match_columns(path: str, names: Sequence[str], request: Request) -> Columns:
             )
     if not kinds:
         raise UnreadableError("no column is left to give features; is the delimiter right?", 0)
+    if first and (keys := re.findall(r"([^/=]+)=[^/]*/", path)) and column_name(keys[-1]) not in names:
+        _log.warning(f"{display_name(path)}: {quote(keys[-1])} is only in the folder's name, so it is not a column")
     if first and "" in names:
         _log.warning(f"{display_name(path)}: column {names.index('') + 1} has no name, so it is not used")
     if request.labels is not Labels.UNUSED and (new := set(names) - {"", *schema.columns, *roles.values()}):

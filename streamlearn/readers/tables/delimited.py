@@ -4,13 +4,15 @@ import functools
 
 import numpy as np
 
+from streamlearn.native.primitives import Array
 from streamlearn.readers.blocks import Block, cut_lines, open_text
+from streamlearn.readers.labels import Labels
 from streamlearn.readers.piece import Request, Tasks, UnreadableError
 from streamlearn.readers.tables.columns import Columns, match_columns
 from streamlearn.readers.tables.grid import GridPiece
-from streamlearn.readers.tables.grid_kernel import RAGGED, SPANS, STRAY_QUOTE, Grid
+from streamlearn.readers.tables.grid_kernel import OTHER_HEADER, RAGGED, SPANS, STRAY_QUOTE, Grid
 from streamlearn.readers.tables.header import check_utf8, find_header
-from streamlearn.readers.tables.split_kernel import Dialect, Split, cut_records, split_records
+from streamlearn.readers.tables.split_kernel import CASE_BITS, Dialect, Split, cut_records, mark_headers, split_records
 
 
 def read_csv(path: str, request: Request) -> Tasks:
@@ -28,7 +30,9 @@ def _read(path: str, request: Request, kind: str) -> Tasks:
         columns = match_columns(path, header.names, request)
         yield lambda: header.lines
         written = np.frombuffer(header.written, np.uint8)
-        dialect = Dialect(ord(header.delimiter), kind == "tsv", len(header.names), written)
+        dialect = Dialect(
+            ord(header.delimiter), kind == "tsv", len(header.names), request.labels is Labels.UNUSED, written
+        )
         for block in source.blocks(request.workspace, functools.partial(_cut, dialect)):
             yield functools.partial(_Records, path, block, dialect, columns, request)
 
@@ -38,6 +42,18 @@ def _cut(dialect: Dialect, buffer: bytearray, filled: int) -> int:
     if dialect.lenient or buffer.find(b'"', 0, size) < 0:
         return size
     return cut_records(np.frombuffer(buffer, np.uint8), size, dialect.delimiter)
+
+
+@functools.cache
+def _name_keys(names: tuple[str, ...]) -> Array:
+    """Nothing where a row of data could pass for a header."""
+    if len(names) < 2 or not all(name[:1].isalpha() for name in names):
+        return np.empty(0, np.int64)
+    return np.array([_name_key(name.encode()) for name in names])
+
+
+def _name_key(name: bytes) -> int:
+    return (int.from_bytes(name[:7], "little") | CASE_BITS) & ((1 << 8 * len(name[:7])) - 1) | min(len(name), 127) << 56
 
 
 class _Records(GridPiece):
@@ -61,6 +77,7 @@ class _Records(GridPiece):
                 'a quote is opened and not closed at the end of its cell; a quote inside a quoted cell is written ""'
             )
             self.fatal = UnreadableError(cause, unclosed_line)
+        mark_headers(text, cells, row_starts, self.faults[:rows], _name_keys(tuple(columns.names)))
         storage, point = np.full(dialect.width, SPANS), ord(request.schema.decimal)
         grid = Grid(text, cells, cells.view(np.float64), row_starts, np.arange(dialect.width), storage, point)
         self.hash(grid, rows, cell_count, size)
@@ -70,4 +87,6 @@ class _Records(GridPiece):
             return f"the row has {self._fault_cells[2 * row]} cells, and the table has {self._width} columns"
         if self.faults[row] == STRAY_QUOTE:
             return 'a quoted cell goes on after its closing quote; a quote inside one is written ""'
+        if self.faults[row] == OTHER_HEADER:
+            return "this is a header that differs from the file's first; give joined files as separate inputs"
         return super().explain(row)

@@ -18,9 +18,10 @@ from streamlearn.readers.tables.grid_kernel import FLOATS, LISTS, SPANS, WORD_BY
 _CAUSES = {
     grid_kernel.BAD_LABEL: "{label}",
     grid_kernel.BAD_WEIGHT: "the weight {cell} is not a finite number of 0 or more",
-    grid_kernel.NOT_A_NUMBER: "{cell} in the column {column} is not a finite number, which --numeric and --bin need",
+    grid_kernel.NOT_A_NUMBER: "{cell} in the column {column} is not a finite number; empty the cell, "
+    "or make the column --categorical",
     grid_kernel.AMBIGUOUS_NUMBER: "{cell} in the column {column} looks like a number with a thousands separator or "
-    "another decimal mark; give --decimal , for decimal commas, save it without separators, or make it --categorical",
+    "another decimal mark; name the mark with --decimal, save it without separators, or make it --categorical",
     grid_kernel.AMBIGUOUS_DATE: "{cell} in the column {column} looks like a date, whose day and month can't be told "
     "apart; write it as 2024-12-31, or name the column in --categorical or --drop",
     grid_kernel.TOO_MANY: f"the row exceeds the limit of {MAX_ROW_FEATURES:,} features",

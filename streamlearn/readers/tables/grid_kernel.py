@@ -35,7 +35,9 @@ SPANS, INTEGERS, FLOATS, SECONDS, LISTS = 0, 1, 2, 3, 4
 NULL = -(2**63)
 # What is hashed beside a number. Text is hashed alone, and has a marker only so that it can be named.
 EXACT, HOUR, WEEKDAY, TRUTH, DECIMAL, INSTANT, VALUE, CATEGORY, WORD = range(BIN + 1, BIN + 10)
-RAGGED, STRAY_QUOTE, BAD_LABEL, BAD_WEIGHT, NOT_A_NUMBER, AMBIGUOUS_NUMBER, AMBIGUOUS_DATE, TOO_MANY = range(1, 9)
+RAGGED, STRAY_QUOTE, BAD_LABEL, BAD_WEIGHT, NOT_A_NUMBER, AMBIGUOUS_NUMBER, AMBIGUOUS_DATE, TOO_MANY, OTHER_HEADER = (
+    range(1, 10)
+)
 WORD_BYTES = 256
 
 _AUTOMATIC, _CATEGORICAL, _NUMERIC, _BINNED, _WORDS = map(
@@ -106,6 +108,8 @@ def _add_words(
 ) -> Scalar:
     """Runs of letters, digits and underscores, in lower case. Returns the new `count` and `drained`."""
     at, end = _span(cell)
+    if means_missing(lower_word(text, at, end)):
+        return count, drained
     while at < end:
         start = at
         while at < end and _WORD_LETTERS[text[at]]:
@@ -153,12 +157,14 @@ def _add_cell(
             cell,
             np.float64(cell),
         )
+    if abs(number) == math.inf and kind != _CATEGORICAL:
+        return NOT_A_NUMBER, count
     if what == MISSING:
         return 0, count
 
     if kind >= _NUMERIC:
         if what == TEXT:
-            number, after = read_number(grid.text, start, grid.point)
+            number, after = read_number(grid.text, start, end, grid.point)
             what = FRACTION if after == end else TEXT
         if what == TEXT or what == MOMENT or what >= LOCAL_NUMBER or not abs(number) <= FLOAT32_MAX:
             return (AMBIGUOUS_NUMBER if what == LOCAL_NUMBER else NOT_A_NUMBER), count
@@ -209,7 +215,7 @@ def _read_roles(grid: Grid, plan: Plan, batch: Batch, rule: LabelRule, row: Scal
     if plan.weight >= 0:
         start, end = _span(grid.cells[base + grid.column_starts[plan.weight]])
         start, end = trim(text, start, end)
-        number, after = read_number(text, start, grid.point)
+        number, after = read_number(text, start, end, grid.point)
         if not (start < after == end and 0 <= number <= FLOAT32_MAX):
             return BAD_WEIGHT, plan.weight
         batch.importances[row] = number

@@ -47,7 +47,8 @@ def find_header(path: str, source: TextSource, kind: str, request: Request) -> H
         readings = {delimiter: _cells(line, delimiter, lines) for delimiter in delimiters}
         if not all(map(any, readings.values())):
             continue
-        if schema.no_header:
+        named = {name for name in schema.columns if name and not name.isdigit()}
+        if schema.no_header and not any(len(named & set(cells)) > len(named) / 2 for cells in readings.values()):
             delimiter = schema.delimiter or next(
                 (each for each in delimiters if len(readings[each]) > 1), delimiters[0]
             )
@@ -55,6 +56,10 @@ def find_header(path: str, source: TextSource, kind: str, request: Request) -> H
             return Header(positional_names(len(readings[delimiter]), request), delimiter, b"", lines - 1)
         delimiter = max(delimiters, key=lambda each: (len(wanted & set(readings[each])), len(readings[each]) > 1))
         names = readings[delimiter]
+        if line.count(b'"') % 2 and kind == "csv" and wanted & set(names):
+            raise UnreadableError(
+                "the header has a quote that isn't closed on its line; a name can't span lines", lines
+            )
         if _is_header(names, wanted, above):
             if above:
                 _log.warning(f"{display_name(path)}: the header is on line {lines}; what is above it is not read")

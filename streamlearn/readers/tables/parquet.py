@@ -84,6 +84,13 @@ def _values(array: pa.Array, dtype: str, extra: int = 0) -> Array:
     return np.frombuffer(array.buffers()[1] or b"", dtype, count, array.offset * width)
 
 
+def _uuid_text(array: pa.Array) -> pa.Array:
+    raw = _bytes(array, 1)[16 * array.offset : 16 * (array.offset + len(array))]
+    digits = np.frombuffer(raw.tobytes().hex().encode(), np.uint8).reshape(-1, 32)
+    text = np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1).view("S36").ravel()
+    return pa.array(text, pa.binary(), mask=array.is_null().to_numpy(zero_copy_only=False))
+
+
 def _simplify(array: pa.Array, kind: Kind) -> tuple[int, pa.Array]:
     """One of the grid's storages, and the array in a type that fits it."""
     if isinstance(array, pa.ExtensionArray):
@@ -102,6 +109,14 @@ def _simplify(array: pa.Array, kind: Kind) -> tuple[int, pa.Array]:
             return FLOATS, array
     if array.type in (pa.string(), pa.binary()):
         return SPANS, array
+    if pa.types.is_floating(array.type):
+        # Ids become floats in pandas once one is missing, and Arrow would print them with an exponent.
+        wide = array.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        whole = (abs(wide) < WHOLE_LIMIT) & (wide == np.floor(wide))
+        integers = pa.array(np.where(whole, wide, 0).astype(np.int64), mask=~whole)
+        return SPANS, integers.cast(pa.string()).fill_null(array.cast(pa.string()))
+    if array.type == pa.binary(16):
+        return SPANS, _uuid_text(array)
     is_binary = pa.types.is_fixed_size_binary(array.type) or pa.types.is_large_binary(array.type)
     return SPANS, array.cast(pa.binary() if is_binary else pa.string())
 

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.native.kernel import inline, kernel
-from streamlearn.native.primitives import Array, Scalar, bitmask, load_vector
+from streamlearn.native.primitives import Array, Scalar, bitmask, load_vector, load_word, minimum
 from streamlearn.readers.marks import append_marks
-from streamlearn.readers.tables.grid_kernel import RAGGED, STRAY_QUOTE
+from streamlearn.readers.tables.cells import trim
+from streamlearn.readers.tables.grid_kernel import OTHER_HEADER, RAGGED, STRAY_QUOTE
 
+CASE_BITS = 0x20202020202020
 LINES, CELLS, EMPTY_ROWS, UNCLOSED_LINE = range(4)
 _LF, _CR, _SPACE, _QUOTE = b'\n\r "'
 
@@ -22,6 +24,8 @@ class Dialect(NamedTuple):
     # In TSV a quote is usually a plain character. It counts only around a whole cell that ends on the same line.
     lenient: bool
     width: int
+    # A prediction must line up with its row, so a full row of empty cells then counts.
+    keeps_empty_rows: bool
     header: Array  # as written, without its line ending; joined parts repeat it
 
 
@@ -136,7 +140,7 @@ def split_records(text: Array, size: int, dialect: Dialect, split: Split) -> int
                 break
         while start < end and (text[start] == dialect.delimiter or text[start] <= _SPACE):
             start += 1
-        if start == end or passed_over:
+        if passed_over or (start == end and not (dialect.keeps_empty_rows and count - first == dialect.width > 1)):
             split.counts[EMPTY_ROWS] += (start == end) & (count - first > 1)
             count = first
             continue
@@ -147,3 +151,20 @@ def split_records(text: Array, size: int, dialect: Dialect, split: Split) -> int
         row += 1
     split.counts[LINES], split.counts[CELLS] = line, count
     return row
+
+
+@kernel
+def mark_headers(text: Array, cells: Array, row_starts: Array, faults: Array, name_keys: Array) -> None:
+    """Fault each row in which every cell has the length and first 7 bytes of some column name, case aside."""
+    for row in range(len(faults) if len(name_keys) else 0):
+        column, found = 0, faults[row] == 0
+        while found and column < len(name_keys):
+            cell = cells[row_starts[row] + column]
+            start, end = trim(text, cell & 0xFFFFFFFF, cell >> 32)
+            key = (np.int64(load_word(text, start)) | CASE_BITS) & ((1 << 8 * minimum(end - start, 7)) - 1)
+            key |= minimum(end - start, 127) << 56
+            found, column = False, column + 1
+            for name in range(len(name_keys) if end - start else 0):
+                found |= key == name_keys[name]
+        if found:
+            faults[row] = OTHER_HEADER
