@@ -44,6 +44,7 @@ class Batch(NamedTuple):
     lines: NDArray[np.int64]
     tag_offsets: NDArray[np.int64]
     tags: NDArray[np.uint8]
+    numbers: NDArray[np.float64]  # rows x `Schema.number_columns`, NaN where missing; no columns for a hashed model
     origin: Origin
 
     @property
@@ -59,6 +60,7 @@ class Batch(NamedTuple):
             initials=self.initials[start:stop],
             lines=self.lines[start:stop],
             tag_offsets=self.tag_offsets[start : stop + 1],
+            numbers=self.numbers[start:stop],
         )
 
     def learnable(self) -> NDArray[np.bool_]:
@@ -85,13 +87,12 @@ def concatenate(batches: Sequence[Batch], origin: Origin) -> Batch:
             parts[0].append(np.zeros(SLACK, np.uint32))
         return [np.concatenate([[0], *map(np.diff, offsets)]).cumsum(), *map(np.concatenate, parts)]
 
-    by_row = [
+    *by_row, numbers = (
         np.concatenate([getattr(batch, name) for batch in batches])
-        for name in ("labels", "importances", "initials", "lines")
-    ]
-    return Batch._make(
-        [*joined("offsets", "hashes", "values", "namespaces"), *by_row, *joined("tag_offsets", "tags"), origin]
+        for name in ("labels", "importances", "initials", "lines", "numbers")
     )
+    features, tags = joined("offsets", "hashes", "values", "namespaces"), joined("tag_offsets", "tags")
+    return Batch._make([*features, *by_row, *tags, numbers, origin])
 
 
 @inline

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import importlib.util
 import logging
 import os
 import signal
@@ -12,18 +13,31 @@ from typing import NoReturn
 import click
 
 from streamlearn import __version__
-from streamlearn.cli.compile import compile_command
-from streamlearn.cli.features import features
-from streamlearn.cli.predict import predict
-from streamlearn.cli.train import train
-from streamlearn.cli.tune import tune
 from streamlearn.errors import SettingsError, StreamlearnError
 
 _log = logging.getLogger("streamlearn")
+_COMMANDS = (
+    "train",
+    "tune",
+    "predict",
+    "evaluate",
+    "nb",
+    "discriminant",
+    "knn",
+    "pca",
+    "tsne",
+    "model",
+    "features",
+    "compile",
+)
 
 
 @click.group(
-    commands=[train, tune, predict, features, compile_command],
+    commands=[
+        vars(importlib.import_module(f"streamlearn.cli.{name}"))[name + "_command" * (name == "compile")]
+        for name in _COMMANDS
+        if importlib.util.find_spec(f"streamlearn.cli.{name}")
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="streamlearn")

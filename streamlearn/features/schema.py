@@ -27,6 +27,9 @@ class Kind(enum.IntEnum):
     BIN = 3
     TEXT = 4
     DROP = 5
+    # What a column that no option names becomes for other models. Both have a place in `Batch.numbers`.
+    NUMBER = 6
+    NUMBER_OR_CATEGORY = 7
 
 
 def column_name(written: str) -> str:
@@ -61,6 +64,9 @@ class Schema(Settings):
     columns: tuple[str, ...] = ()
     # The tag column at training time, which stays out of the features whatever --tag says later.
     unused: tuple[str, ...] = ()
+    # The model's choice, not the user's: "hashed", "numbers" or "mixed".
+    cells: str = "hashed"
+    lists: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name in ("label", "weight"):
@@ -106,17 +112,29 @@ class Schema(Settings):
             if len(chosen) > 1 and Kind.DROP not in chosen:
                 options = " and ".join(flag(kind.name.lower()) for kind in chosen)
                 raise SettingsError(f"the column {quote(column)} is named by both {options}")
-            kinds[column] = max(chosen, default=Kind.AUTOMATIC)
+            kinds[column] = self._for_model(column, max(chosen, default=Kind.AUTOMATIC))
         return {column: kind for column, kind in kinds.items() if kind != Kind.DROP}
 
-    def with_columns(self, columns: Sequence[str], binned: Sequence[str]) -> "Schema":
+    def number_columns(self, binned: Sequence[str]) -> list[str]:
+        """The names of the columns of `Batch.numbers`."""
+        return [column for column, kind in self.kinds(binned).items() if kind >= Kind.NUMBER]
+
+    def with_columns(self, columns: Sequence[str], lists: Sequence[str], binned: Sequence[str]) -> "Schema":
         """The schema for a first table. A name that matches nothing is a typo, which could leak a column."""
         for kind, patterns in self._patterns(binned).items():
             for pattern in patterns:
                 if pattern not in columns and not fnmatch.filter(columns, pattern):
                     raise SettingsError(f"{flag(kind.name.lower())}: {no_such_column(pattern, columns)}")
         unused = [self.roles["tag"]] if self.tag else []
-        return self.from_options(self.to_options() | {"columns": columns, "unused": unused})
+        return self.from_options(self.to_options() | {"columns": columns, "unused": unused, "lists": lists})
+
+    def _for_model(self, column: str, kind: Kind) -> Kind:
+        """A list has no fixed width, so its numbers stay hashed, one feature for each position."""
+        if self.cells == "hashed" or kind not in (Kind.AUTOMATIC, Kind.NUMERIC):
+            return kind
+        if column in self.lists:
+            return Kind.NUMERIC if self.cells == "numbers" else kind
+        return Kind.NUMBER_OR_CATEGORY if self.cells == "mixed" and kind == Kind.AUTOMATIC else Kind.NUMBER
 
     def _patterns(self, binned: Sequence[str]) -> dict[Kind, Sequence[str]]:
         own = (Kind.CATEGORICAL, Kind.NUMERIC, Kind.TEXT, Kind.DROP)

@@ -13,8 +13,10 @@ from streamlearn.storage.atomic import open_output
 def show_features(inputs: Sequence[str], options: Mapping[str, Any], model_in: str | None, *, json: bool) -> None:
     setup = Setup(inputs, options, model_in)
     settings = setup.saved.model.settings if setup.saved else GradientSettings.from_options(options)
+    # A model with named columns tells features apart by the whole hash.
+    bits = getattr(settings, "bits", 32)
     render = as_json if json else as_text
     with open_output("-") as sink:
         for batch in setup.open(Labels.ANY, named=True)[1]:
-            for place, row in describe_rows(batch, settings.bits):
+            for place, row in describe_rows(batch, bits):
                 sink.write(render(place, row).encode(errors="backslashreplace"))

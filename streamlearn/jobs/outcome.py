@@ -13,16 +13,21 @@ _ROWS_TO_JUDGE = 1000
 _log = logging.getLogger(__name__)
 
 
-def check_outcome(stream: Stream, schema: Schema, contender: Contender) -> None:
-    """Refuse a run that learned nothing, and warn of one that looks wrong."""
-    loss, settings = contender.progressive, contender.model.settings
+def check_rows(stream: Stream, schema: Schema, learned: int) -> None:
+    """Refuse a run that learned nothing, and warn of rows that it passed over."""
     hint = "; a label needs a space after it, as in '1 |a x'" * (schema.format == "vw")
     if not stream.rows:
         raise DataError(f"{stream.name} has no rows to learn from")
-    if not loss.rows:
+    if not learned:
         raise DataError(f"no row of {stream.name} has a label and a weight above 0{hint}")
-    if loss.rows < stream.rows:
-        _log.warning(f"{stream.rows - loss.rows:,} rows had no label or a weight of 0 and were not learned{hint}")
+    if learned < stream.rows:
+        _log.warning(f"{stream.rows - learned:,} rows had no label or a weight of 0 and were not learned{hint}")
+
+
+def check_outcome(stream: Stream, schema: Schema, contender: Contender) -> None:
+    """Also warn of a result that looks wrong."""
+    loss, settings = contender.progressive, contender.model.settings
+    check_rows(stream, schema, loss.rows)
     if isinstance(settings.batch_size, int) and settings.batch_size > loss.rows * contender.passes:
         _log.warning(f"--batch-size {settings.batch_size} is more than the rows read; 'all' makes a pass one step")
     if schema.positive is not None and not loss.class_weights[1]:
@@ -63,6 +68,8 @@ def summary(contender: Contender, seconds: float, model_out: str | None) -> str:
         lines.append(
             f"kept pass {contender.best_pass} of {contender.passes}, validation {loss.name} {contender.validation:.6f}"
         )
-    return "\n".join(
-        [*lines, f"model saved to {model_out}" if model_out is not None else "no model saved; -f FILE saves one"]
-    )
+    return "\n".join([*lines, saved_line(model_out)])
+
+
+def saved_line(model_out: str | None) -> str:
+    return f"model saved to {model_out}" if model_out is not None else "no model saved; -f FILE saves one"

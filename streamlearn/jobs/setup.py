@@ -4,19 +4,22 @@ import copy
 import dataclasses
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError
 from streamlearn.features.derive import Deriver
 from streamlearn.features.schema import OVERRIDABLE, TABLE_FORMATS, Schema, column_name
 from streamlearn.features.spec import FeatureSpec
+from streamlearn.models.base import Model
+from streamlearn.models.kinds import command_of
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.sources import Source, display_name, expand, format_of
 from streamlearn.readers.stream import Reading, Stream
 from streamlearn.storage.atomic import check_writable, refuse_overwrite
 from streamlearn.storage.models import SavedModel, load_model
 
+Continued = TypeVar("Continued", bound=Model)
 _LETTER_OPTIONS = ("ignore", "keep", "ignore_linear", "interactions", "ngram", "skips")
 _log = logging.getLogger(__name__)
 
@@ -48,6 +51,15 @@ class Setup:
     @property
     def paths(self) -> list[str]:
         return [source.path for source in self.sources]
+
+    def continued(self, kind: type[Continued]) -> Continued | None:
+        """The model that -i names, which must be of the command's own kind."""
+        if self.saved is None:
+            return None
+        if not isinstance(self.saved.model, kind):
+            command = command_of(self.saved.model.kind)
+            raise SettingsError(f"{self._model_in} was made by 'streamlearn {command}', so only that continues it")
+        return self.saved.model
 
     def normalized(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """The options as this input's format needs them."""

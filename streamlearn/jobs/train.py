@@ -31,10 +31,9 @@ def train(
         raise SettingsError("-p writes in the input's order, which --shuffle doesn't keep; use predict afterwards")
     setup = Setup(inputs, options, model_in)
     setup.check_outputs(model_out, predictions_out)
-    if setup.saved:
-        model = setup.saved.model
-    else:
-        model = GradientModel(GradientSettings.from_options(options), has_baseline=not setup.features.noconstant)
+    model = setup.continued(GradientModel) or GradientModel.create(
+        GradientSettings.from_options(options), setup.schema, setup.features
+    )
     contender = Contender(setup.features, model)
     with contextlib.ExitStack() as files:
         fit, write = Fit(setup, [contender], files), None

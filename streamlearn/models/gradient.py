@@ -1,13 +1,18 @@
 """The model that `train` builds: a learner, at a given rate or at the rate that wins a race."""
 
 from collections.abc import Mapping, Sequence
+from typing import Self
 
 import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DivergedError
+from streamlearn.features.schema import Schema
+from streamlearn.features.spec import FeatureSpec
 from streamlearn.models.arrays import nest, unnest
+from streamlearn.models.base import Model, Output
 from streamlearn.models.classes import Classes
+from streamlearn.models.descent import ROWS
 from streamlearn.models.fields import Fields
 from streamlearn.models.learner import Learner
 from streamlearn.models.race import Race
@@ -15,11 +20,15 @@ from streamlearn.models.scorers import scorer_bytes
 from streamlearn.models.settings import GradientSettings
 from streamlearn.native.primitives import Array
 
+_OUTPUTS = {"logistic": Output.PROBABILITY, "squared": Output.NUMBER, "softmax": Output.CLASSES}
 
-class GradientModel:
+
+class GradientModel(Model):
     """A prediction is a probability or a number, or under softmax a probability for each of `classes.names`."""
 
     kind = "gradient"
+    settings_class = GradientSettings
+    settings: GradientSettings
 
     def __init__(self, settings: GradientSettings, *, has_baseline: bool) -> None:
         self.settings, self.rate = settings, settings.learning_rate or 0.0
@@ -28,6 +37,18 @@ class GradientModel:
         self._learner = Learner(settings, has_baseline=has_baseline)
         self._race = None if settings.learning_rate else Race(settings, has_baseline=has_baseline)
         self._resize_for_classes()
+
+    @classmethod
+    def create(cls, settings: GradientSettings, schema: Schema, features: FeatureSpec) -> Self:
+        return cls(settings, has_baseline=not features.noconstant)
+
+    @property
+    def output(self) -> Output:
+        return _OUTPUTS[self.settings.loss]
+
+    @property
+    def rows(self) -> int:
+        return int(self._learner.rule.totals[ROWS])
 
     @property
     def memory_bytes(self) -> int:

@@ -62,6 +62,9 @@ class Workspace:
             self._arrays[name] = np.empty(size + size // 8 + SLACK, dtype)
         return self._arrays[name]
 
+    def matrix(self, rows: int, width: int) -> Array:
+        return self.array("numbers", rows * width, np.float64)[: rows * width].reshape(rows, width)
+
     def batch(self, rows: int, features: int, tag_bytes: int, origin: Origin) -> Batch:
         batch = Batch(
             self.array("offsets", rows, np.int64),
@@ -74,6 +77,7 @@ class Workspace:
             self.array("lines", rows, np.int64),
             self.array("tag_offsets", rows, np.int64),
             self.array("tags", tag_bytes, np.uint8),
+            np.empty((rows, 0)),
             origin,
         )
         batch.offsets[0] = batch.tag_offsets[0] = 0

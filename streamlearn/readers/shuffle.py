@@ -27,7 +27,8 @@ def _take(batch: Batch, rows: Array) -> Batch:
     offsets = np.append(0, np.cumsum(batch.offsets[rows + 1] - batch.offsets[rows]))
     features = (np.empty(offsets[-1] + SLACK, array.dtype) for array in (batch.hashes, batch.values, batch.namespaces))
     by_row = (array[rows] for array in (batch.labels, batch.importances, batch.initials, batch.lines))
-    taken = Batch._make([offsets, *features, *by_row, np.zeros_like(offsets), batch.tags, batch.origin])
+    no_tags = np.zeros_like(offsets), batch.tags
+    taken = Batch._make([offsets, *features, *by_row, *no_tags, batch.numbers[rows], batch.origin])
     _copy_features(batch, rows, taken)
     return taken
 

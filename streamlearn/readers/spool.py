@@ -25,7 +25,7 @@ _FILE_SHIFT = 44
 _MOST_LABEL_NAMES = 2**14
 _TRAILER = struct.Struct("<Q16s")
 # In the order of Batch's fields: each array's type, the count that gives its length, and how much longer it is.
-_ROWS, _FEATURES, _TAG_BYTES = range(3)
+_ROWS, _FEATURES, _TAG_BYTES, _NUMBERS = range(4)
 _ARRAYS = [
     ("i8", _ROWS, 1),
     ("u4", _FEATURES, SLACK),
@@ -33,6 +33,7 @@ _ARRAYS = [
     *((kind, _ROWS, 0) for kind in ("f8", "f4", "f4", "i8")),
     ("i8", _ROWS, 1),
     ("u1", _TAG_BYTES, 0),
+    ("f8", _NUMBERS, 0),
 ]
 
 
@@ -43,7 +44,7 @@ class Spool(Origin):
         self._file, self._name = file, name
         self.notes: dict[str, Any] = {}
         self.learnable = 0
-        self._chunks: list[tuple[int, int, int, int, str]] = []  # position, rows, features, tag bytes, checksum
+        self._chunks: list[tuple[int, int, int, int, int, str]] = []  # the position, the four counts, the checksum
         self._places: dict[str, int] = {}
         self._label_names: dict[float, str] = {}
 
@@ -64,7 +65,8 @@ class Spool(Origin):
             file = self._places.setdefault(batch.origin.place(0).removesuffix("0"), len(self._places))
             rest = batch._replace(lines=batch.lines | file << _FILE_SHIFT)
             while rest.rows:
-                sizes = size + rest.offsets[1:] - rest.offsets[0] + _ROW_SIZE * np.arange(1, rest.rows + 1)
+                row_size = _ROW_SIZE + rest.numbers.shape[1]
+                sizes = size + rest.offsets[1:] - rest.offsets[0] + row_size * np.arange(1, rest.rows + 1)
                 taken = min(int(sizes.searchsorted(_CHUNK_SIZE)) + 1, rest.rows)
                 size, part, rest = int(sizes[taken - 1]), rest.slice(0, taken), rest.slice(taken, rest.rows)
                 pending = [concatenate([*pending, part], self)]
@@ -112,10 +114,11 @@ class Spool(Origin):
     def _write_chunk(self, batch: Batch) -> None:
         position, hasher = self._file.tell(), mmh3.mmh3_x64_128()
         for array in batch[:-1]:
-            for part in (array.data, bytes(-array.nbytes % 8)):
+            for part in (array.reshape(-1).data, bytes(-array.nbytes % 8)):
                 hasher.update(part)
                 self._write(part)
-        self._chunks.append((position, batch.rows, len(batch.values), len(batch.tags), hasher.digest().hex()))
+        counts = batch.rows, len(batch.values), len(batch.tags), batch.numbers.size
+        self._chunks.append((position, *counts, hasher.digest().hex()))
 
     def _write(self, data: bytes | memoryview) -> None:
         with writing(self._name):
@@ -133,4 +136,4 @@ class Spool(Origin):
             np.frombuffer(content, kind, size // int(kind[1]), start)
             for (kind, _, _), size, start in zip(_ARRAYS, sizes, starts, strict=False)
         ]
-        return Batch._make([*arrays, self])
+        return Batch._make([*arrays[:-1], arrays[-1].reshape(counts[_ROWS], -1), self])

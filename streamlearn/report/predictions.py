@@ -8,7 +8,7 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
-from streamlearn.models.gradient import GradientModel
+from streamlearn.models.base import Model, Output
 from streamlearn.native.primitives import Array
 from streamlearn.readers.sources import COMPRESSIONS
 from streamlearn.report.prediction_lines import prediction_lines
@@ -19,33 +19,34 @@ _TWO_CLASSES = ["0", "1"]
 
 @contextlib.contextmanager
 def open_predictions(
-    path: str, tag: str | None, model: GradientModel, *, probabilities: bool = False
+    path: str, tag: str | None, model: Model, *, probabilities: bool = False
 ) -> Iterator[Callable[[Batch, Array], None]]:
     """Gives a function that writes a batch's predictions. The file's ending picks the form."""
-    ending, is_number = Path(path).suffix.lower(), model.settings.loss == "squared"
+    ending, output = Path(path).suffix.lower(), model.output
+    is_number, has_classes = output in (Output.NUMBER, Output.COORDINATES), output is Output.CLASSES
     if ending in COMPRESSIONS:
         raise SettingsError(f"-p doesn't compress; write to stdout and pipe that, or name the file without {ending}")
     if probabilities and is_number:
         raise SettingsError("--probabilities is for classes, and the model predicts numbers")
     # The model's own list, which grows as it learns.
-    names = model.classes.names if model.classes else _TWO_CLASSES
+    names = model.classes.names if model.classes and has_classes else _TWO_CLASSES
 
     def by_class(predictions: Array) -> Array:
-        return predictions if model.classes else np.column_stack([1 - predictions, predictions])
+        return predictions if has_classes else np.column_stack([1 - predictions, predictions])
 
     def write_lines(batch: Batch, predictions: Array) -> None:
         numbers, choices = None, None
         if probabilities:
             numbers, choices = by_class(predictions), np.tile(np.arange(len(names)), (batch.rows, 1))
-        elif model.classes:
+        elif has_classes:
             choices = predictions.argmax(axis=1, keepdims=True) if names else predictions
         else:
-            numbers = predictions[:, None]
+            numbers = predictions.reshape(batch.rows, -1)
         sink.write(prediction_lines(batch, numbers, choices, names, are_probabilities=not is_number))
 
     def write_table(batch: Batch, predictions: Array) -> None:
         first = predictions
-        if model.classes:
+        if has_classes:
             first = np.array(names, object)[predictions.argmax(axis=1)] if names else np.full(batch.rows, None)
         append(batch, [first, *(by_class(predictions).T if probabilities else ())])
 
@@ -53,7 +54,7 @@ def open_predictions(
         if ending in (".csv", ".parquet"):
             from streamlearn.report.prediction_tables import table_writer
 
-            columns = {"prediction": str if model.classes else float} | {
+            columns = {"prediction": str if has_classes else float} | {
                 f"p_{name}": float for name in names if probabilities
             }
             with table_writer(sink, tag, columns, parquet=ending == ".parquet") as append:

@@ -1,14 +1,18 @@
-"""A header and named arrays in one checksummed safetensors file. docs/model-format.md describes it."""
+"""A header and named arrays in one checksummed safetensors file. docs/model-format.md describes it.
+
+The safetensors library copies every array, and writes only to a path or to memory. A k-NN model may exceed memory,
+and `-f` may be a pipe, so the format's few lines are here, and the tests hold them to the library.
+"""
 
 import json
+import mmap
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import mmh3
 import numpy as np
-import safetensors.numpy
 
 from streamlearn.errors import ModelError
 from streamlearn.native.primitives import Array
@@ -16,41 +20,75 @@ from streamlearn.storage.atomic import open_output
 
 FORMAT_VERSION = 1
 _KEY = "streamlearn"
-_BLANK_CHECKSUM = "0" * 32
+_BLANK_CHECKSUM = b"0" * 32
 # The checksum is the header's first member, and the header the file's only metadata, so its place is fixed.
 _OPENING = re.compile(rb'.{8}\{"__metadata__":\{"streamlearn":"\{\\"checksum\\": \\"([0-9a-f]{32})', re.DOTALL)
 _OPENING_BYTES = 128
+_CHUNK_BYTES = 2**20
+_DTYPES = {
+    f"{kind.upper()}{8 * size}": np.dtype(f"<{kind}{size}") for kind in "uif" for size in (1, 2, 4, 8)[kind == "f" :]
+}
+_DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 
 
 def write_model_file(path: str, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
-    metadata = {_KEY: json.dumps({"checksum": _BLANK_CHECKSUM, "format": FORMAT_VERSION, **header}, allow_nan=False)}
-    content = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()}, metadata)
-    opening = _OPENING.match(content)
-    assert opening, "safetensors writes the metadata first"
+    members = {"checksum": _BLANK_CHECKSUM.decode(), "format": FORMAT_VERSION, **header}
+    index: dict[str, Any] = {"__metadata__": {_KEY: json.dumps(members, allow_nan=False)}}
+    contents, size = [], 0
+    # With the widest items first, every array is aligned.
+    for name, array in sorted(arrays.items(), key=lambda item: (-item[1].itemsize, item[0])):
+        place = [size, size := size + array.nbytes]
+        index[name] = {"dtype": _DTYPE_NAMES[array.dtype], "shape": array.shape, "data_offsets": place}
+        contents.append(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+    text = json.dumps(index, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    start = len(text).to_bytes(8, "little") + text
     with open_output(path) as sink:
-        sink.write(content[: opening.start(1)] + _checksum(content, opening))
-        sink.write(memoryview(content)[opening.end(1) :])
+        sink.write(start.replace(_BLANK_CHECKSUM, _checksum(start, _chunks(contents)), 1))
+        for chunk in _chunks(contents):
+            sink.write(chunk)
 
 
 def read_model_file(path: str) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The arrays are read-only, and those of a regular file are mapped, not loaded."""
     try:
         with Path(path).open("rb") as file:
-            content = file.read(_OPENING_BYTES)
-            if not (opening := _OPENING.match(content)):
+            start = file.read(_OPENING_BYTES)
+            if not (opening := _OPENING.match(start)):
                 raise ModelError(f"{path} is not a streamlearn model, or its start is damaged")
-            content += file.read()
+            blanked = start[: opening.start(1)] + _BLANK_CHECKSUM + start[opening.end(1) :]
+            content: bytes | mmap.mmap
+            if file.seekable():
+                checksum = _checksum(blanked, iter(lambda: file.read(_CHUNK_BYTES), b""))
+                content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            else:
+                content = start + file.read()
+                checksum = _checksum(blanked, [memoryview(content)[len(start) :]])
     except OSError as error:
         raise ModelError(f"can't read the model {path}: {error.strerror}") from error
-    if _checksum(content, opening) != opening[1]:
+    if checksum != opening[1]:
         raise ModelError(f"{path} is damaged or cut short: its checksum doesn't match")
-    header = json.loads(json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])["__metadata__"][_KEY])
+    data_start = 8 + int.from_bytes(start[:8], "little")
+    index = json.loads(content[8:data_start])
+    header = json.loads(index.pop("__metadata__")[_KEY])
     if header["format"] > FORMAT_VERSION:
         raise ModelError(f"{path} has format {header['format']}, from a newer streamlearn; upgrade to open it")
-    return header, safetensors.numpy.load(content)
+    data = np.frombuffer(content, np.uint8)[data_start:]
+    return header, {
+        name: data[slice(*entry["data_offsets"])].view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
+        for name, entry in index.items()
+    }
 
 
-def _checksum(content: bytes, opening: re.Match[bytes]) -> bytes:
-    """Of every byte of the file, with zeros in place of the checksum itself."""
-    hasher = mmh3.mmh3_x64_128(content[: opening.start(1)] + _BLANK_CHECKSUM.encode())
-    hasher.update(memoryview(content)[opening.end(1) :])
+def _chunks(contents: Iterable[Array]) -> Iterator[memoryview]:
+    """Small enough for Ctrl-C to be answered between them."""
+    for content in contents:
+        for at in range(0, len(content), 16 * _CHUNK_BYTES):
+            yield content[at : at + 16 * _CHUNK_BYTES].data
+
+
+def _checksum(start: bytes, rest: Iterable[bytes | memoryview]) -> bytes:
+    hasher = mmh3.mmh3_x64_128(start)
+    for chunk in rest:
+        hasher.update(chunk)
     return hasher.digest().hex().encode()

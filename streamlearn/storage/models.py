@@ -2,14 +2,12 @@
 
 from typing import NamedTuple
 
-from safetensors import SafetensorError
-
 from streamlearn import __version__
 from streamlearn.errors import ModelError, SettingsError
 from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
-from streamlearn.models.gradient import GradientModel
-from streamlearn.models.settings import GradientSettings
+from streamlearn.models.base import Model
+from streamlearn.models.kinds import KINDS, model_class
 from streamlearn.storage.model_file import read_model_file, write_model_file
 
 
@@ -18,7 +16,7 @@ class SavedModel(NamedTuple):
 
     schema: Schema
     features: FeatureSpec
-    model: GradientModel
+    model: Model
 
 
 def save_model(saved: SavedModel, path: str) -> None:
@@ -31,14 +29,15 @@ def load_model(path: str) -> SavedModel:
     try:
         header, arrays = read_model_file(path)
         options = header["settings"]
+        if header["kind"] not in KINDS:
+            raise ModelError(f"{path} has the kind {header['kind']!r}, from a newer streamlearn; upgrade to open it")
+        kind = model_class(header["kind"])
         schema, features = Schema.from_options(options), FeatureSpec.from_options(options)
-        settings = GradientSettings.from_options(options)
-        unknown = options.keys() - (schema.to_options() | features.to_options() | settings.to_options())
-        if unknown or header["kind"] != GradientModel.kind:
-            what = f"the setting {min(unknown)!r}" if unknown else f"the kind {header['kind']!r}"
-            raise ModelError(f"{path} has {what}, from a newer streamlearn; upgrade to open it")
-        model = GradientModel(settings, has_baseline=not features.noconstant)
+        settings = kind.settings_class.from_options(options)
+        if unknown := options.keys() - (schema.to_options() | features.to_options() | settings.to_options()):
+            raise ModelError(f"{path} has the setting {min(unknown)!r}, from a newer streamlearn; upgrade to open it")
+        model = kind.create(settings, schema, features)
         model.restore(arrays)
-    except (AttributeError, KeyError, TypeError, ValueError, SafetensorError, SettingsError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError, SettingsError) as error:
         raise ModelError(f"{path} has a good checksum but is not a valid model ({error!r})") from error
     return SavedModel(schema, features, model)

@@ -12,6 +12,7 @@ import numpy as np
 from streamlearn.errors import quote
 from streamlearn.features.schema import Kind, column_name, no_such_column
 from streamlearn.features.tokens import name_bytes, namespace_id
+from streamlearn.native.primitives import Array
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.piece import Request, UnreadableError
 from streamlearn.readers.sources import display_name
@@ -24,9 +25,11 @@ class Columns(NamedTuple):
     names: Sequence[str]  # the file's, in its order
     kinds: dict[str, Kind]
     plan: Plan
+    numbers: Array  # the place in the file of each column of `Batch.numbers`
+    strict: Array  # for each of those, whether it may hold nothing else
 
 
-def match_columns(path: str, names: Sequence[str], request: Request) -> Columns:
+def match_columns(path: str, names: Sequence[str], request: Request, lists: Sequence[str] = ()) -> Columns:
     """The first table's columns become the schema's. Later ones may add columns and reorder them, but not lack any."""
     roles = _needed_roles(request)
     if request.labels is Labels.ANY and request.schema.columns:
@@ -34,7 +37,7 @@ def match_columns(path: str, names: Sequence[str], request: Request) -> Columns:
     first = not request.schema.columns
     _require(roles.values(), names)
     if first:
-        request.schema = request.schema.with_columns(names, request.spec.bin)
+        request.schema = request.schema.with_columns(names, lists, request.spec.bin)
     schema, spec = request.schema, request.spec
     kinds = schema.kinds(spec.bin)
     _require(kinds, names)
@@ -54,17 +57,21 @@ def match_columns(path: str, names: Sequence[str], request: Request) -> Columns:
 
     places = {name: place for place, name in enumerate(names)}
     label, weight, tag = (places[roles[role]] if role in roles else -1 for role in ("label", "weight", "tag"))
+    numbers, hashed = schema.number_columns(spec.bin), [name for name in kinds if kinds[name] != Kind.NUMBER]
+    if listed := set(lists) & set(numbers):
+        raise UnreadableError(f"the column {quote(min(listed))} holds lists, and the model's held numbers", 0)
     plan = Plan(
-        np.array([places[name] for name in kinds], np.int64),
-        np.array(list(kinds.values()), np.int64),
-        np.array([mmh3.hash(name_bytes(name), spec.hash_seed, signed=False) for name in kinds], np.uint32),
-        np.array([namespace_id(name_bytes(name)) for name in kinds], np.uint32),
+        np.array([places[name] for name in hashed], np.int64),
+        np.array([kinds[name] for name in hashed], np.int64),
+        np.array([mmh3.hash(name_bytes(name), spec.hash_seed, signed=False) for name in hashed], np.uint32),
+        np.array([namespace_id(name_bytes(name)) for name in hashed], np.uint32),
         label,
         weight,
         tag,
         not spec.noconstant,
     )
-    return Columns(names, kinds, plan)
+    strict = np.array([kinds[name] == Kind.NUMBER for name in numbers], np.uint8)
+    return Columns(names, kinds, plan, np.array([places[name] for name in numbers], np.int64), strict)
 
 
 def positional_names(width: int, request: Request) -> list[str]:

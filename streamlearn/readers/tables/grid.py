@@ -14,12 +14,13 @@ from streamlearn.readers.piece import Piece, Request, Workspace
 from streamlearn.readers.tables import grid_kernel
 from streamlearn.readers.tables.columns import Columns
 from streamlearn.readers.tables.grid_kernel import FLOATS, LISTS, SPANS, WORD_BYTES, Grid, Work, hash_grid
+from streamlearn.readers.tables.number_kernel import fill_numbers
 
 _CAUSES = {
     grid_kernel.BAD_LABEL: "{label}",
     grid_kernel.BAD_WEIGHT: "the weight {cell} is not a finite number of 0 or more",
     grid_kernel.NOT_A_NUMBER: "{cell} in the column {column} is not a finite number; empty the cell, "
-    "or make the column --categorical",
+    "or name the column in --categorical or --drop",
     grid_kernel.AMBIGUOUS_NUMBER: "{cell} in the column {column} looks like a number with a thousands separator or "
     "another decimal mark; name the mark with --decimal, save it without separators, or make it --categorical",
     grid_kernel.AMBIGUOUS_DATE: "{cell} in the column {column} looks like a date, whose day and month can't be told "
@@ -44,7 +45,11 @@ class GridPiece(Piece):
         word = space.array("word", WORD_BYTES, np.uint8)
         self._grid = grid
         self._work = Work(space.queue, space.label_rule, word, self.faults, self._fault_cells, markers, payloads)
+        numbers = self._columns.numbers
         batch = space.batch(self._most_rows, features, text_bytes, self)
+        batch = batch._replace(numbers=space.matrix(rows, len(numbers)))
+        if numbers.size:
+            fill_numbers(grid, rows, numbers, self._columns.strict, batch.numbers, self._work)
         hash_grid(grid, rows, self._columns.plan, batch, self._work)
         self.batch, self.faults = batch.slice(0, rows), self.faults[:rows]
 

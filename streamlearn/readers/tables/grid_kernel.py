@@ -40,8 +40,8 @@ RAGGED, STRAY_QUOTE, BAD_LABEL, BAD_WEIGHT, NOT_A_NUMBER, AMBIGUOUS_NUMBER, AMBI
 )
 WORD_BYTES = 256
 
-_AUTOMATIC, _CATEGORICAL, _NUMERIC, _BINNED, _WORDS = map(
-    int, (Kind.AUTOMATIC, Kind.CATEGORICAL, Kind.NUMERIC, Kind.BIN, Kind.TEXT)
+_AUTOMATIC, _CATEGORICAL, _NUMERIC, _BINNED, _WORDS, _MIXED = map(
+    int, (Kind.AUTOMATIC, Kind.CATEGORICAL, Kind.NUMERIC, Kind.BIN, Kind.TEXT, Kind.NUMBER_OR_CATEGORY)
 )
 _WORD_LETTERS = np.array(
     [ord(chr(byte).lower()) * (chr(byte).isalnum() or byte == ord("_")) for byte in range(128)] + [*range(128, 256)],
@@ -159,10 +159,10 @@ def _add_cell(
         )
     if abs(number) == math.inf and kind != _CATEGORICAL:
         return NOT_A_NUMBER, count
-    if what == MISSING:
+    if what == MISSING or (kind == _MIXED and (what == WHOLE or what == FRACTION)):
         return 0, count
 
-    if kind >= _NUMERIC:
+    if kind == _NUMERIC or kind == _BINNED:
         if what == TEXT:
             number, after = read_number(grid.text, start, end, grid.point)
             what = FRACTION if after == end else TEXT
@@ -173,7 +173,7 @@ def _add_cell(
         batch.values[count] = number
         return 0, _add_pair(work, count, drained, np.int64(VALUE), place) - (batch.values[count] == 0)
     if what == TEXT or what >= LOCAL_NUMBER:
-        if what != TEXT and kind == _AUTOMATIC:
+        if what != TEXT and kind != _CATEGORICAL:
             return (AMBIGUOUS_DATE if what == LOCAL_DATE else AMBIGUOUS_NUMBER), count
         batch.hashes[count] = enqueue(work.queue, count - drained, grid.text, start, end, batch.hashes[count])
         _note(work, count, np.int64(CATEGORY), start | end << 32)

@@ -32,16 +32,21 @@ def read_parquet(path: str, request: Request) -> Tasks:
     with reading(path), pa.OSFile(path) as opened, pa.parquet.ParquetFile(opened, **options) as file:
         written = file.schema_arrow.names
         names = ["" if name.startswith("__index_level_") else column_name(name) for name in written]
-        columns = match_columns(path, names, request)
+        lists = [name for name, field in zip(names, file.schema_arrow, strict=True) if _is_list(field.type)]
+        columns = match_columns(path, names, request, lists)
         yield lambda: 0
         plan = columns.plan
-        used = sorted({*plan.columns.tolist(), plan.label, plan.weight, plan.tag} - {-1})
+        used = sorted({*plan.columns.tolist(), *columns.numbers.tolist(), plan.label, plan.weight, plan.tag} - {-1})
         done, total, size = 0, file.metadata.num_rows, opened.size()
         rows = _rows_per_batch(file.metadata, len(used), request.block_bytes)
         for batch in file.iter_batches(rows, columns=[written[column] for column in used], use_threads=False):
             done += batch.num_rows
             arrays = {column: batch.column(written[column]) for column in used}
             yield functools.partial(_Rows, path, arrays, columns, request, request.workspace(), size * done // total)
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
 def _rows_per_batch(metadata: pa.parquet.FileMetaData, columns: int, block_bytes: int) -> int:
@@ -165,7 +170,7 @@ class _Rows(GridPiece):
         is_role = column in (plan.label, plan.weight, plan.tag)
         kind = Kind.TEXT if is_role else self._columns.kinds[name]
         try:
-            if not is_role and isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+            if not is_role and _is_list(array.type):
                 offsets = np.append(0, array.value_lengths().fill_null(0).to_numpy().cumsum(dtype=np.int64))
                 array, kind = array.flatten(), Kind.CATEGORICAL if kind == Kind.AUTOMATIC else kind
             stored, simple = _simplify(array, kind)

@@ -1,0 +1,61 @@
+"""Trains a model that needs only one look at each row: naive Bayes, discriminant analysis, k-NN or PCA."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+from streamlearn.batch import Batch
+from streamlearn.errors import SettingsError
+from streamlearn.jobs.outcome import check_rows, saved_line
+from streamlearn.jobs.setup import Setup
+from streamlearn.models.base import Model
+from streamlearn.readers.labels import Labels
+from streamlearn.readers.sources import STDIN
+from streamlearn.report.progress import progress
+from streamlearn.storage.models import SavedModel, save_model
+
+Trained = TypeVar("Trained", bound=Model)
+_log = logging.getLogger(__name__)
+
+
+class OnePass(Generic[Trained]):
+    """Opens the input on creation. Then `learn`, do whatever completes the model, and `finish`."""
+
+    def __init__(self, kind: type[Trained], setup: Setup, labels: Labels, model_out: str | None) -> None:
+        self._started = time.monotonic()
+        self.setup, self._labels, self._model_out = setup, labels, model_out
+        continued, settings = setup.continued(kind), None
+        if continued is None:
+            settings = kind.settings_class.from_options(setup.options)
+        setup.check_outputs(model_out)
+        if STDIN in setup.options.get("validate", ()) and STDIN in setup.paths:
+            raise SettingsError("stdin can't be both the input and --validate")
+        # Dense models name their columns after the features.
+        self.stream, self._batches = setup.open(labels, named=setup.schema.cells == "numbers")
+        self.model = continued if continued is not None else kind.create(settings, setup.schema, setup.features)
+        self._rows_before = self.model.rows
+
+    def learn(self, observe: Callable[[Batch], None] | None = None) -> None:
+        """`observe` sees each batch after the model has."""
+        with progress(self.stream) as update:
+            for batch in self._batches:
+                self.model.learn(batch)
+                if observe:
+                    observe(batch)
+                update()
+        check_rows(self.stream, self.setup.schema, self.model.rows - self._rows_before)
+
+    def held_out(self) -> Iterator[Batch]:
+        """The rows of --validate."""
+        return self.setup.for_inputs(self.setup.options["validate"]).open(self._labels)[1]
+
+    def finish(self, remarks: Sequence[str] = (), figures: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Save the model, log a summary with these lines in it, and return the figures of `--json`."""
+        if self._model_out is not None:
+            save_model(SavedModel(self.setup.schema, self.setup.features, self.model), self._model_out)
+        learned = self.model.rows - self._rows_before
+        classes = f", {len(self.model.classes.names):,} classes" if self.model.classes else ""
+        first = f"learned from {learned:,} rows in {time.monotonic() - self._started:.1f} s{classes}"
+        _log.info("\n".join([first, *remarks, saved_line(self._model_out)]))
+        return {"rows": self.stream.rows, "skipped": self.stream.skipped, "learned": learned, **(figures or {})}
