@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from streamlearn.jobs.setup import Setup
+from streamlearn.models.base import Output
 from streamlearn.readers.labels import Labels
-from streamlearn.report.predictions import open_predictions
+from streamlearn.report.predictions import is_table, label_header, open_predictions
 from streamlearn.report.progress import progress
 from streamlearn.storage.atomic import STDOUT_NAMES
 
@@ -24,16 +25,18 @@ def predict(
     setup = Setup(inputs, options, model_in)
     assert setup.saved
     setup.check_outputs(None, predictions_out)
-    stream, batches = setup.open(
-        Labels.ANY if setup.saved.model.classes and not setup.schema.is_table else Labels.UNUSED
-    )
+    model = setup.saved.model
+    is_projection = model.output is Output.COORDINATES
+    label = label_header(setup.schema) if is_projection and is_table(predictions_out) else None
+    may_be_words = (model.classes or is_projection) and not setup.schema.is_table
+    stream, batches = setup.open(Labels.ANY if label or may_be_words else Labels.UNUSED)
     on_screen = predictions_out in STDOUT_NAMES and os.isatty(1)
     with (
         open_predictions(
-            predictions_out, setup.schema.tag_header, setup.saved.model, probabilities=probabilities
+            predictions_out, setup.schema.tag_header, model, label=label, probabilities=probabilities
         ) as write,
         contextlib.nullcontext(str) if on_screen else progress(stream) as update,
     ):
         for batch in batches:
-            write(batch, setup.saved.model.predict(batch))
+            write(batch, model.predict(batch))
             update()

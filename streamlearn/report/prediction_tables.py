@@ -11,7 +11,9 @@ import pyarrow.parquet
 
 from streamlearn.batch import Batch
 from streamlearn.errors import OutputError, writing
+from streamlearn.models.classes import MAX_CLASSES
 from streamlearn.native.primitives import Array
+from streamlearn.readers.numbers import FLOAT32_MAX
 from streamlearn.storage.atomic import Sink
 
 _ROW_GROUP_ROWS = 2**18
@@ -28,14 +30,16 @@ def as_spreadsheet_text(texts: pa.Array) -> pa.Array:
 
 @contextlib.contextmanager
 def table_writer(
-    sink: Sink, tag: str | None, columns: Mapping[str, type], *, parquet: bool
+    sink: Sink, tag: str | None, label: str | None, columns: Mapping[str, type], *, parquet: bool
 ) -> Iterator[Callable[[Batch, Sequence[Array]], None]]:
-    """`tag` names the column of tags, if there is to be one; `columns` hold str or float. A skipped row's are null."""
+    """`tag` and `label` name their columns, if there are to be any; `columns` hold str or float, or null if skipped."""
     types = [pa.string() if kind is str else pa.float64() for kind in columns.values()]
-    names = ["tag" if tag in columns else tag] * (tag is not None) + list(columns)
+    names = [] if tag is None else ["tag" if tag in columns or tag == label else tag]
+    names += [] if label is None else ["label" if label in columns else label]
+    kept, names, labels = len(names), [*names, *columns], _WrittenLabels()
     if not parquet:
         names = as_spreadsheet_text(pa.array(names)).to_pylist()
-    schema = pa.schema(zip(names, [pa.string()] * (tag is not None) + types, strict=True))
+    schema = pa.schema(zip(names, [pa.string()] * kept + types, strict=True))
     pending: list[pa.RecordBatch] = []
 
     def flush() -> None:
@@ -46,6 +50,7 @@ def table_writer(
     def write(batch: Batch, values: Sequence[Array]) -> None:
         skipped = np.isnan(batch.initials)
         arrays = [_tags(batch, sink.name)] if tag is not None else []
+        arrays += [labels.of(batch)] if label is not None else []
         arrays += [pa.array(column, kind, mask=skipped) for column, kind in zip(values, types, strict=True)]
         if not parquet:
             arrays = [as_spreadsheet_text(array) if array.type == pa.string() else array for array in arrays]
@@ -56,6 +61,23 @@ def table_writer(
     with writing(sink.name), (pa.parquet.ParquetWriter if parquet else pa.csv.CSVWriter)(sink.file, schema) as writer:
         yield write
         flush()
+
+
+class _WrittenLabels:
+    """Each label as it was first written. Once there are too many for classes, a new number takes its shortest form."""
+
+    def __init__(self) -> None:
+        self._spellings: dict[float, str] = {}
+
+    def of(self, batch: Batch) -> pa.Array:
+        keys, rows, inverse = np.unique(batch.labels, return_index=True, return_inverse=True)
+        new = np.sort(rows[~np.isnan(keys) & ~np.isin(keys, list(self._spellings))])
+        for row in new[: MAX_CLASSES - len(self._spellings)].tolist():
+            self._spellings[float(batch.labels[row])] = batch.label_name(row)
+        texts = pa.array(keys, from_pandas=True).cast(pa.string()).to_numpy(zero_copy_only=False)
+        for at in np.flatnonzero(np.isin(keys, list(self._spellings)) | (keys > FLOAT32_MAX)).tolist():
+            texts[at] = self._spellings.get(keys[at]) or batch.label_name(rows[at])
+        return pa.array(texts, pa.string()).take(inverse)
 
 
 def _tags(batch: Batch, output: str) -> pa.Array:

@@ -2,11 +2,15 @@ import os
 import re
 import select
 import threading
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from tests.support import click_lines, spawn, write
+from streamlearn.models.base import Output
+from streamlearn.report.predictions import open_predictions
+from tests.support import batches, click_lines, spawn, write
 
 LINES = click_lines(500)
 
@@ -80,3 +84,17 @@ def test_a_model_holds_its_settings(cli):
 )
 def test_a_conflicting_option_is_refused(cli, command, option):
     assert "conflicts with model" in cli(command, "rows.vw", "-i", "model", *option.split(), code=2).err
+
+
+@pytest.mark.parametrize("name", ["map.csv", "map.parquet"])
+def test_a_table_of_coordinates_keeps_tags_and_labels(name):
+    labels = ["Cat", "007", "", "+1", *(f"{row}.25" for row in range(1200)), "dog", "007"]
+    rows = write("rows.csv", ["id,y,x\n", *(f"r{row},{label},1\n" for row, label in enumerate(labels))])
+    described = SimpleNamespace(output=Output.COORDINATES, classes=None, coordinate_names=["u", "v"])
+    with open_predictions(name, "id", described, label="y") as append:
+        for batch in batches(rows, label="y", tag="id", block_bytes=4096):
+            append(batch, np.column_stack([batch.lines, -0.5 * batch.lines]))
+    table = pd.read_csv(name, dtype={"y": str}) if name.endswith("csv") else pd.read_parquet(name)
+    assert list(table) == ["id", "y", "u", "v"]
+    assert table.y.fillna("").tolist() == labels
+    assert table.iloc[1].tolist() == ["r1", "007", 3, -1.5]
