@@ -3,15 +3,19 @@
 import json
 import re
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.errors import DataError, quote
+from streamlearn.errors import DataError, ModelError, quote
 from streamlearn.native.primitives import Array
 
 MAX_CLASSES = 1000
 _UNKNOWN = -1
+# The negative and the positive name of each pair.
+_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))
+_WORDS = {name for pair in _PAIRS for name in pair if name.isalpha()}
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
@@ -21,20 +25,30 @@ def class_name(written: str) -> str:
 
 
 class Classes:
+    _way_out = "for numbers, use --loss squared"
+    _keys: Array
+    _numbers: Array
+
     def __init__(self, given: Sequence[str] | None) -> None:
         self.names = list(given or ())
         self._fixed = given is not None
         self._names_by_key: dict[float, str] = {}
+        self._forget_keys()
 
     def number(self, batch: Batch) -> Array:
         """Each row's class: -1 for one that the model lacks, and NaN for no label."""
-        keys, rows, inverse = np.unique(batch.labels, return_index=True, return_inverse=True)
-        known = {name: number for number, name in enumerate(self.names)}
-        numbers = [
-            key if np.isnan(key) else known.get(self._name(batch, row), _UNKNOWN)
-            for key, row in zip(keys.tolist(), rows.tolist(), strict=True)
-        ]
-        return np.array(numbers, np.float64)[inverse]
+        places = self._keys.searchsorted(batch.labels)
+        numbers: Array = self._numbers[places]
+        missed = np.flatnonzero((self._keys[places] != batch.labels) & ~np.isnan(batch.labels))
+        if missed.size:
+            keys, firsts, inverse = np.unique(batch.labels[missed], return_index=True, return_inverse=True)
+            known = self._numbers_by_identity()
+            names = (self._name(batch, row) for row in missed[firsts].tolist())
+            found = np.array([known.get(self._identity(name), _UNKNOWN) for name in names], np.float64)
+            numbers[missed], kept = found[inverse], found != _UNKNOWN
+            at = self._keys.searchsorted(keys[kept])
+            self._keys, self._numbers = np.insert(self._keys, at, keys[kept]), np.insert(self._numbers, at, found[kept])
+        return numbers
 
     def add(self, batch: Batch, row: int) -> None:
         """Make the row's label a class."""
@@ -43,14 +57,36 @@ class Classes:
             raise DataError(f"{batch.place(row)}: the label {quote(name)} is not one of --classes")
         if len(self.names) == MAX_CLASSES:
             problem = f"the label {quote(name)} exceeds the limit of {MAX_CLASSES:,} classes"
-            raise DataError(f"{batch.place(row)}: {problem}; for numbers, use --loss squared")
+            raise DataError(f"{batch.place(row)}: {problem}; {self._way_out}")
         self.names.append(name)
+
+    def absorb(self, other: Self) -> Array:
+        """Add the classes that only the other has. Returns the number here of each of its classes."""
+        known = self._numbers_by_identity()
+        new = [name for name in other.names if self._identity(name) not in known]
+        if len(self.names) + len(new) > MAX_CLASSES:
+            raise ModelError(f"the models together exceed the limit of {MAX_CLASSES:,} classes")
+        self.names += new
+        known = self._numbers_by_identity()
+        return np.array([known[self._identity(name)] for name in other.names], np.intp)
 
     def to_array(self) -> Array:
         return np.frombuffer(json.dumps(self.names).encode(), np.uint8)
 
     def restore(self, array: Array) -> None:
         self.names[:] = [str(name) for name in json.loads(array.tobytes())]
+        self._forget_keys()
+
+    def _forget_keys(self) -> None:
+        """The keys of the known labels are kept in rising order, so that a row without a label finds the last, NaN."""
+        self._keys, self._numbers = np.array([np.nan]), np.array([np.nan])
+
+    def _numbers_by_identity(self) -> dict[str, int]:
+        return {self._identity(name): number for number, name in enumerate(self.names)}
+
+    def _identity(self, name: str) -> str:
+        """What all the spellings of a class share."""
+        return name
 
     def _name(self, batch: Batch, row: int) -> str:
         key = float(batch.labels[row])
@@ -60,3 +96,45 @@ class Classes:
         if len(self._names_by_key) < 2 * MAX_CLASSES:
             self._names_by_key[key] = name
         return name
+
+
+class SeenClasses(Classes):
+    """The classes of a one-pass classifier, which is binary for as long as they all belong to one pair such as 0/1.
+
+    With --positive, read the rows with `Labels.BINARY` and set `by_positive`: the classes are then 0 and 1. Otherwise
+    read them with `Labels.CLASS`.
+    """
+
+    def __init__(self, *, by_positive: bool, way_out: str = "for numbers, use 'train --loss squared'") -> None:
+        super().__init__(None)
+        self._by_positive, self._way_out = by_positive, way_out
+
+    def grow(self, batch: Batch) -> Array:
+        """Add the new classes in the order seen. Returns each row's class, or -1 where it can't be learned from."""
+        numbers, learnable = self.number(batch), batch.learnable()
+        new = np.flatnonzero((numbers == _UNKNOWN) & learnable)
+        if new.size:
+            for row in np.sort(new[np.unique(batch.labels[new], return_index=True)[1]]).tolist():
+                if self._identity(self._name(batch, row)) not in self._numbers_by_identity():
+                    self.add(batch, row)
+            numbers = self.number(batch)
+        return np.where(learnable, numbers, _UNKNOWN).astype(np.intp)
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether the model's output is `Output.PROBABILITY` rather than `Output.CLASSES`."""
+        return any(self._numbers_by_identity().keys() <= set(pair) for pair in _PAIRS)
+
+    def predictions(self, probabilities: Array, batch: Batch) -> Array:
+        """Rows x classes of probabilities in the shape of the model's output, with NaN for the skipped rows."""
+        if self.is_binary:
+            positives = [self._identity(name) in {positive for _, positive in _PAIRS} for name in self.names]
+            probabilities = probabilities[:, np.array(positives, bool)].sum(axis=1)
+        probabilities[np.isnan(batch.initials)] = np.nan
+        return probabilities
+
+    def _identity(self, name: str) -> str:
+        return name.lower() if name.lower() in _WORDS else name
+
+    def _name(self, batch: Batch, row: int) -> str:
+        return str(int(batch.labels[row] > 0)) if self._by_positive else super()._name(batch, row)
