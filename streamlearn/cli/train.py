@@ -17,6 +17,7 @@ from streamlearn.cli.groups import (
     pass_options,
     table_options,
 )
+from streamlearn.cli.keeping import NAMES
 from streamlearn.cli.options import Command, given, option, section
 
 
@@ -26,6 +27,8 @@ from streamlearn.cli.options import Command, given, option, section
     option(*MODEL_OUT, metavar="MODEL", help="Save the model here."),
     option(*MODEL_IN, metavar="MODEL", help="Continue this model, with its settings."),
     option(*PREDICTIONS_OUT, metavar="FILE", help="Write each row's prediction from before it is learned."),
+    option("--plot", metavar="FILE", help="Draw the learning curve: .png, .svg or .pdf."),
+    NAMES,
 )
 @input_options
 @table_options()

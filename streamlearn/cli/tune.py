@@ -15,6 +15,7 @@ from streamlearn.cli.groups import (
     pass_options,
     table_options,
 )
+from streamlearn.cli.keeping import NAMES
 from streamlearn.cli.options import Command, given, option, section
 
 # The others change how rows are read or what the loss means, so one read can't serve them, or one ranking.
@@ -57,6 +58,7 @@ def _grid(context: click.Context, tries: tuple[str, ...]) -> dict[str, dict[str,
         metavar="OPTION=V1,V2",
         help="Values to try; 'none' is the default.",
     ),
+    NAMES,
 )
 @input_options
 @table_options()

@@ -13,6 +13,7 @@ from streamlearn.features.spec import FeatureSpec
 from streamlearn.features.tokens import name_bytes, namespace_id
 from streamlearn.jobs.passes import Passes
 from streamlearn.jobs.setup import Setup
+from streamlearn.metrics.curve import LossCurve
 from streamlearn.metrics.mean_loss import MeanLoss
 from streamlearn.models.gradient import GradientModel
 from streamlearn.models.settings import WHOLE_PASS
@@ -43,7 +44,10 @@ class Contender:
 
     def __init__(self, features: FeatureSpec, model: GradientModel) -> None:
         self.features, self.model = features, model
-        self.progressive = self.latest = MeanLoss(model)
+        self.progressive = self.latest = LossCurve(model, traced=True)
+        # For each finished pass.
+        self.training_losses: list[float] = []
+        self.validation_losses: list[float] = []
         self.validation: float | None = None
         self.passes = self.best_pass = 0
         self.best_arrays: dict[str, Array] | None = None
@@ -65,7 +69,11 @@ class Fit:
         if loss != "logistic" and setup.schema.positive is not None:
             raise SettingsError("--positive is only for --loss logistic")
         self._whole_pass = [each.model for each in contenders if each.model.settings.batch_size == WHOLE_PASS]
-        self.rows = Passes(setup, _LABELS[loss], files, repeats=self.plan.passes > 1, cache=self.plan.cache)
+        specs = dict.fromkeys(each.features for each in contenders)
+        self._names = {spec: names for spec in specs if (names := setup.names())}
+        self.rows = Passes(
+            setup, _LABELS[loss], files, repeats=self.plan.passes > 1, cache=self.plan.cache, names=self._names
+        )
         self._held_out = None
         if self.plan.validate:
             if STDIN in self.plan.validate and STDIN in setup.paths:
@@ -101,13 +109,13 @@ class Fit:
     def result(self, contender: Contender) -> SavedModel:
         """The contender as it was after its best pass."""
         contender.keep_best()
-        return SavedModel(self._setup.schema, contender.features, contender.model)
+        return SavedModel(self._setup.schema, contender.features, contender.model, self._names.get(contender.features))
 
     def _run_pass(
         self, number: int, running: list[Contender], on_predictions: Callable[[Batch, Array], None] | None
     ) -> None:
         for contender in running:
-            contender.passes, contender.latest = number, MeanLoss(contender.model)
+            contender.passes, contender.latest = number, LossCurve(contender.model, traced=number == 1)
             contender.progressive = contender.latest if number == 1 else contender.progressive
 
         def status() -> str:
@@ -129,6 +137,8 @@ class Fit:
                             raise
                         contender.failure = error
                 update()
+        for contender in running:
+            contender.training_losses[number - 1 :] = [contender.latest.value]
 
     def _validate(self, number: int, running: list[Contender], batches: Iterable[Batch]) -> None:
         losses = {each: MeanLoss(each.model) for each in running}
@@ -137,6 +147,7 @@ class Fit:
                 for batch in self._derivers[contender](rows):
                     loss.add(batch, contender.model.predict(batch))
         for contender, loss in losses.items():
+            contender.validation_losses[number - 1 :] = [loss.value]
             if contender.validation is None or loss.value < contender.validation:
                 contender.validation, contender.best_pass = loss.value, number
                 contender.best_arrays = contender.model.arrays() if number < self.plan.passes else None

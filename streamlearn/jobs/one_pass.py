@@ -31,8 +31,9 @@ class OnePass(Generic[Trained]):
         setup.check_outputs(model_out)
         if STDIN in setup.options.get("validate", ()) and STDIN in setup.paths:
             raise SettingsError("stdin can't be both the input and --validate")
+        self._names = setup.names()
         # Dense models name their columns after the features.
-        self.stream, self._batches = setup.open(labels, named=setup.schema.cells == "numbers")
+        self.stream, self._batches = setup.open(labels, named=setup.schema.cells == "numbers" or bool(self._names))
         self.model = continued if continued is not None else kind.create(settings, setup.schema, setup.features)
         self._rows_before = self.model.rows
 
@@ -41,6 +42,8 @@ class OnePass(Generic[Trained]):
         with progress(self.stream) as update:
             for batch in self._batches:
                 self.model.learn(batch)
+                if self._names:
+                    self._names.add(batch)
                 if observe:
                     observe(batch)
                 update()
@@ -53,7 +56,7 @@ class OnePass(Generic[Trained]):
     def finish(self, remarks: Sequence[str] = (), figures: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Save the model, log a summary with these lines in it, and return the figures of `--json`."""
         if self._model_out is not None:
-            save_model(SavedModel(self.setup.schema, self.setup.features, self.model), self._model_out)
+            save_model(SavedModel(self.setup.schema, self.setup.features, self.model, self._names), self._model_out)
         learned = self.model.rows - self._rows_before
         classes = f", {len(self.model.classes.names):,} classes" if self.model.classes else ""
         first = f"learned from {learned:,} rows in {time.monotonic() - self._started:.1f} s{classes}"

@@ -4,13 +4,16 @@ import contextlib
 import json
 import logging
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from streamlearn import __version__
 from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError, writing
+from streamlearn.features.derive import Deriver
+from streamlearn.features.names import Names
+from streamlearn.features.spec import FeatureSpec
 from streamlearn.jobs.setup import Setup
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.shuffle import shuffled
@@ -25,9 +28,18 @@ class Passes:
     """Rows before their interactions. `files` keeps the spool open; a new cache takes its name once it is whole."""
 
     def __init__(
-        self, setup: Setup, labels: Labels, files: contextlib.ExitStack, *, repeats: bool, cache: str | None = None
+        self,
+        setup: Setup,
+        labels: Labels,
+        files: contextlib.ExitStack,
+        *,
+        repeats: bool,
+        cache: str | None = None,
+        names: Mapping[FeatureSpec, Names] | None = None,
     ) -> None:
-        self.stream = setup.open_stream(labels)
+        """`names` are shown the input itself, once and in its own order, since a spool holds only hashes."""
+        self.stream = setup.open_stream(labels, named=bool(names))
+        self._namers = [(Deriver(spec, setup.schema, named=True), each) for spec, each in (names or {}).items()]
         self._files, self._cache, self._labels, self._repeats = files, cache, labels, repeats
         self._key = _cache_key(setup, labels) if cache is not None else None
         self._spool: Spool | None = None
@@ -44,7 +56,7 @@ class Passes:
         """One pass. `shuffle` is the seed and the pass's number."""
         self.rows, first = 0, self._spool is None and not shuffle
         if first:
-            batches = self._record() if self._repeats or self._cache is not None else iter(self.stream)
+            batches = self._record() if self._repeats or self._cache is not None else self._read()
         else:
             spool = self._spooled()
             batches = shuffled(spool, *shuffle) if shuffle else spool.read(range(len(spool)))
@@ -52,6 +64,13 @@ class Passes:
             self.rows += batch.rows
             self.share_read = self.stream.share_read if first else self.rows / (self.stream.rows + self.stream.skipped)
             yield batch
+
+    def _read(self) -> Iterator[Batch]:
+        for rows in self.stream:
+            for derive, names in self._namers:
+                for batch in derive(rows):
+                    names.add(batch)
+            yield rows
 
     def _spooled(self) -> Spool:
         for _ in self._record() if self._spool is None else ():
@@ -68,7 +87,7 @@ class Passes:
             else:
                 written = draft.enter_context(open_output(self._cache)).file
                 spool = Spool(self._files.enter_context(open(written.name, "r+b")), self._cache)
-            yield from spool.record(self.stream, name_labels=self._labels is Labels.CLASS)
+            yield from spool.record(self._read(), name_labels=self._labels is Labels.CLASS)
             spool.notes = {"key": self._key, "rows": self.stream.rows, "skipped": self.stream.skipped}
             spool.seal()
         self._spool = spool
@@ -78,6 +97,9 @@ class Passes:
             file = self._files.enter_context(open(path, "rb")) if Path(path).is_file() else None  # noqa: SIM115
             if not file or not MAGIC.startswith(file.read(len(MAGIC))):
                 raise SettingsError(f"--cache {path} would overwrite a file that is not a cache; choose another name")
+            if self._namers:
+                _log.info(f"{path} holds no feature names, so the input is read and it is written again")
+                return
             spool = Spool(file, path)
             if not (spool.load() and self._key is not None and spool.notes["key"] == self._key):
                 _log.info(f"{path} doesn't match this input and these options, so it is written again")

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError
 from streamlearn.features.derive import Deriver
+from streamlearn.features.names import Names
 from streamlearn.features.schema import OVERRIDABLE, TABLE_FORMATS, Schema, column_name
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.models.base import Model
@@ -61,6 +62,10 @@ class Setup:
             raise SettingsError(f"{self._model_in} was made by 'streamlearn {command}', so only that continues it")
         return self.saved.model
 
+    def names(self) -> Names | None:
+        """Where to keep feature names, if --names asks for them or the model already has some."""
+        return (self.saved and self.saved.names) or (Names() if self.options.get("names") else None)
+
     def normalized(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """The options as this input's format needs them."""
         return {**options, **(_for_columns(options) if self.sources[0].format in TABLE_FORMATS else {})}
@@ -79,6 +84,7 @@ class Setup:
         refuse_overwrite("-f", model_out, inputs)
         refuse_overwrite("-p", predictions_out, [*inputs, self._model_in, model_out])
         refuse_overwrite("--cache", self.options.get("cache"), [*inputs, self._model_in, model_out, predictions_out])
+        refuse_overwrite("--plot", self.options.get("plot"), [*inputs, self._model_in, model_out, predictions_out])
         if model_out is not None:
             check_writable(model_out)
 

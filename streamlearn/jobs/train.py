@@ -12,6 +12,8 @@ from streamlearn.jobs.outcome import check_outcome, counts, figures, summary
 from streamlearn.jobs.setup import Setup
 from streamlearn.models.gradient import GradientModel
 from streamlearn.models.settings import GradientSettings
+from streamlearn.report.figure import check_plot
+from streamlearn.report.learning_curve import draw_learning_curve
 from streamlearn.report.predictions import open_predictions
 from streamlearn.storage.models import save_model
 
@@ -25,12 +27,14 @@ def train(
     model_out: str | None = None,
     predictions_out: str | None = None,
 ) -> dict[str, Any]:
-    """Learn from every row, and return the figures of `--json`. On any failure, no output file changes."""
+    """Learn from every row, and return the figures of `--json`. A run that fails changes no output file."""
     started = time.monotonic()
     if predictions_out is not None and options.get("shuffle"):
         raise SettingsError("-p writes in the input's order, which --shuffle doesn't keep; use predict afterwards")
     setup = Setup(inputs, options, model_in)
     setup.check_outputs(model_out, predictions_out)
+    if (plot := options.get("plot")) is not None:
+        check_plot(plot)
     model = setup.continued(GradientModel) or GradientModel.create(
         GradientSettings.from_options(options), setup.schema, setup.features
     )
@@ -43,5 +47,7 @@ def train(
         check_outcome(fit.rows.stream, setup.schema, contender)
         if model_out is not None:
             save_model(fit.result(contender), model_out)
+    if plot is not None:
+        draw_learning_curve(plot, contender.progressive, contender.training_losses, contender.validation_losses)
     _log.info(summary(contender, time.monotonic() - started, model_out))
     return counts(fit.rows.stream, contender) | figures(contender)

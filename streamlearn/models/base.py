@@ -62,18 +62,23 @@ class Model(ABC):
     def restore(self, arrays: Mapping[str, Array]) -> None:
         """Load a model that has yet to learn. The arrays may be read-only maps of a file; misfits raise ValueError."""
 
+    @property
+    def class_offsets(self) -> Mapping[str, int]:
+        """What each class adds to a feature's hash, if classes have buckets of their own."""
+        return {}
+
+    @abstractmethod
     def merge(self, others: Sequence[Self]) -> None:
         """Take in models of the same settings that learned other rows."""
-        raise NotImplementedError
 
+    @abstractmethod
     def facts(self) -> dict[str, Any]:
-        """JSON values about what it has learned, for `model info`."""
-        raise NotImplementedError
+        """JSON values about what it has learned, for `model info`. A model over buckets gives `buckets_used`."""
 
+    @abstractmethod
     def parameters(self) -> dict[str, Array]:
         """The columns of `model export`, which suffice to score a row.
 
         A model over buckets has an `index` column, and one over named columns a `name` column. `model top` ranks by
         the magnitude of a `strength` column, if there is one.
         """
-        raise NotImplementedError

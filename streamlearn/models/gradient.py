@@ -1,7 +1,7 @@
 """The model that `train` builds: a learner, at a given rate or at the rate that wins a race."""
 
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from streamlearn.features.spec import FeatureSpec
 from streamlearn.models.arrays import nest, unnest
 from streamlearn.models.base import Model, Output
 from streamlearn.models.classes import Classes
-from streamlearn.models.descent import ROWS
+from streamlearn.models.descent import OUTPUT_SALT, ROWS, WEIGHT
 from streamlearn.models.fields import Fields
 from streamlearn.models.learner import Learner
+from streamlearn.models.merging import merge_arrays
+from streamlearn.models.parameters import gradient_parameters
 from streamlearn.models.race import Race
 from streamlearn.models.scorers import scorer_bytes
 from streamlearn.models.settings import GradientSettings
@@ -31,7 +33,12 @@ class GradientModel(Model):
     settings: GradientSettings
 
     def __init__(self, settings: GradientSettings, *, has_baseline: bool) -> None:
-        self.settings, self.rate = settings, settings.learning_rate or 0.0
+        self.settings, self._has_baseline = settings, has_baseline
+        self._forget()
+
+    def _forget(self) -> None:
+        settings, has_baseline = self.settings, self._has_baseline
+        self.rate = settings.learning_rate or 0.0
         self.classes = Classes(settings.classes) if settings.loss == "softmax" else None
         self._fields = Fields() if settings.model == "ffm" else None
         self._learner = Learner(settings, has_baseline=has_baseline)
@@ -53,6 +60,10 @@ class GradientModel(Model):
     @property
     def memory_bytes(self) -> int:
         return scorer_bytes(self._learner.rule.scorer)
+
+    @property
+    def class_offsets(self) -> Mapping[str, int]:
+        return {name: number * OUTPUT_SALT for number, name in enumerate(self.classes.names if self.classes else ())}
 
     def expect_fields(self, namespaces: Sequence[int] | Array) -> None:
         """Make room for these namespaces or columns, if the model is field-aware."""
@@ -121,6 +132,31 @@ class GradientModel(Model):
         self.rate = float(arrays["rate"].item())
         if self._race:
             self._race.restore(race)
+
+    def merge(self, others: Sequence[Self]) -> None:
+        merged = merge_arrays(self.settings, [model.arrays() for model in (self, *others)])
+        self._forget()
+        self.restore(merged)
+
+    def facts(self) -> dict[str, Any]:
+        arrays = self.arrays()
+        weight, labels = float(arrays["totals"][WEIGHT]), arrays["labels"].tolist()
+        facts: dict[str, Any] = {"weight": weight}
+        if weight and self.settings.loss == "logistic":
+            facts["positive_share"] = labels[0] / weight
+        elif weight and self.settings.loss == "squared":
+            facts |= {"label_mean": labels[0], "label_deviation": (labels[1] / weight) ** 0.5}
+        facts |= {"fields": len(self._fields.ids)} if self._fields else {}
+        tuning = {"learning_rate": self.rate, "rate_still_tuning": self._race is not None}
+        return facts | tuning | {"buckets_used": len(arrays["indices"])}
+
+    def parameters(self) -> dict[str, Array]:
+        columns = gradient_parameters(self.settings, self.arrays(), has_baseline=self._has_baseline)
+        labels = {"name": np.where(columns["index"] < 0, np.array("baseline", object), np.array(None))}
+        if self.classes:
+            labels["class"] = np.full(len(columns["index"]), None)
+            labels["class"][: len(self.classes.names)] = self.classes.names
+        return labels | columns
 
     def _grow_for(self, batch: Batch) -> Batch:
         """The first rows as the learner takes them, up to one with a new class or field; the first row's are added."""

@@ -1,11 +1,13 @@
 """Saves a model as its settings and its arrays, and builds it again from them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streamlearn import __version__
 from streamlearn.errors import ModelError, SettingsError
+from streamlearn.features.names import Names
 from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
+from streamlearn.models.arrays import nest, unnest
 from streamlearn.models.base import Model
 from streamlearn.models.kinds import KINDS, model_class
 from streamlearn.storage.model_file import read_model_file, write_model_file
@@ -17,12 +19,16 @@ class SavedModel(NamedTuple):
     schema: Schema
     features: FeatureSpec
     model: Model
+    names: Names | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.schema.to_options() | self.features.to_options() | self.model.settings.to_options()
 
 
 def save_model(saved: SavedModel, path: str) -> None:
-    settings = saved.schema.to_options() | saved.features.to_options() | saved.model.settings.to_options()
-    header = {"written_by": __version__, "kind": saved.model.kind, "settings": settings}
-    write_model_file(path, header, saved.model.arrays())
+    header = {"written_by": __version__, "kind": saved.model.kind, "settings": saved.options}
+    write_model_file(path, header, saved.model.arrays() | nest("names", saved.names.arrays() if saved.names else {}))
 
 
 def load_model(path: str) -> SavedModel:
@@ -37,7 +43,8 @@ def load_model(path: str) -> SavedModel:
         if unknown := options.keys() - (schema.to_options() | features.to_options() | settings.to_options()):
             raise ModelError(f"{path} has the setting {min(unknown)!r}, from a newer streamlearn; upgrade to open it")
         model = kind.create(settings, schema, features)
-        model.restore(arrays)
-    except (AttributeError, KeyError, TypeError, ValueError, SettingsError) as error:
+        model.restore({name: array for name, array in arrays.items() if not name.startswith("names.")})
+        names = Names.restored(stored) if (stored := unnest("names", arrays)) else None
+    except (AttributeError, LookupError, TypeError, ValueError, SettingsError) as error:
         raise ModelError(f"{path} has a good checksum but is not a valid model ({error!r})") from error
-    return SavedModel(schema, features, model)
+    return SavedModel(schema, features, model, names)

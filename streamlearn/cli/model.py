@@ -1,0 +1,137 @@
+"""`streamlearn model`"""
+
+import json
+
+import click
+
+from streamlearn.cli.groups import MODEL_OUT, QUIET
+from streamlearn.cli.options import Command, option, section
+
+_MODEL = click.argument("path", metavar="MODEL")
+_MODELS = click.argument("paths", metavar="MODEL...", nargs=-1, required=True)
+_AS_JSON = option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+_COLUMN = option(
+    "--column", aliases=("--namespace",), metavar="NAME", help="Only the named features of this column or namespace."
+)
+
+
+def _show(text: str) -> None:
+    from streamlearn.storage.atomic import open_output
+
+    with open_output("-") as sink:
+        sink.write(text.encode(errors="backslashreplace"))
+
+
+@click.group(short_help="Inspect, export, check and merge models.")
+def model() -> None:
+    """Work with a model file of any kind. None of these commands needs the data.
+
+    \b
+      streamlearn model info clicks.model
+      streamlearn model top clicks.model
+    """
+
+
+@model.command(cls=Command, short_help="Show a model's settings and what it has seen.")
+@_MODEL
+@section("Output", _AS_JSON)
+def info(path: str, as_json: bool) -> None:
+    """Show a model's kind, rows and settings, how full its table is, and advice if -b is too small.
+
+    \b
+      streamlearn model info clicks.model
+    """
+    from streamlearn.jobs.info import describe
+    from streamlearn.report.model_text import info_text
+    from streamlearn.storage.models import load_model
+
+    found = describe(load_model(path))
+    _show(json.dumps(found, allow_nan=False) + "\n" if as_json else info_text(found))
+
+
+@model.command(cls=Command, short_help="List the strongest features.")
+@_MODEL
+@section(
+    "Output",
+    option("-n", "--count", type=click.IntRange(1), default=20, metavar="N", help="How many (default 20)."),
+    _COLUMN,
+    _AS_JSON,
+)
+def top(path: str, count: int, column: str | None, as_json: bool) -> None:
+    """List the strongest features. Hashed ones have names if the model was trained with --names.
+
+    \b
+      streamlearn train clicks.vw --names -f clicks.model
+      streamlearn model top clicks.model -n 50
+    """
+    from streamlearn.jobs.explain import top
+    from streamlearn.report.model_text import top_text
+
+    features = top(path, column, count)
+    _show(json.dumps({"features": features}, allow_nan=False) + "\n" if as_json else top_text(features))
+
+
+@model.command(cls=Command, short_help="Write the parameters as a table.")
+@_MODEL
+@section(
+    "Output",
+    option(
+        "-o", "--output", default="-", metavar="FILE", help="A .parquet, .csv or .tsv file (default CSV on stdout)."
+    ),
+    _COLUMN,
+)
+def export(path: str, output: str, column: str | None) -> None:
+    """Write a model's parameters as a table, from which any program can score rows.
+
+    \b
+      streamlearn model export clicks.model -o weights.parquet
+      streamlearn model export fm.model --column topic -o topics.csv
+    """
+    from streamlearn.jobs.explain import export
+
+    export(path, column, output)
+
+
+@model.command(cls=Command, short_help="Check that model files are whole.")
+@_MODELS
+@section("Run", QUIET)
+def verify(paths: tuple[str, ...]) -> None:
+    """Check each file's checksum and load it. The exit code is 1 if any is damaged.
+
+    \b
+      streamlearn model verify new.model && mv new.model live.model
+    """
+    import logging
+
+    from streamlearn.errors import ModelError
+    from streamlearn.jobs.info import verify
+
+    log, failed = logging.getLogger(__name__), False
+    for path in paths:
+        try:
+            line = verify(path)
+        except ModelError as error:
+            log.error(error)
+            failed = True
+        else:
+            _show(f"{line}\n" * log.isEnabledFor(logging.INFO))
+    click.get_current_context().exit(int(failed))
+
+
+@model.command(cls=Command, short_help="Join models that were trained apart.")
+@_MODELS
+@section("Models", option(*MODEL_OUT, metavar="MODEL", required=True, help="Save the merged model here."))
+@section("Run", _AS_JSON, QUIET)
+def merge(paths: tuple[str, ...], model_out: str, as_json: bool) -> None:
+    """Join models of the same settings that learned different rows.
+
+    \b
+      streamlearn model merge monday.model tuesday.model -f week.model
+    """
+    from streamlearn.jobs.merge import merge
+    from streamlearn.storage.atomic import STDOUT_NAMES
+
+    if as_json and model_out in STDOUT_NAMES:
+        raise click.UsageError("only one of --json and -f can use stdout.")
+    summary = merge(paths, model_out)
+    _show((json.dumps(summary) + "\n") * as_json)

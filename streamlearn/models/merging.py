@@ -1,0 +1,162 @@
+"""Averages gradient models that learned apart, in the sparse form that `GradientModel.arrays` gives."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from streamlearn.errors import ModelError, quote
+from streamlearn.models.arrays import nest, unnest
+from streamlearn.models.cells import (
+    clock_of,
+    factor_cells,
+    factor_slots,
+    stored_factors,
+    weight_cells,
+    weight_slots,
+)
+from streamlearn.models.descent import ELAPSED, LIGHTEST, OPEN_ELAPSED, OPEN_ROWS, ROWS, STEPS, WEIGHT
+from streamlearn.models.fields import Fields
+from streamlearn.models.parameters import unit_of
+from streamlearn.models.settings import GradientSettings
+from streamlearn.native.primitives import Array
+from streamlearn.optimizers.protocol import Clock
+
+Arrays: TypeAlias = Mapping[str, Array]
+
+
+def merge_arrays(settings: GradientSettings, parts: Sequence[Arrays]) -> dict[str, Array]:
+    """The arrays of one model, with every bucket that any part lists.
+
+    A bucket is the mean over the parts that list it, each counting by the weight of its rows, so a part may list only
+    the buckets that it changed. Optimizer state and step counts are averaged too, because summing them slows later
+    learning. Row counts and label sums are added, so rows that the parts share count once for each.
+    """
+    parts = [part for part in parts if part["totals"][WEIGHT]] or parts[:1]
+    if len(parts) == 1:
+        return dict(parts[0])
+    totals = np.array([_with_batch_finished(part["totals"]) for part in parts])
+    shares = totals[:, WEIGHT] / totals[:, WEIGHT].sum()
+    merged = {"totals": _totals(totals, shares), **_labels(settings, parts, shares)}
+    merged |= _rate(parts, shares, len(merged["labels"]))
+    merged["indices"] = np.unique(np.concatenate([part["indices"] for part in parts]))
+    places = [merged["indices"].searchsorted(part["indices"]) for part in parts]
+    scales, clock = _scales(parts, places, len(merged["indices"])), clock_of(merged["totals"])
+
+    weights = _Mean((len(scales),), weight_slots(settings))
+    if settings.model == "ffm":
+        merged["fields"] = _fields(parts)
+    fields = merged.get("fields", np.zeros(1))
+    factors = _Mean((len(scales), len(fields), settings.factors), factor_slots(settings)) if settings.factors else None
+    for part, own_totals, place, share in zip(parts, totals, places, shares.tolist(), strict=True):
+        reach = np.minimum(abs(part["buckets"][:, 0]), abs(scales[place])) / abs(scales[place])
+        units = unit_of(settings, part) / (unit_of(settings, merged) or 1)
+        weights.add(place, weight_cells(settings, part, clock_of(own_totals)), share, reach, units)
+        if factors:
+            columns = (part.get("fields", fields)[:, None] == fields).nonzero()[1]
+            cells = factor_cells(settings, part, clock_of(own_totals))
+            factors.add(np.ix_(place, columns), cells, share, reach[:, None, None], units**0.5)
+
+    cells = weights.cells(clock)
+    if settings.optimizer == "ftrl":
+        _match_pull(settings, cells, float(merged["rate"][0]))
+    merged["buckets"] = np.column_stack([scales, cells])
+    return merged | ({"factors": stored_factors(settings, factors.cells(clock))} if factors else {})
+
+
+class _Mean:
+    """The mean of cells whose values were learned under different scales.
+
+    A value v under a scale that is r of the merged one is the slope v / r, known only up to r. The least-squares slope
+    is sum(r v) / sum(r^2), which a model that saw only tiny values can't blow up.
+    """
+
+    def __init__(self, shape: tuple[int, ...], slots: list[str]) -> None:
+        self._slots = slots
+        self._sums = np.zeros((*shape, len(slots)), np.float32)
+        self._shares, self._reaches = np.zeros((2, *shape), np.float32)
+
+    def add(self, place: Array | tuple[Array, ...], cells: Array, share: float, reach: Array, units: float) -> None:
+        cells[..., 0] *= reach * units
+        self._sums[place] += share * cells
+        self._shares[place] += share
+        self._reaches[place] += share * reach**2
+
+    def cells(self, clock: Clock) -> Array:
+        """Caught up to the clock. Where no model had a cell, it is blank."""
+        for slot, name in enumerate(self._slots):
+            divisor, sums = self._shares if slot else self._reaches, self._sums[..., slot]
+            np.divide(sums, divisor, out=sums, where=divisor > 0)
+            if name in ("tick", "elapsed"):
+                sums[...] = getattr(clock, name)
+        return self._sums
+
+
+def _with_batch_finished(totals: Array) -> Array:
+    """An unfinished batch takes its step, since the models' batches don't line up."""
+    totals = totals.copy()
+    totals[[STEPS, ELAPSED]] += [totals[OPEN_ROWS] > 0, totals[OPEN_ELAPSED]]
+    totals[[OPEN_ROWS, OPEN_ELAPSED]] = 0
+    return totals
+
+
+def _totals(totals: Array, shares: Array) -> Array:
+    merged: Array = totals.sum(axis=0)
+    merged[LIGHTEST] = totals[:, LIGHTEST].min()
+    merged[STEPS], merged[ELAPSED] = np.round(shares @ totals[:, STEPS]), shares @ totals[:, ELAPSED]
+    return merged
+
+
+def _labels(settings: GradientSettings, parts: Sequence[Arrays], shares: Array) -> dict[str, Array]:
+    widest = max(parts, key=lambda part: len(part["labels"]))
+    sums = np.array([np.pad(part["labels"], (0, len(widest["labels"]) - len(part["labels"]))) for part in parts])
+    if settings.loss == "squared":
+        means, squares, lowest, highest = sums.T
+        between = np.dot([part["totals"][WEIGHT] for part in parts], (means - shares @ means) ** 2)
+        return {"labels": np.array([shares @ means, squares.sum() + between, lowest.min(), highest.max()])}
+    if settings.loss == "logistic":
+        return {"labels": sums.sum(axis=0)}
+    for part in parts:
+        # A class's number is mixed into its buckets' indices, and a bucket doesn't record which class used it.
+        for ours, theirs in zip(*(json.loads(each["classes"].tobytes()) for each in (widest, part)), strict=False):
+            if ours != theirs:
+                raise ModelError(
+                    f"the models met their classes in different orders ({quote(ours)} against {quote(theirs)}), so "
+                    "their weights don't line up; train each with the same --classes"
+                )
+    return {"labels": sums.sum(axis=0), "classes": widest["classes"]}
+
+
+def _rate(parts: Sequence[Arrays], shares: Array, label_count: int) -> dict[str, Array]:
+    """While even the longest run is still tuning its rate, its race goes on."""
+    longest = max(parts, key=lambda part: part["totals"][ROWS])
+    if (race := unnest("race", longest)) and len(longest["labels"]) == label_count:
+        return {"rate": longest["rate"], **nest("race", race)}
+    rates = np.array([part["rate"] for part in parts])
+    return {"rate": rates[0] + shares @ (rates - rates[0])}
+
+
+def _scales(parts: Sequence[Arrays], places: Sequence[Array], count: int) -> Array:
+    """The largest, except that one which rests on a single value, and so is negative, yields to any other."""
+    highest, lowest = np.zeros((2, count), np.float32)
+    for part, place in zip(parts, places, strict=True):
+        highest[place] = np.maximum(highest[place], part["buckets"][:, 0])
+        lowest[place] = np.minimum(lowest[place], part["buckets"][:, 0])
+    return np.where(highest > 0, highest, lowest)
+
+
+def _fields(parts: Sequence[Arrays]) -> Array:
+    fields = Fields()
+    fields.ids = parts[0]["fields"]
+    fields.add(np.concatenate([part["fields"] for part in parts]))
+    return fields.ids
+
+
+def _match_pull(settings: GradientSettings, cells: Array, rate: float) -> None:
+    """FTRL works each weight out afresh from its pull, so the pull has to be the one that gives the merged weight."""
+    slots = weight_slots(settings)
+    weights, squares, pulls = cells.T[:3]
+    rates = cells[:, slots.index("rate")] if "rate" in slots else rate
+    wanted = -weights * (1 + np.sqrt(squares) + rates * settings.l2) - np.sign(weights) * rates * settings.l1
+    pulls[:] = np.where(weights != 0, wanted, np.clip(pulls, -rates * settings.l1, rates * settings.l1))

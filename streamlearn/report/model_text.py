@@ -1,0 +1,51 @@
+"""What `model info` and `model top` print for a person."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from streamlearn.settings import flag
+
+_MOST_LISTED = 12
+
+
+def info_text(info: Mapping[str, Any]) -> str:
+    lines = [(name.replace("_", " "), _shown(value)) for name, value in info.items() if name != "settings"]
+    settings = [
+        (f"  {flag(name) if name not in ('columns', 'unused', 'cells', 'lists') else name}", _shown(value, ""))
+        for name, value in info["settings"].items()
+        if value is not None and value is not False and value not in ("", (), [])
+    ]
+    lines = [(name, text) for name, text in lines if text] + [("settings", ""), *settings]
+    width = max(len(name) for name, _ in lines)
+    return "".join(f"{name:<{width}}  {text}".rstrip() + "\n" for name, text in lines)
+
+
+def top_text(features: Sequence[Mapping[str, Any]]) -> str:
+    """Numbers first, so that long names don't push them apart."""
+    if not features:
+        return ""
+    columns = [name for name in features[0] if name not in ("name", "shared_with")]
+    rows = [columns, *([_shown(feature[name], "") for name in columns] for feature in features)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    names = ["name", *map(_name, features)]
+    return "".join(
+        "  ".join([*map(str.rjust, row, widths), name]) + "\n" for row, name in zip(rows, names, strict=True)
+    )
+
+
+def _name(feature: Mapping[str, Any]) -> str:
+    others = feature.get("shared_with")
+    return (_shown(feature["name"]) or "?") + f"  (+{others})" * bool(others)
+
+
+def _shown(value: Any, thousands: str = ",") -> str:
+    if isinstance(value, Mapping):
+        value = [f"{_shown(name)} {_shown(item)}" for name, item in value.items()]
+    if isinstance(value, list | tuple):
+        items = [f"({_shown(item)})" if isinstance(item, list | tuple) else _shown(item) for item in value]
+        return ", ".join(items[:_MOST_LISTED]) + f", ... ({len(items):,} in all)" * (len(items) > _MOST_LISTED)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return f"{value:{thousands}.0f}" if 1 <= abs(value) < 1e15 and value == int(value) else f"{value:.6g}"
+    return "" if value is None else value if value.isprintable() else repr(value)
