@@ -107,7 +107,7 @@ class SeenClasses(Classes):
 
     def __init__(self, *, by_positive: bool, way_out: str = "for numbers, use 'train --loss squared'") -> None:
         super().__init__(None)
-        self._by_positive, self._way_out = by_positive, way_out
+        self.by_positive, self._way_out = by_positive, way_out
 
     def grow(self, batch: Batch) -> Array:
         """Add the new classes in the order seen. Returns each row's class, or -1 where it can't be learned from."""
@@ -115,7 +115,7 @@ class SeenClasses(Classes):
         new = np.flatnonzero((numbers == _UNKNOWN) & learnable)
         if new.size:
             for row in np.sort(new[np.unique(batch.labels[new], return_index=True)[1]]).tolist():
-                if self._identity(self._name(batch, row)) not in self._numbers_by_identity():
+                if self.find(self._name(batch, row)) is None:
                     self.add(batch, row)
             numbers = self.number(batch)
         return np.where(learnable, numbers, _UNKNOWN).astype(np.intp)
@@ -125,11 +125,20 @@ class SeenClasses(Classes):
         """Whether the model's output is `Output.PROBABILITY` rather than `Output.CLASSES`."""
         return any(self._numbers_by_identity().keys() <= set(pair) for pair in _PAIRS)
 
+    @property
+    def positive(self) -> int | None:
+        """The number of a binary model's positive class, once it has been seen."""
+        numbers = (self.find(name) for _, name in _PAIRS if self.is_binary)
+        return next((number for number in numbers if number is not None), None)
+
+    def find(self, name: str) -> int | None:
+        return self._numbers_by_identity().get(self._identity(name))
+
     def predictions(self, probabilities: Array, batch: Batch) -> Array:
         """Rows x classes of probabilities in the shape of the model's output, with NaN for the skipped rows."""
         if self.is_binary:
-            positives = [self._identity(name) in {positive for _, positive in _PAIRS} for name in self.names]
-            probabilities = probabilities[:, np.array(positives, bool)].sum(axis=1)
+            positive = self.positive
+            probabilities = np.zeros(batch.rows) if positive is None else probabilities[:, positive].copy()
         probabilities[np.isnan(batch.initials)] = np.nan
         return probabilities
 
@@ -137,4 +146,4 @@ class SeenClasses(Classes):
         return name.lower() if name.lower() in _WORDS else name
 
     def _name(self, batch: Batch, row: int) -> str:
-        return str(int(batch.labels[row] > 0)) if self._by_positive else super()._name(batch, row)
+        return str(int(batch.labels[row] > 0)) if self.by_positive else super()._name(batch, row)

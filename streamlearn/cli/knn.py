@@ -1,0 +1,52 @@
+"""`streamlearn knn`"""
+
+import json
+from typing import Any
+
+import click
+
+from streamlearn.cli.groups import AS_JSON, MODEL_IN, MODEL_OUT, QUIET, feature_options, input_options, table_options
+from streamlearn.cli.options import Command, given, option, section
+
+
+@click.command(cls=Command, short_help="Keep rows for k-nearest-neighbor predictions.")
+@section(
+    "Models",
+    option(*MODEL_OUT, metavar="MODEL", help="Save the model here."),
+    option(*MODEL_IN, metavar="MODEL", help="Add rows to this model, with its settings."),
+)
+@section(
+    "Neighbors",
+    option("--neighbors", type=click.IntRange(1), metavar="K", help="How many rows vote (default 5)."),
+    option("--distance", type=click.Choice(["l1", "l2"]), help="Manhattan or Euclidean (default l2)."),
+    option("--no-standardize", is_flag=True, help="Don't divide each column by its standard deviation."),
+    option("--regression", is_flag=True, help="The label is a number: predict the neighbors' mean."),
+    option("--approximate", is_flag=True, help="Search a graph, which is slow to build and quick to ask."),
+    option("--validate", multiple=True, metavar="INPUT", help="Choose K, from 1 to 50, on these rows."),
+)
+@input_options
+@table_options()
+@feature_options(hidden=True)
+@section("Run", AS_JSON, QUIET)
+def knn(
+    inputs: tuple[str, ...],
+    data: tuple[str, ...],
+    model_in: str | None,
+    model_out: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Keep labelled rows, so that `predict` gives each new row the vote of its nearest ones. They may exceed memory.
+
+    \b
+      streamlearn knn digits.csv --label digit --validate more.csv -f digits.model
+      streamlearn knn sales.parquet --label price --regression --neighbors 10 -f price.model
+    """
+    from streamlearn.jobs.neighbors import train_neighbors
+    from streamlearn.storage.atomic import STDOUT_NAMES
+
+    if as_json and model_out in STDOUT_NAMES:
+        raise click.UsageError("only one of --json and -f can use stdout.")
+    summary = train_neighbors(data + inputs, given(options), model_in, model_out)
+    if as_json:
+        click.echo(json.dumps(summary, allow_nan=False))

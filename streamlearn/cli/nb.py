@@ -1,0 +1,61 @@
+"""`streamlearn nb`"""
+
+import json
+from typing import Any
+
+import click
+
+from streamlearn.cli.groups import AS_JSON, MODEL_IN, MODEL_OUT, QUIET, feature_options, input_options, table_options
+from streamlearn.cli.options import Command, Number, given, option, section
+
+
+@click.command(cls=Command, short_help="Learn a naive Bayes classifier.")
+@section(
+    "Models",
+    option(*MODEL_OUT, metavar="MODEL", help="Save the model here."),
+    option(*MODEL_IN, metavar="MODEL", help="Continue this model, with its settings."),
+)
+@section(
+    "Naive Bayes",
+    option(
+        "--kind",
+        type=click.Choice(["multinomial", "bernoulli", "gaussian", "mixed"]),
+        metavar="NAME",
+        help="multinomial (default) for counts, bernoulli for presence, gaussian for numbers, or mixed for a table "
+        "of numbers and categories.",
+    ),
+    option("--alpha", type=Number(positive=True), metavar="A", help="Added to each count (default 1)."),
+    option("--var-smoothing", type=Number(), help="Share of the largest variance added to each (default 1e-9)."),
+    option(
+        "--priors",
+        callback=lambda context, parameter, text: None if text is None else tuple(text.split(",")),
+        metavar="SHARES",
+        help="'uniform', or such as spam=0.1,ham=0.9. By default the classes' shares of the rows.",
+    ),
+)
+@input_options
+@table_options()
+@feature_options()
+@section("Run", AS_JSON, QUIET)
+def nb(
+    inputs: tuple[str, ...],
+    data: tuple[str, ...],
+    model_in: str | None,
+    model_out: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Train naive Bayes in one pass, for any number of classes.
+
+    \b
+      streamlearn nb mail.csv --label folder --text subject,body -f mail.model
+      streamlearn nb flowers.csv --label species --kind gaussian -f flowers.model
+    """
+    from streamlearn.jobs.bayes import train_bayes
+    from streamlearn.storage.atomic import STDOUT_NAMES
+
+    if as_json and model_out in STDOUT_NAMES:
+        raise click.UsageError("only one of --json and -f can use stdout.")
+    summary = train_bayes(data + inputs, given(options), model_in, model_out)
+    if as_json:
+        click.echo(json.dumps(summary, allow_nan=False))

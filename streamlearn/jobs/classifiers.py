@@ -1,0 +1,22 @@
+"""The labels of the classifiers that learn in one pass."""
+
+import logging
+
+from streamlearn.errors import quote
+from streamlearn.features.schema import Schema
+from streamlearn.models.classes import SeenClasses
+from streamlearn.readers.labels import Labels
+
+_log = logging.getLogger(__name__)
+
+
+def class_labels(schema: Schema) -> Labels:
+    return Labels.CLASS if schema.positive is None else Labels.BINARY
+
+
+def check_classes(classes: SeenClasses, schema: Schema, input_name: str) -> None:
+    """Warn of labels that can't be what was meant."""
+    if schema.positive is not None and classes.positive is None:
+        _log.warning(f"no label in {input_name} is {quote(schema.positive)}, which --positive names")
+    elif len(classes.names) == 1:
+        _log.warning(f"every label in {input_name} is the same")

@@ -1,0 +1,1 @@
+"""Naive Bayes over hashed features, numbers, or both."""

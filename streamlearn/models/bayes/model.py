@@ -1,0 +1,211 @@
+"""Naive Bayes: counts of hashed features and moments of numbers for each class, from which the scores are derived."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from streamlearn.batch import Batch
+from streamlearn.errors import DataError, SettingsError, quote
+from streamlearn.features.schema import Schema
+from streamlearn.features.spec import FeatureSpec
+from streamlearn.models.arrays import nest, unnest
+from streamlearn.models.base import Model, Output
+from streamlearn.models.bayes.counts import Counts
+from streamlearn.models.bayes.likelihoods import Gaussians, bernoulli_weights, multinomial_weights
+from streamlearn.models.bayes.settings import UNIFORM, BayesSettings
+from streamlearn.models.classes import SeenClasses
+from streamlearn.models.column_moments import ColumnMoments
+from streamlearn.models.dense import DenseColumns
+from streamlearn.models.slices import dense_slices
+from streamlearn.native.primitives import Array
+
+MAX_COLUMNS = 25_000
+
+
+class _Terms(NamedTuple):
+    """A class's score is its bias, plus its weights of the row's features, plus its Gaussians' log-densities."""
+
+    biases: Array
+    weights: Array  # by slot
+    gaussians: Gaussians
+
+
+class NaiveBayes(Model):
+    kind = "nb"
+    settings_class = BayesSettings
+    settings: BayesSettings
+    classes: SeenClasses
+
+    def __init__(self, settings: BayesSettings, number_columns: Sequence[str], *, by_positive: bool = False) -> None:
+        self.settings, self.classes = settings, SeenClasses(by_positive=by_positive)
+        way_out = "for many sparse features, use --kind multinomial or bernoulli, or 'streamlearn train'"
+        self._columns = DenseColumns(number_columns, MAX_COLUMNS, way_out)
+        self._moments = ColumnMoments.blank(0, len(self._columns))
+        self._counts = Counts(settings.bits, by_presence=settings.kind == "bernoulli") if settings.bits else None
+        self._rows = 0
+        self._terms: _Terms | None = None
+
+    @classmethod
+    def create(cls, settings: BayesSettings, schema: Schema, features: FeatureSpec) -> Self:
+        if settings.kind == "mixed" and not schema.is_table:
+            raise SettingsError("--kind mixed is for tables; for lines, use multinomial, bernoulli or gaussian")
+        return cls(settings, schema.number_columns(features.bin), by_positive=schema.positive is not None)
+
+    @property
+    def output(self) -> Output:
+        return Output.PROBABILITY if self.classes.is_binary else Output.CLASSES
+
+    @property
+    def rows(self) -> int:
+        return self._rows
+
+    def learn(self, batch: Batch) -> None:
+        self._refuse_negative_counts(batch)
+        known = len(self.classes.names)
+        classes, self._terms = self.classes.grow(batch), None
+        for label in range(known, len(self.classes.names)) if self.settings.given_priors() else ():
+            if self._given_priors()[label] is None:
+                name, place = quote(self.classes.names[label]), batch.place(int((classes == label).argmax()))
+                hint = "; under --positive, the classes are 0 and 1" * self.classes.by_positive
+                raise DataError(f"{place}: --priors gives no share for the class {name}{hint}")
+        if self._counts is None:
+            self._columns.grow(batch)
+        else:
+            self._counts.add(batch, classes, len(self.classes.names))
+        self._moments = self._moments.grown(len(self.classes.names), len(self._columns))
+        for rows, matrix in dense_slices(self._columns, batch):
+            self._moments.add(matrix, classes[rows], batch.importances[rows])
+        self._rows += int(np.count_nonzero(classes >= 0))
+
+    def predict(self, batch: Batch) -> Array:
+        self._refuse_negative_counts(batch)
+        terms = self._derive()
+        scores = np.zeros((batch.rows, len(self.classes.names)))
+        if self._counts is not None:
+            self._counts.add_scores(batch, terms.weights, scores)
+        for rows, matrix in dense_slices(self._columns, batch) if terms.gaussians.columns.size else ():
+            terms.gaussians.add_scores(matrix, scores[rows])
+        # The biases come in between, or an extreme row's scores would round them away.
+        for addend in (terms.biases, 0):
+            scores -= scores.max(axis=1, keepdims=True, initial=-np.inf)
+            scores += addend
+        np.exp(scores, out=scores)
+        return self.classes.predictions(scores / scores.sum(axis=1, keepdims=True), batch)
+
+    def arrays(self) -> dict[str, Array]:
+        arrays = {"rows": np.array([self._rows], np.int64), "classes": self.classes.to_array()}
+        own = self._columns.arrays() if self._counts is None else self._counts.arrays()
+        if self.settings.kind != "mixed":
+            own.pop("namespaces", None)
+        return arrays | own | nest("moments", self._moments.arrays())
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        self.classes.restore(arrays["classes"])
+        self._rows, count, self._terms = int(arrays["rows"].item()), len(self.classes.names), None
+        if self._counts is None:
+            self._columns.restore(arrays)
+        else:
+            self._counts.absorb({"namespaces": np.zeros_like(arrays["indices"]), **arrays}, np.arange(count), count)
+        self._moments = ColumnMoments.restored(unnest("moments", arrays), count, len(self._columns))
+
+    def merge(self, others: Sequence[Self]) -> None:
+        for other in others:
+            classes, columns = self.classes.absorb(other.classes), self._columns.absorb(other._columns)
+            shape = len(self.classes.names), len(self._columns)
+            self._moments = self._moments.grown(*shape).merged(other._moments.placed(classes, columns, *shape))
+            if self._counts is not None and other._counts is not None:
+                self._counts.absorb(other._counts.arrays(), classes, shape[0])
+            self._rows, self._terms = self._rows + other.rows, None
+
+    def facts(self) -> dict[str, Any]:
+        facts = {"priors": dict(zip(self.classes.names, np.exp(self._log_priors()).tolist(), strict=True))}
+        sizes = {"buckets_used": len(self._counts)} if self._counts is not None else {}
+        return facts | sizes | ({"columns": len(self._columns)} if self.settings.var_smoothing is not None else {})
+
+    def parameters(self) -> dict[str, Array]:
+        """A row for the biases, then one for each bucket in use, then one for each column that varies."""
+        (biases, weights), gaussians, names = self._biases_and_weights(), self._gaussians(), self.classes.names
+        first, total = 1 + len(weights), 1 + len(weights) + len(gaussians.columns)
+
+        def column(start: int, values: Array, blank: Any = np.nan) -> Array:
+            filled = np.full(total, blank, values.dtype)
+            filled[start : start + len(values)] = values
+            return filled
+
+        columns = {}
+        if self._counts is not None:
+            columns["index"] = column(1, self._counts.arrays()["indices"].astype(np.int64), -1)
+        columns["name"] = column(first, np.array(self._columns.names, object)[gaussians.columns], None)
+        columns["name"][0] = "(bias)"
+        means = gaussians.means / np.sqrt(gaussians.variances.mean(axis=0))
+        columns["strength"] = column(1, self._contrasts(np.vstack([weights, means.T])), 0)
+        for label, name in enumerate(names):
+            columns[f"weight_{name}"] = column(0, np.append(biases[label], weights[:, label]))
+            if self.settings.var_smoothing is not None:
+                columns[f"mean_{name}"] = column(first, gaussians.means[label])
+                columns[f"variance_{name}"] = column(first, gaussians.variances[label])
+        return columns
+
+    def doubts(self) -> list[str]:
+        """What the user should hear about a finished model."""
+        given = self.settings.given_priors()
+        unseen = [name for name in given if self.classes.find(name) is None]
+        doubts = [f"--priors names the class {quote(name)}, which no row has had" for name in unseen[:1]]
+        for column in self._gaussians().swamped[:1]:
+            doubts.append(
+                f"the column {quote(self._columns.names[column])} varies so much less than the widest one that "
+                "smoothing hides it; lower --var-smoothing, or rescale or --drop the widest"
+            )
+        return doubts
+
+    def _derive(self) -> _Terms:
+        if self._terms is None:
+            biases, weights = self._biases_and_weights()
+            by_slot = weights if self._counts is None else self._counts.by_slot(weights)
+            self._terms = _Terms(biases, by_slot, self._gaussians())
+        return self._terms
+
+    def _biases_and_weights(self) -> tuple[Array, Array]:
+        """The weights have a row for each of the stored `indices`."""
+        biases, alpha = self._log_priors(), self.settings.alpha
+        if self._counts is None or alpha is None:
+            return biases, np.empty((0, len(biases)))
+        stored = self._counts.arrays()
+        if self.settings.kind == "bernoulli":
+            weights, empty_row = bernoulli_weights(stored["counts"], self._moments.totals, alpha)
+            return biases + empty_row, weights
+        groups = stored["namespaces"] * (self.settings.kind == "mixed")
+        return biases, multinomial_weights(stored["counts"], groups, alpha)
+
+    def _contrasts(self, by_class: Array) -> Array:
+        """The positive class's value less the negative one's, or for other classes the greatest less the least."""
+        positive = self.classes.positive
+        spread: Array = np.ptp(by_class, axis=1)
+        if positive is not None:
+            spread[by_class.argmax(axis=1) != positive] *= -1
+        return spread
+
+    def _gaussians(self) -> Gaussians:
+        return Gaussians.fit(self._moments, self.settings.var_smoothing or 0)
+
+    def _log_priors(self) -> Array:
+        shares = self._moments.totals
+        if self.settings.priors:
+            shares = np.ones_like(shares) if self.settings.priors == UNIFORM else np.array(self._given_priors(), float)
+        logs: Array = np.log(shares)
+        return logs - np.logaddexp.reduce(logs)
+
+    def _given_priors(self) -> list[float | None]:
+        shares = {self.classes.find(name): share for name, share in self.settings.given_priors().items()}
+        return [shares.get(label) for label in range(len(self.classes.names))]
+
+    def _refuse_negative_counts(self, batch: Batch) -> None:
+        values = batch.values[batch.offsets[0] : batch.offsets[-1]]
+        if self.settings.kind in ("multinomial", "mixed") and values.min(initial=0) < 0:
+            at = int((values < 0).argmax())
+            place = batch.place(int(batch.offsets.searchsorted(batch.offsets[0] + at, "right")) - 1)
+            raise DataError(
+                f"{place}: the value {values[at]:g} is negative, and --kind {self.settings.kind} takes values as "
+                "counts; train with --bin NAMES, or with --kind gaussian or bernoulli"
+            )

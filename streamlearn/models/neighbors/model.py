@@ -1,0 +1,198 @@
+"""k nearest neighbors: the rows themselves, and the columns' moments that standardize them."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from streamlearn.batch import Batch
+from streamlearn.errors import SettingsError
+from streamlearn.features.schema import Schema
+from streamlearn.features.spec import FeatureSpec
+from streamlearn.models.arrays import nest, unnest
+from streamlearn.models.base import Model, Output
+from streamlearn.models.classes import SeenClasses
+from streamlearn.models.column_moments import ColumnMoments
+from streamlearn.models.dense import DenseColumns
+from streamlearn.models.neighbors.exact import search
+from streamlearn.models.neighbors.graph import LEAST_ROWS, Graph
+from streamlearn.models.neighbors.row_file import RowFile, chunks
+from streamlearn.models.neighbors.settings import NeighborSettings
+from streamlearn.models.neighbors.space import Space
+from streamlearn.models.slices import dense_slices
+from streamlearn.native.primitives import Array
+
+MAX_COLUMNS = 10_000
+# Each search reads every row, so it serves as many queries as fit in this many cells.
+_SEARCH_CELLS = 2**22
+
+
+class Neighbors(Model):
+    """Rows are kept as given and standardized during the search, so more of them can be learned or merged exactly."""
+
+    kind = "knn"
+    settings_class = NeighborSettings
+    settings: NeighborSettings
+    classes: SeenClasses | None
+
+    def __init__(self, settings: NeighborSettings, number_columns: Sequence[str], *, by_positive: bool = False) -> None:
+        self.settings = settings
+        self.classes = None
+        if not settings.regression:
+            self.classes = SeenClasses(by_positive=by_positive, way_out="for numbers, use --regression")
+        way_out = "--drop some columns, or for many sparse features, use 'streamlearn train' or 'streamlearn nb'"
+        self._columns = DenseColumns(number_columns, MAX_COLUMNS, way_out)
+        self._moments = ColumnMoments.blank(1, len(self._columns))
+        self._points = RowFile(np.empty((0, len(self._columns))))
+        # Each row's class or number, and its weight.
+        self._votes = RowFile(np.empty((0, 2)))
+        self._rows = 0
+        self.graph: Graph | None = None
+
+    @classmethod
+    def create(cls, settings: NeighborSettings, schema: Schema, features: FeatureSpec) -> Self:
+        if settings.regression and schema.positive is not None:
+            raise SettingsError("--positive is for classes, and --regression for numbers")
+        return cls(settings, schema.number_columns(features.bin), by_positive=schema.positive is not None)
+
+    @property
+    def output(self) -> Output:
+        if self.classes is None:
+            return Output.NUMBER
+        return Output.PROBABILITY if self.classes.is_binary else Output.CLASSES
+
+    @property
+    def rows(self) -> int:
+        return self._rows
+
+    def learn(self, batch: Batch) -> None:
+        targets, kept = self.classes.grow(batch) if self.classes else batch.labels, batch.learnable()
+        self._columns.grow(batch)
+        self._moments = self._moments.grown(1, len(self._columns))
+        for rows, matrix in dense_slices(self._columns, batch):
+            self._moments.add(matrix, kept[rows].astype(np.intp) - 1, batch.importances[rows])
+            self._points.append(matrix[kept[rows]])
+        self._votes.append(np.column_stack([targets, batch.importances])[kept])
+        self._rows += int(np.count_nonzero(kept))
+        self.graph = None if batch.rows else self.graph
+
+    def build_graph(self) -> None:
+        """Under --approximate, call it when learning is over. Until then, and on few rows, search is exact."""
+        space = self._space()
+        if self.settings.approximate and self._rows >= LEAST_ROWS and space.scales.any():
+            self.graph = Graph.build(space, self._matrix(), self.settings.neighbors)
+
+    def nearest(self, batch: Batch, k: int) -> Iterator[tuple[slice, Array]]:
+        """Runs of the batch's rows, with the numbers of their k nearest learned rows, or of all if fewer."""
+        space, points, k = self._space(), self._matrix(), min(k, self._rows)
+        width = max(len(self._columns), 1)
+        for rows, queries in dense_slices(self._columns, batch, _SEARCH_CELLS * width // (width + 4 * k)):
+            yield (
+                rows,
+                self.graph.nearest(space, points, queries, k) if self.graph else search(space, points, queries, k).rows,
+            )
+
+    def predict(self, batch: Batch) -> Array:
+        """The neighbors' mean, or each class's share of them, by their weights."""
+        count = len(self.classes.names) if self.classes else 1
+        shares = np.zeros((batch.rows, count))
+        for rows, targets, weights in self._ballots(batch, self.settings.neighbors):
+            if self.classes:
+                cells = np.arange(len(targets))[:, None] * count + targets.astype(np.intp)
+                sums = np.bincount(cells.ravel(), weights.ravel(), len(targets) * count).reshape(-1, count)
+            else:
+                sums = (targets * weights).sum(axis=1, keepdims=True)
+            shares[rows] = sums / (sums if self.classes else weights).sum(axis=1, keepdims=True)
+        if self.classes:
+            return self.classes.predictions(shares, batch)
+        return np.where(np.isnan(batch.initials), np.nan, shares[:, 0])
+
+    def errors(self, batches: Iterable[Batch], most: int) -> Array | None:
+        """The error rate or the RMSE for each k from 1 to `most`, from one search. None if no row has a label."""
+        sums, weight = np.zeros(min(most, self._rows)), 0.0
+        for batch in batches:
+            kept = batch.learnable()
+            truths = np.where(kept, self.classes.number(batch) if self.classes else batch.labels, 0)
+            importances = batch.importances.astype(np.float64) * kept
+            for rows, targets, weights in self._ballots(batch, most):
+                if self.classes:
+                    misses = _running_winners(targets, weights, self.classes) != truths[rows, None]
+                else:
+                    misses = ((targets * weights).cumsum(axis=1) / weights.cumsum(axis=1) - truths[rows, None]) ** 2
+                sums += (misses * importances[rows, None]).sum(axis=0)
+            weight += importances.sum()
+        return None if not weight else sums / weight if self.classes else np.sqrt(sums / weight)
+
+    def set_neighbors(self, k: int) -> None:
+        self.settings = dataclasses.replace(self.settings, neighbors=k)
+
+    def arrays(self) -> dict[str, Array]:
+        arrays = {"points": self._matrix(), "votes": self._votes.matrix(2), **self._columns.arrays()}
+        arrays |= {"classes": self.classes.to_array()} if self.classes else {}
+        arrays |= nest("graph", self.graph.arrays()) if self.graph else {}
+        return arrays | nest("moments", self._moments.arrays())
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        self._columns.restore(arrays)
+        if self.classes:
+            self.classes.restore(arrays["classes"])
+        points, votes = arrays["points"], arrays["votes"]
+        shapes = (len(points), len(self._columns)), (len(points), 2)
+        if (points.shape, votes.shape) != shapes or points.dtype != np.float64 or votes.dtype != np.float64:
+            raise ValueError("its rows don't fit its columns")
+        self._points, self._votes, self._rows = RowFile(points), RowFile(votes), len(points)
+        self._moments = ColumnMoments.restored(unnest("moments", arrays), 1, len(self._columns))
+        self.graph = Graph.restored(graph) if (graph := unnest("graph", arrays)) else None
+
+    def merge(self, others: Sequence[Self]) -> None:
+        for other in others:
+            places, width = self._columns.absorb(other._columns), len(self._columns)
+            moments = other._moments.placed(np.arange(1), places, 1, width)
+            self._moments = self._moments.grown(1, width).merged(moments)
+            for chunk in chunks(other._matrix(), width):
+                placed = np.zeros((len(chunk), width))
+                placed[:, places] = chunk
+                self._points.append(placed)
+            classes = self.classes.absorb(other.classes) if self.classes and other.classes else None
+            for chunk in chunks(other._votes.matrix(2), 2):
+                targets = chunk[:, 0] if classes is None else classes[chunk[:, 0].astype(np.intp)]
+                self._votes.append(np.column_stack([targets, chunk[:, 1]]))
+            self._rows += other.rows
+        self.build_graph()
+
+    def facts(self) -> dict[str, Any]:
+        return {"columns": len(self._columns)} | ({"recall": self.graph.recall} if self.graph else {})
+
+    def parameters(self) -> dict[str, Array]:
+        """A row of the columns' means, one of their scales, and then the rows learned."""
+        space, points, (targets, weights) = self._space(), self._matrix(), self._votes.matrix(2).T
+        labels = np.array(self.classes.names, object)[targets.astype(np.intp)] if self.classes else targets
+        columns = {
+            "name": np.array(["(mean)", "(scale)", *[None] * self._rows], object),
+            "label": np.append(np.full(2, None if self.classes else np.nan), labels),
+            "weight": np.append([np.nan] * 2, weights),
+        }
+        table = np.vstack([space.means, space.scales, points])
+        return columns | {f"x_{name}": values for name, values in zip(self._columns.names, table.T, strict=True)}
+
+    def _matrix(self) -> Array:
+        return self._points.matrix(len(self._columns))
+
+    def _space(self) -> Space:
+        return Space.fit(self._moments, self.settings)
+
+    def _ballots(self, batch: Batch, k: int) -> Iterator[tuple[slice, Array, Array]]:
+        """Runs of rows, with their neighbors' targets and weights."""
+        votes = self._votes.matrix(2)
+        for rows, found in self.nearest(batch, k) if self._rows else ():
+            yield rows, votes[found, 0], votes[found, 1]
+
+
+def _running_winners(targets: Array, weights: Array, classes: SeenClasses) -> Array:
+    """The class that wins among the first 1, 2, ... neighbors."""
+    tallies, winners = np.zeros((len(targets), len(classes.names))), np.empty_like(targets)
+    for k in range(targets.shape[1]):
+        tallies[np.arange(len(targets)), targets[:, k].astype(np.intp)] += weights[:, k]
+        winners[:, k] = tallies.argmax(axis=1)
+    return winners
