@@ -1,7 +1,7 @@
 """A batch as a matrix with named columns, for the models to which a number is a number."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,20 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, ModelError
 from streamlearn.native.primitives import Array
+
+# A block of short lines holds so many rows that its matrix could be gigabytes.
+CHUNK_ROWS = 2048
+
+
+class TooWideError(DataError):
+    """More features than a dense model has columns for."""
+
+
+def centered(matrix: Array, mean: Array) -> Array:
+    """A copy less the mean, which a missing number takes."""
+    deviations: Array = matrix - mean
+    np.copyto(deviations, 0, where=np.isnan(deviations))
+    return deviations
 
 
 class DenseColumns:
@@ -27,6 +41,11 @@ class DenseColumns:
     def __len__(self) -> int:
         return len(self.names)
 
+    @property
+    def hashes(self) -> Array:
+        """Those of the columns that follow the number columns."""
+        return self._hashes
+
     def grow(self, batch: Batch) -> None:
         """Add a column for each new feature. Naming those of a table or of a cross takes a `named` stream."""
         unknown = batch.offsets[0] + np.flatnonzero(
@@ -35,7 +54,7 @@ class DenseColumns:
         firsts = unknown[np.sort(np.unique(batch.hashes[unknown], return_index=True)[1])]
         if len(firsts) > (room := self._limit - len(self)):
             place = batch.place(int(batch.offsets.searchsorted(firsts[room], "right")) - 1)
-            raise DataError(f"{place}: the features exceed the limit of {self._limit:,} columns; {self._way_out}")
+            raise TooWideError(f"{place}: the features exceed the limit of {self._limit:,} columns; {self._way_out}")
         self.names += [batch.origin.feature_name(at) for at in firsts.tolist()]
         self._hashes = np.append(self._hashes, batch.hashes[firsts])
 
@@ -51,6 +70,12 @@ class DenseColumns:
         matrix = sums.astype(np.float64, copy=False).reshape(batch.rows, len(self))
         matrix[:, : self._numbers] = batch.numbers
         return matrix
+
+    def centered_chunks(self, batch: Batch, mean: Array) -> Iterator[tuple[slice, Array]]:
+        """The matrix less the mean, a few rows at a time."""
+        for start in range(0, batch.rows, CHUNK_ROWS):
+            stop = min(start + CHUNK_ROWS, batch.rows)
+            yield slice(start, stop), centered(self.matrix(batch.slice(start, stop)), mean)
 
     def absorb(self, other: Self) -> Array:
         """Add the columns that only the other has. Returns where each of its columns is here."""

@@ -1,0 +1,47 @@
+"""`streamlearn discriminant`"""
+
+from typing import Any
+
+import click
+
+from streamlearn.cli.dense import column_options, model_options, print_json, takes_stdout
+from streamlearn.cli.groups import AS_JSON, QUIET
+from streamlearn.cli.options import Command, Number, given, option, section
+
+
+@click.command(cls=Command, short_help="Learn a linear or quadratic discriminant.")
+@model_options
+@section(
+    "Discriminant",
+    option(
+        "--kind",
+        type=click.Choice(["lda", "qda", "rda", "indicator"]),
+        metavar="NAME",
+        help="lda (default), qda, rda (between them; the default with --alpha or --validate), or indicator regression.",
+    ),
+    option("--alpha", type=Number(most=1), metavar="A", help="rda's share of a class's own covariance (default 0.5)."),
+    option("--gamma", type=Number(most=1), metavar="G", help="Below 1, shrinks the pooled covariance to a sphere."),
+    option("--validate", multiple=True, metavar="INPUT", help="Choose alpha and gamma on these rows."),
+)
+@column_options
+@section("Run", AS_JSON, QUIET)
+def discriminant(
+    inputs: tuple[str, ...],
+    data: tuple[str, ...],
+    model_in: str | None,
+    model_out: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Classify rows of numbers by each class's mean and covariance, learned in one pass.
+
+    \b
+      streamlearn discriminant sounds.parquet --label vowel -f vowels.model
+      streamlearn discriminant sounds.parquet --label vowel --validate more.csv -f vowels.model
+    """
+    from streamlearn.jobs.discriminant import discriminant
+
+    takes_stdout("-f", model_out, as_json)
+    figures = discriminant(data + inputs, given(options), model_in, model_out)
+    if as_json:
+        print_json(figures)

@@ -1,0 +1,46 @@
+"""`streamlearn tsne`"""
+
+from typing import Any
+
+import click
+
+from streamlearn.cli.dense import NO_STANDARDIZE, column_options, print_json, takes_stdout
+from streamlearn.cli.groups import AS_JSON, PREDICTIONS_OUT, QUIET
+from streamlearn.cli.options import Command, Number, given, option, section
+
+
+@click.command(cls=Command, short_help="Map rows in two dimensions with t-SNE.")
+@section(
+    "Output",
+    option(*PREDICTIONS_OUT, metavar="FILE", help="Write the coordinates here; .csv or .parquet gives a table."),
+    option("--plot", metavar="FILE", help="Draw the map, coloured by label: png, svg or pdf."),
+)
+@section(
+    "Map",
+    option("--sample", type=click.IntRange(1, 2**40), metavar="N", help="Fit at most N rows (default 10000)."),
+    option("--place-rest", is_flag=True, help="Place the other rows in the map too."),
+    option("--perplexity", type=Number(), metavar="P", help="Neighbours that count (default 30)."),
+    option("--iterations", type=click.IntRange(1), metavar="N", help="Steps in all (default 750)."),
+    option("-l", "--learning-rate", type=Number(positive=True), help="By default it follows the number of rows."),
+    option("--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="For the sample and the start."),
+    NO_STANDARDIZE,
+)
+@column_options
+@section("Run", AS_JSON, QUIET)
+def tsne(
+    inputs: tuple[str, ...], data: tuple[str, ...], predictions_out: str | None, as_json: bool, **options: Any
+) -> None:
+    """Lay rows out so that similar ones are close. The sizes of clusters and the gaps between them mean little.
+
+    \b
+      streamlearn tsne digits.csv --label digit --plot map.png
+      streamlearn tsne items.parquet --tag id --sample 20000 --place-rest -p map.parquet
+    """
+    from streamlearn.jobs.tsne import tsne
+
+    takes_stdout("-p", predictions_out, as_json)
+    if predictions_out is None and options["plot"] is None and not as_json:
+        predictions_out = "-"
+    figures = tsne(data + inputs, given(options), predictions_out)
+    if as_json:
+        print_json(figures)

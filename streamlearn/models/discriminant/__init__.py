@@ -1,0 +1,1 @@
+"""Linear, quadratic and regularized discriminant analysis, and regression on class indicators."""

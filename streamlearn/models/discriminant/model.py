@@ -1,0 +1,184 @@
+"""A classifier that keeps each class's mean, and a covariance for each or for all."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from streamlearn.batch import Batch
+from streamlearn.errors import DataError, SettingsError
+from streamlearn.features.schema import Schema
+from streamlearn.features.spec import FeatureSpec
+from streamlearn.models.base import Model, Output
+from streamlearn.models.classes import SeenClasses
+from streamlearn.models.dense import DenseColumns
+from streamlearn.models.discriminant.rules import Indicator, Linear, Quadratic, Sphere
+from streamlearn.models.memory import require_memory
+from streamlearn.models.moments import Moments, Summary
+from streamlearn.native.primitives import Array
+from streamlearn.settings import Settings
+
+MAX_COLUMNS = 5000
+_WAY_OUT = "use 'streamlearn train' or 'streamlearn nb', or reduce the columns with 'streamlearn pca'"
+_USUAL_ALPHA = {"lda": 0.0, "qda": 1.0, "rda": 0.5, "indicator": 0.0}
+_ALPHAS = tuple(step / 10 for step in range(11))
+_GAMMAS = (1.0, 0.999, 0.99, 0.9, 0.75, 0.5, 0.25, 0.0)
+
+
+@dataclass(frozen=True)
+class DiscriminantSettings(Settings):
+    """An alpha or a gamma of None is left to validation, or else has its usual value."""
+
+    kind: str = ""
+    alpha: float | None = None
+    gamma: float | None = None
+
+    def __post_init__(self) -> None:
+        self._settle("kind", self.kind or ("lda" if self.alpha is None else "rda"))
+        if self.kind not in _USUAL_ALPHA:
+            raise SettingsError(f"--kind is one of {', '.join(_USUAL_ALPHA)}")
+        if self.alpha is not None and self.kind != "rda":
+            raise SettingsError(f"--alpha is for --kind rda, not {self.kind}")
+        if self.gamma is not None and self.kind == "qda":
+            raise SettingsError("--gamma shrinks the pooled covariance, which qda doesn't use; give --kind rda")
+        if not all(share is None or 0 <= share <= 1 for share in (self.alpha, self.gamma)):
+            raise SettingsError("--alpha and --gamma are from 0 to 1")
+
+
+class Trial(NamedTuple):
+    """A choice of alpha and gamma on held-out rows. The least is the best."""
+
+    is_singular: bool
+    error: float
+    log_loss: float
+    alpha: float
+    gamma: float
+
+
+class Discriminant(Model):
+    kind = "discriminant"
+    settings_class = DiscriminantSettings
+    settings: DiscriminantSettings
+    classes: SeenClasses
+
+    def __init__(self, settings: DiscriminantSettings, number_columns: Sequence[str], *, by_positive: bool) -> None:
+        self.settings, self.classes = settings, SeenClasses(by_positive=by_positive)
+        self.columns = DenseColumns(number_columns, MAX_COLUMNS, _WAY_OUT)
+        self.alpha = _USUAL_ALPHA[settings.kind] if settings.alpha is None else settings.alpha
+        self.gamma = 1.0 if settings.gamma is None else settings.gamma
+        self._moments = Moments(self.columns, apart=settings.kind in ("qda", "rda"))
+        self._derived: tuple[Summary, Linear | Quadratic] | None = None
+
+    @classmethod
+    def create(cls, settings: Any, schema: Schema, features: FeatureSpec) -> Self:
+        return cls(settings, schema.number_columns(features.bin), by_positive=schema.positive is not None)
+
+    @property
+    def output(self) -> Output:
+        return Output.PROBABILITY if self.classes.is_binary else Output.CLASSES
+
+    @property
+    def rows(self) -> int:
+        return self._moments.rows
+
+    def derived(self) -> tuple[Summary, Linear | Quadratic]:
+        """The moments so far, and the rule that they give."""
+        if self._derived is None:
+            summary = self._moments.summary()
+            self._derived = summary, self._rule(summary, [self.alpha], self.gamma)
+        return self._derived
+
+    def learn(self, batch: Batch) -> None:
+        self._derived = None
+        self._moments.add(batch, self.classes.grow(batch))
+
+    def predict(self, batch: Batch) -> Array:
+        probabilities = np.empty((batch.rows, len(self.classes.names)))
+        if self.rows:
+            summary, rule = self.derived()
+            for rows, deviations in self.columns.centered_chunks(batch, summary.mean):
+                probabilities[rows] = rule.probabilities(deviations)[:, 0]
+        return self.classes.predictions(probabilities, batch)
+
+    def validate(self, batches: Iterable[Batch]) -> Trial:
+        """Choose whichever of alpha and gamma the settings leave open, in one pass over held-out rows."""
+        kind, summary = self.settings.kind, self._moments.summary()
+        alphas = _ALPHAS if kind == "rda" and self.settings.alpha is None else (self.alpha,)
+        gammas = _GAMMAS if kind != "qda" and self.settings.gamma is None else (self.gamma,)
+        require_memory((len(gammas) + 3) * summary.scatters.nbytes, "give --gamma, so that only alpha is chosen")
+        rules = [self._rule(summary, alphas, gamma) for gamma in gammas]
+        (errors, losses), total = np.zeros((2, len(gammas), len(alphas))), 0.0
+        for batch in batches:
+            weights = np.where(batch.learnable(), batch.importances, 0).astype(np.float64)
+            truths = np.nan_to_num(self.classes.number(batch), nan=-1).astype(np.intp)
+            total += weights.sum()
+            for rows, deviations in self.columns.centered_chunks(batch, summary.mean):
+                for rule, error, loss in zip(rules, errors, losses, strict=True):
+                    probabilities, truth = rule.probabilities(deviations), truths[rows]
+                    given = probabilities[np.arange(len(truth)), :, truth] * (truth >= 0)[:, None]
+                    error += weights[rows] @ (probabilities.argmax(axis=-1) != truth[:, None])
+                    loss -= weights[rows] @ np.log(np.maximum(given, 1e-15))
+        if not total:
+            raise DataError("no row of --validate has a label and a weight above 0")
+        best = min(
+            Trial(bool(rule.singular[at].any()), error[at] / total, loss[at] / total, alpha, gamma)
+            for rule, gamma, error, loss in zip(rules, gammas, errors.tolist(), losses.tolist(), strict=True)
+            for at, alpha in enumerate(alphas)
+        )
+        self.alpha, self.gamma, self._derived = best.alpha, best.gamma, None
+        return best
+
+    def arrays(self) -> dict[str, Array]:
+        own = {"classes": self.classes.to_array(), "regularization": np.array([self.alpha, self.gamma], np.float64)}
+        return self._moments.arrays() | own
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        self.classes.restore(arrays["classes"])
+        self._moments.restore(arrays, len(self.classes.names))
+        self.alpha, self.gamma = arrays["regularization"].tolist()
+
+    def merge(self, others: Sequence[Self]) -> None:
+        """An alpha and a gamma that validation chose stay this model's."""
+        self._derived = None
+        for other in others:
+            self._moments.merge(other._moments, self.classes.absorb(other.classes))
+
+    def facts(self) -> dict[str, Any]:
+        summary = self._moments.summary()
+        return {
+            "columns": len(self.columns),
+            "missing": int(summary.missing.sum()),
+            "class_weights": dict(zip(self.classes.names, summary.weights.tolist(), strict=True)),
+            "alpha": self.alpha,
+            "gamma": self.gamma,
+        }
+
+    def parameters(self) -> dict[str, Array]:
+        """Each class's score as a polynomial in the columns less their means. An empty name stands for 1."""
+        (summary, rule), one = self.derived(), len(self.columns)
+        pairs = np.triu_indices(one if isinstance(rule, Quadratic) else 0)
+        firsts = np.concatenate([[one], np.arange(one), pairs[0]])
+        seconds = np.append(np.full(one + 1, one), pairs[1])
+        weights = np.array(
+            [
+                np.hstack([constant, linear, [] if square is None else square[pairs] * (2 - (pairs[0] == pairs[1]))])
+                for constant, linear, square in rule.polynomials()
+            ]
+        )
+        names, spreads = np.array([*self.columns.names, ""], object), np.append(np.sqrt(summary.variances()), 0)
+        # The slope at the mean, less what all the classes share, which can't tell them apart.
+        strengths = np.where(seconds == one, (weights - weights.mean(axis=0)) * spreads[firsts], 0) + 0
+        terms = {"name": names[firsts], "times": names[seconds], "mean": np.append(summary.mean, 0)[firsts]}
+        return {
+            "class": np.repeat(np.array(self.classes.names, object), len(firsts)),
+            **{name: np.tile(column, len(weights)) for name, column in terms.items()},
+            "weight": weights.ravel(),
+            "strength": strengths.ravel(),
+        }
+
+    def _rule(self, summary: Summary, alphas: Sequence[float], gamma: float) -> Linear | Quadratic:
+        sphere = Sphere.of(summary, gamma)
+        if any(alphas):
+            return Quadratic(summary, sphere, alphas)
+        return Indicator(summary, sphere) if self.settings.kind == "indicator" else Linear(summary, sphere)

@@ -1,0 +1,203 @@
+"""Principal component analysis, which sums the covariance for as long as the columns are few enough."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from streamlearn.batch import Batch
+from streamlearn.errors import ModelError, SettingsError
+from streamlearn.features.schema import Schema
+from streamlearn.features.spec import FeatureSpec
+from streamlearn.models.base import Model, Output
+from streamlearn.models.dense import DenseColumns, TooWideError
+from streamlearn.models.moments import Moments
+from streamlearn.models.pca.components import Components, Scaling, exact, randomized
+from streamlearn.models.pca.wide import Buckets, Census, Covariance, Projector
+from streamlearn.native.primitives import Array
+from streamlearn.settings import Settings
+
+MAX_EXACT_COLUMNS = 2000
+# Features are mostly sparse, so passes over them overtake a dense matrix sooner.
+MAX_EXACT_FEATURES = 1000
+_WAY_OUT = "wider rows take several passes, which only 'streamlearn pca' in one process can make"
+
+
+@dataclass(frozen=True)
+class PcaSettings(Settings):
+    components: float = 2  # a count, or below 1 a share of the variance
+    no_standardize: bool = False
+    bits: int | None = None
+
+    def __post_init__(self) -> None:
+        if not (0 < self.components < 1 or (self.components >= 1 and float(self.components).is_integer())):
+            raise SettingsError("--components is a count, or a share of the variance between 0 and 1")
+
+
+class Pca(Model):
+    """To learn wide rows, set `spill` to a function that keeps them, and then hand them back to `solve_wide`."""
+
+    kind = "pca"
+    settings_class = PcaSettings
+    settings: PcaSettings
+    spill: Callable[[Batch], None] | None = None
+
+    def __init__(self, settings: PcaSettings, number_columns: Sequence[str]) -> None:
+        self.settings, self._number_columns = settings, number_columns
+        self._moments: Moments | None = None
+        if len(number_columns) <= MAX_EXACT_COLUMNS:
+            limit = min(len(number_columns) + MAX_EXACT_FEATURES, MAX_EXACT_COLUMNS)
+            self._moments = Moments(DenseColumns(number_columns, limit, _WAY_OUT), apart=False)
+        self._census: Census | None = None
+        self._buckets: Buckets | None = None
+        self._wide_rows = 0
+        self._solved: tuple[Scaling, Components] | None = None
+        self._projector: tuple[int, Projector] | None = None
+
+    @classmethod
+    def create(cls, settings: Any, schema: Schema, features: FeatureSpec) -> Self:
+        return cls(settings, schema.number_columns(features.bin))
+
+    @property
+    def output(self) -> Output:
+        return Output.COORDINATES
+
+    @property
+    def coordinate_names(self) -> Sequence[str]:  # type: ignore[override]
+        return [f"pc{number + 1}" for number in range(self.solved()[1].size)]
+
+    @property
+    def rows(self) -> int:
+        return self._wide_rows + (self._moments.rows if self._moments else 0)
+
+    @property
+    def is_wide(self) -> bool:
+        return self._census is not None or self._buckets is not None
+
+    def column_names(self) -> list[str]:
+        return self._buckets.all_names() if self._buckets else self._sums("shown before its passes").columns.names
+
+    def solved(self) -> tuple[Scaling, Components]:
+        if self._solved is None:
+            summary = self._sums("used before its passes").summary()
+            scaling = Scaling.of(summary.mean, summary.variances(), summary.missing, not self.settings.no_standardize)
+            self._solved = scaling, exact(summary, scaling, self.settings.components)
+        return self._solved
+
+    def learn(self, batch: Batch) -> None:
+        if self._buckets:
+            self._sums("continued")
+        self._solved = None
+        if self._census is None:
+            try:
+                if self._moments is None:
+                    raise TooWideError(f"the table exceeds the limit of {MAX_EXACT_COLUMNS:,} columns; {_WAY_OUT}")
+                return self._moments.add(batch, np.where(batch.importances > 0, 0, -1))
+            except TooWideError:
+                if self.spill is None:
+                    raise
+            self._census = Census(self.settings.bits)
+            if self._moments:
+                columns = self._moments.columns
+                self._census.add(columns.hashes, columns.names[len(self._number_columns) :].__getitem__)
+        first = int(batch.offsets[0])
+        self._census.add(batch.hashes[first : batch.offsets[-1]], lambda at: batch.origin.feature_name(first + at))
+        self._wide_rows += int((batch.importances > 0).sum())
+        assert self.spill
+        return self.spill(batch)
+
+    def solve_wide(self, passes: Callable[[], Iterable[Batch]], seed: int) -> bool:
+        """Each call of `passes` repeats the spilled rows. Returns whether the components settled."""
+        assert self._census
+        buckets = self._census.buckets(self._number_columns)
+        covariance = Covariance(buckets, self._moments, passes, not self.settings.no_standardize)
+        found, settled = randomized(
+            covariance.times, covariance.width, covariance.total, self.settings.components, seed
+        )
+        found.loadings[covariance.scaling.variance == 0] = 0
+        self._wide_rows, self._moments, self._census = self.rows, None, None
+        self._buckets, self._solved = buckets, (covariance.scaling, found)
+        return settled
+
+    def predict(self, batch: Batch) -> Array:
+        return self.project(batch, self.solved()[1].size)
+
+    def project(self, batch: Batch, count: int) -> Array:
+        """The first coordinates. There are two to be had wherever there are two columns."""
+        scaling, components = self.solved()
+        if self._buckets:
+            if self._projector is None or self._projector[0] != count:
+                self._projector = count, Projector(self._buckets, scaling.mean, self._weights(count))
+            coordinates = self._projector[1](batch)
+        else:
+            coordinates, weights = np.empty((batch.rows, min(count, len(components.variances)))), self._weights(count)
+            for rows, deviations in self._sums("used").columns.centered_chunks(batch, scaling.mean):
+                coordinates[rows] = deviations @ weights
+        coordinates[np.isnan(batch.initials)] = np.nan
+        return coordinates
+
+    def arrays(self) -> dict[str, Array]:
+        if not self._buckets:
+            return self._sums("saved before its passes, as --checkpoint would").arrays()
+        scaling, components = self.solved()
+        totals = np.array([self.rows, components.total, components.size], np.float64)
+        found = {"loadings": components.loadings, "variances": components.variances, "totals": totals}
+        return self._buckets.arrays() | scaling._asdict() | found
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        if "loadings" not in arrays:
+            if self._moments is None:
+                raise ValueError("it has too many columns for its sums")
+            return self._moments.restore(arrays, min(len(arrays["rows"]), 1))
+        self._moments, self._buckets = None, Buckets.restored(self._number_columns, arrays)
+        rows, total, count = arrays["totals"].tolist()
+        scaling = Scaling(*(arrays[name] for name in Scaling._fields))
+        components = Components(arrays["loadings"], arrays["variances"], total, int(count))
+        width, kept = len(self._number_columns) + len(self._buckets.indices), len(components.variances)
+        if (
+            {array.shape for array in scaling} != {(width,)}
+            or components.loadings.shape != (width, kept)
+            or count > kept
+        ):
+            raise ValueError("its components don't fit its columns")
+        self._wide_rows, self._solved = int(rows), (scaling, components)
+        return None
+
+    def merge(self, others: Sequence[Self]) -> None:
+        own, theirs = self._sums("merged"), [other._sums("merged") for other in others]
+        self._solved = None
+        for moments in theirs:
+            own.merge(moments, np.zeros(1, np.intp))
+
+    def facts(self) -> dict[str, Any]:
+        scaling, components = self.solved()
+        return {
+            "method": "randomized" if self.is_wide else "exact",
+            "columns": len(scaling.mean),
+            "missing": int(scaling.missing.sum()),
+            "explained_variance": components.variances[: components.size].tolist(),
+            "explained_variance_ratio": components.shares.tolist(),
+        }
+
+    def parameters(self) -> dict[str, Array]:
+        """A column's strength is the variance that it gives to the components."""
+        scaling, components = self.solved()
+        loadings = components.loadings[:, : components.size]
+        columns = {"name": np.array(self.column_names(), object)}
+        if self._buckets:
+            columns["bucket"] = np.append(np.full(len(self._number_columns), -1), self._buckets.indices)
+        columns |= {"mean": scaling.mean, "scale": scaling.scale}
+        columns |= dict(zip(self.coordinate_names, loadings.T, strict=True))
+        return columns | {"strength": loadings**2 @ components.variances[: components.size]}
+
+    def _weights(self, count: int) -> Array:
+        scaling, components = self.solved()
+        return np.asarray(components.loadings[:, :count] / scaling.scale[:, None])
+
+    def _sums(self, purpose: str) -> Moments:
+        if self._moments is None or self.is_wide:
+            raise ModelError(
+                f"a PCA of wide rows keeps no covariance, so it can't be {purpose}; fit all the rows in one run"
+            )
+        return self._moments

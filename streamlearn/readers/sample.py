@@ -1,0 +1,69 @@
+"""A uniform sample of a stream's rows, in bounded memory."""
+
+import numpy as np
+
+from streamlearn.batch import Batch, Origin, concatenate
+from streamlearn.native.primitives import Array
+
+
+class Sample(Origin):
+    """Each row draws a random number, and the least are kept. Where batches end makes no difference."""
+
+    def __init__(self, size: int, seed: int) -> None:
+        self.seen = 0
+        self._size, self._random, self._bar = size, np.random.default_rng(seed), 1.0
+        self._parts: list[tuple[Batch, Array, Array]] = []  # with each row's draw and its position in the stream
+        self._held = 0
+        self._label_names: dict[float, str] = {}
+
+    def add(self, batch: Batch) -> None:
+        draws = self._random.random(batch.rows)
+        if (rows := np.flatnonzero(draws < self._bar)).size:
+            rows = rows[_least(draws[rows], self._size)]
+            keys, firsts = np.unique(batch.labels[rows], return_index=True)
+            for key, row in zip(keys.tolist(), rows[firsts].tolist(), strict=True):
+                if key not in self._label_names and not np.isnan(key):
+                    self._label_names[key] = batch.label_name(row)
+            self._parts.append((_take(batch, rows)._replace(origin=self), draws[rows], self.seen + rows))
+            self._held += len(rows)
+        self.seen += batch.rows
+        if self._held >= 2 * self._size:
+            self.rows()
+
+    def rows(self) -> tuple[Batch, Array]:
+        """The sample in the stream's order, and each row's position in the stream."""
+        batches, *others = zip(*self._parts, strict=True)
+        draws, positions = map(np.concatenate, others)
+        kept = _least(draws, self._size)
+        batch = _take(concatenate(batches, self), kept)
+        self._parts, self._held = [(batch, draws[kept], positions[kept])], len(kept)
+        self._bar = draws[kept].max() if len(kept) == self._size else 1.0
+        self._label_names = {key: self._label_names[key] for key in batch.labels[~np.isnan(batch.labels)].tolist()}
+        return batch, positions[kept]
+
+    def place(self, line: int) -> str:
+        return f"line {line}"
+
+    def feature_name(self, at: int) -> str:
+        return ""
+
+    def label_name(self, line: int, label: float) -> str:
+        return self._label_names[label]
+
+
+def _least(draws: Array, count: int) -> Array:
+    return np.sort(draws.argpartition(count)[:count]) if len(draws) > count else np.arange(len(draws))
+
+
+def _take(batch: Batch, rows: Array) -> Batch:
+    """A copy of some rows."""
+
+    def spans(offsets: Array, *arrays: Array) -> list[Array]:
+        sizes = offsets[rows + 1] - offsets[rows]
+        taken = np.append(0, sizes.cumsum())
+        items = np.arange(taken[-1]) + np.repeat(offsets[rows] - taken[:-1], sizes)
+        return [taken, *(array[items] for array in arrays)]
+
+    features = spans(batch.offsets, batch.hashes, batch.values, batch.namespaces)
+    by_row = (array[rows] for array in (batch.labels, batch.importances, batch.initials, batch.lines))
+    return Batch._make([*features, *by_row, *spans(batch.tag_offsets, batch.tags), batch.numbers[rows], batch.origin])
