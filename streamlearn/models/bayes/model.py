@@ -194,7 +194,7 @@ class NaiveBayes(Model):
         if self.settings.priors:
             shares = np.ones_like(shares) if self.settings.priors == UNIFORM else np.array(self._given_priors(), float)
         logs: Array = np.log(shares)
-        return logs - np.logaddexp.reduce(logs)
+        return logs - float(np.logaddexp.reduce(logs))
 
     def _given_priors(self) -> list[float | None]:
         shares = {self.classes.find(name): share for name, share in self.settings.given_priors().items()}
