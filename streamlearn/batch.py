@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from streamlearn.native.kernel import inline
 
 MAX_ROW_FEATURES = 2**22
-# Kernels read and write whole vectors, so buffers extend this many items past their content.
+# Kernels read and write whole vectors, so the arrays of features extend this many items past their content.
 SLACK = 128
 
 
@@ -76,7 +76,7 @@ class Batch(NamedTuple):
 
 
 def concatenate(batches: Sequence[Batch], origin: Origin) -> Batch:
-    """A copy that holds these rows and nothing else, but for the slack after its hashes."""
+    """A copy that holds these rows and nothing else, but for the slack after its features."""
 
     def joined(offsets_name: str, *names: str) -> list[NDArray[Any]]:
         offsets = [getattr(batch, offsets_name) for batch in batches]
@@ -84,7 +84,8 @@ def concatenate(batches: Sequence[Batch], origin: Origin) -> Batch:
             [getattr(batch, name)[at[0] : at[-1]] for batch, at in zip(batches, offsets, strict=True)] for name in names
         ]
         if names[0] == "hashes":
-            parts[0].append(np.zeros(SLACK, np.uint32))
+            for part in parts:
+                part.append(np.zeros(SLACK, part[0].dtype))
         return [np.concatenate([[0], *map(np.diff, offsets)]).cumsum(), *map(np.concatenate, parts)]
 
     *by_row, numbers = (

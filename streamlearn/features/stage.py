@@ -12,7 +12,7 @@ from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Scalar
 
 # Small enough for a derived batch to still be in the processor's cache when the model reads it.
-_CHUNK_FEATURES = 2**18
+_CHUNK_FEATURES = 2**19
 _LETTER_MASK, _NAME_MASK = 0xFF, 0xFFFFFFFF
 
 

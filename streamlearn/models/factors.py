@@ -54,7 +54,8 @@ class Factors(NamedTuple):
 
     @inline
     def fetch(self, hashed: Scalar) -> None:
-        for line in range(0, self.stride, _CACHE_LINE_FLOATS):
+        prefetch(self.floats, (hashed & self.mask) * self.stride)
+        for line in range(_CACHE_LINE_FLOATS, self.stride, _CACHE_LINE_FLOATS):
             prefetch(self.floats, (hashed & self.mask) * self.stride + line)
 
     @inline
@@ -81,10 +82,9 @@ class Factors(NamedTuple):
         gradient = slope + cell[0] * (self.tuning.l2 - own_slope)
         cell = self.optimizer.step(cell, gradient, clock)
         store(self.floats, at, cell)
-        start = load_vector(self.pool, _pool_place(hashed & self.mask) + lane, LANES) * load_vector(
-            self.in_use, lane, LANES
-        )
-        store(self.floats, at, cell[0] + start * np.float32(is_new))
+        if is_new:
+            start = load_vector(self.pool, _pool_place(hashed & self.mask) + lane, LANES)
+            store(self.floats, at, cell[0] + start * load_vector(self.in_use, lane, LANES))
 
     def rows(self) -> Array:
         return self.floats.reshape(self.mask + 1, self.stride)

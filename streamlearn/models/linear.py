@@ -8,14 +8,34 @@ from streamlearn.batch import MAX_ROW_FEATURES, Batch
 from streamlearn.models.scale import next_scale, scale_value
 from streamlearn.models.table import Table
 from streamlearn.native.kernel import inline
-from streamlearn.native.primitives import Array, Scalar, load_like, prefetch, store
+from streamlearn.native.primitives import (
+    Array,
+    Scalar,
+    bitmask,
+    broadcast,
+    lane_numbers,
+    load_lanes,
+    load_vector,
+    minimum,
+    prefetch,
+    repeats_earlier,
+    store,
+    store_lanes,
+    total,
+    trailing_zeros,
+    where,
+)
 from streamlearn.optimizers.protocol import Clock, Optimizer
 
-_PREFETCH_AHEAD = 48
+_LANES = 8
+_PREFETCH_AHEAD = 32
 
 
 class Linear(NamedTuple):
-    """A bucket is its scale, then the optimizer's cell. Each output of a model adds its own `salt` to the hashes."""
+    """A bucket is its scale, then the optimizer's cell. Each output of a model adds its own `salt` to the hashes.
+
+    Features are taken eight at a time, one in each lane of a vector.
+    """
 
     table: Table
     optimizer: Optimizer
@@ -23,29 +43,44 @@ class Linear(NamedTuple):
 
     @classmethod
     def allocate(cls, bits: int, optimizer: Optimizer) -> Self:
-        return cls(Table.allocate(bits, 1 + len(optimizer.blank(0))), optimizer, np.empty(MAX_ROW_FEATURES, np.float32))
+        return cls(
+            Table.allocate(bits, 1 + len(optimizer.blank(0))),
+            optimizer,
+            np.empty(MAX_ROW_FEATURES + 2 * _LANES, np.float32),
+        )
 
     @inline
     def forward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock) -> Scalar:
         """The row's score."""
-        floats, first = self.table.floats, batch.offsets[row]
-        score = np.float32(0)
-        blank = self.optimizer.blank(score)
-        for at in range(first, batch.offsets[row + 1]):
-            prefetch(floats, self.table.bucket(batch.hashes[at + _PREFETCH_AHEAD] + salt))
-            bucket = self.table.bucket(batch.hashes[at] + salt)
-            scaled = scale_value(batch.values[at], floats[bucket])
-            self.scaled[at - first] = scaled
-            score += scaled * self.optimizer.catch_up(load_like(floats, bucket + 1, blank), clock)[0]
-        return score
+        table, first, end = self.table, batch.offsets[row], batch.offsets[row + 1]
+        sums = zero = broadcast(np.float32(0), _LANES)
+        blank = (zero,) + self.optimizer.blank(zero)  # noqa: RUF005 (Numba can't unpack into a tuple)
+        for at in range(first, end, _LANES):
+            for ahead in range(_PREFETCH_AHEAD, _PREFETCH_AHEAD + _LANES):
+                prefetch(table.floats, table.bucket(batch.hashes[at + ahead] + salt))
+            buckets = load_lanes(table.floats, table.eight_buckets(batch.hashes, at, salt), blank)
+            scaled = scale_value(load_vector(batch.values, at, _LANES), buckets[0])
+            store(self.scaled, at - first, scaled)
+            terms = scaled * self.optimizer.catch_up(buckets[1:], clock)[0]
+            sums += where(lane_numbers(_LANES) < end - at, terms, 0)
+        return total(sums)
 
     @inline
     def backward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
-        """Step against the gradient of the loss at the last score."""
-        floats, first = self.table.floats, batch.offsets[row]
-        blank = self.optimizer.blank(np.float32(0))
-        for at in range(first, batch.offsets[row + 1]):
-            bucket = self.table.bucket(batch.hashes[at] + salt)
-            floats[bucket] = next_scale(floats[bucket], batch.values[at])
-            cell = self.optimizer.catch_up(load_like(floats, bucket + 1, blank), clock)
-            store(floats, bucket + 1, self.optimizer.step(cell, gradient * self.scaled[at - first], clock))
+        """Step against the gradient of the loss at the last score, as if one feature after another."""
+        table, first, end = self.table, batch.offsets[row], batch.offsets[row + 1]
+        at, zero = first, broadcast(np.float32(0), _LANES)
+        blank = (zero,) + self.optimizer.blank(zero)  # noqa: RUF005
+        while at < end:
+            count = minimum(end - at, _LANES)
+            # A feature that shares a bucket with an earlier one must wait for that one's step.
+            waiting = np.int64(bitmask(repeats_earlier(load_vector(batch.hashes, at, _LANES) & table.mask)))
+            if waiting & ((1 << count) - 1):
+                count = trailing_zeros(waiting)
+            starts = table.eight_buckets(batch.hashes, at, salt)
+            buckets = load_lanes(table.floats, starts, blank)
+            scale = next_scale(buckets[0], load_vector(batch.values, at, _LANES))
+            slope = load_vector(self.scaled, at - first, _LANES) * gradient
+            cell = self.optimizer.step(self.optimizer.catch_up(buckets[1:], clock), slope, clock)
+            store_lanes(table.floats, starts, where(lane_numbers(_LANES) < count, (scale,) + cell, buckets))  # noqa: RUF005
+            at += count

@@ -22,4 +22,4 @@ def scale_value(value: Lanes, scale: Lanes) -> Lanes:
 def next_scale(scale: Lanes, value: Lanes) -> Lanes:
     size, old = absolute(value), absolute(scale)
     trusted = where(scale < 0, minimum(old, size), old)
-    return where(scale == 0, -size, minimum(maximum(old, size), trusted * _GROWTH))
+    return where(scale == 0, 0 - size, minimum(maximum(old, size), trusted * _GROWTH))

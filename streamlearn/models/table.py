@@ -23,7 +23,7 @@ class Table(NamedTuple):
 
     @staticmethod
     def stride_of(width: int) -> int:
-        return 1 << (width - 1).bit_length()
+        return max(1 << (width - 1).bit_length(), 4)
 
     @classmethod
     def allocate(cls, bits: int, width: int) -> Self:
@@ -34,6 +34,15 @@ class Table(NamedTuple):
     def bucket(self, hashed: Scalar) -> Scalar:
         """Where the bucket of a hash starts."""
         return (hashed & self.mask) * self.stride
+
+    @inline
+    def eight_buckets(self, hashes: Array, at: Scalar, salt: Scalar) -> tuple[Scalar, ...]:
+        return self.four_buckets(hashes, at, salt) + self.four_buckets(hashes, at + 4, salt)
+
+    @inline
+    def four_buckets(self, hashes: Array, at: Scalar, salt: Scalar) -> tuple[Scalar, ...]:
+        first, second = self.bucket(hashes[at] + salt), self.bucket(hashes[at + 1] + salt)
+        return first, second, self.bucket(hashes[at + 2] + salt), self.bucket(hashes[at + 3] + salt)
 
     def arrays(self) -> dict[str, Array]:
         """The used buckets, by rising index."""

@@ -58,7 +58,8 @@ def machine_code(function: Callable[..., Any], layout: Layout) -> Callable[[byte
 
 @functools.cache
 def _linker() -> Any:
-    return llvm.create_lljit_compiler()
+    """LLVM's older linker maps code and constants separately, and aborts when they land more than 2 GiB apart."""
+    return llvm.create_lljit_compiler(use_jit_link=True)
 
 
 def _fingerprint(function: Callable[..., Any], layout: Layout) -> str:

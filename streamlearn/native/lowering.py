@@ -21,14 +21,18 @@ from streamlearn.native.primitives import (
     count_ones,
     every_fourth,
     float_bits,
+    lane_numbers,
+    load_lanes,
     load_like,
     load_vector,
     load_word,
     maximum,
     minimum,
     prefetch,
+    repeats_earlier,
     sqrt,
     store,
+    store_lanes,
     total,
     trailing_zeros,
     where,
@@ -85,8 +89,27 @@ class Code:
             return self.shuffle(first, [0] * target.lanes)
         return self.context.cast(self.builder, value, source, target)
 
-    def shuffle(self, vector: Any, lanes: list[int]) -> Any:
-        return self.builder.shuffle_vector(vector, vector, ir.VectorType(_INT, len(lanes))(lanes))
+    def shuffle(self, vector: Any, lanes: list[int], more: Any = None) -> Any:
+        return self.builder.shuffle_vector(vector, more or vector, ir.VectorType(_INT, len(lanes))(lanes))
+
+    def transpose(self, rows: list[Any]) -> list[Any]:
+        """Four vectors of eight lanes, as two 4 x 4 matrices side by side."""
+        pairs = [
+            self.shuffle(rows[row], [lane + half for lane in (0, 8, 1, 9, 4, 12, 5, 13)], rows[row + 1])
+            for half in (0, 2)
+            for row in (0, 2)
+        ]
+        return [
+            self.shuffle(pairs[pair], [lane + half for lane in (0, 1, 8, 9, 4, 5, 12, 13)], pairs[pair + 1])
+            for pair in (0, 2)
+            for half in (0, 2)
+        ]
+
+    def quads(self, span: Any, starts: Any, slot: int) -> list[Any]:
+        """Pointers to four slots of each of eight records."""
+        held = ir.VectorType(span.type.elements[0].pointee, 4)
+        places = (self.builder.add(self.builder.extract_value(starts, lane), _WORD(slot)) for lane in range(8))
+        return [self.address(span, place, types.int64, held) for place in places]
 
     def address(self, span: Any, at: Any, at_type: Any, held: Any) -> Any:
         """A pointer through which a value of LLVM type `held` is read or written at an index."""
@@ -196,6 +219,53 @@ def _store(span: Any, index: Any, kind: Any) -> Definition:
     return types.none, lambda code, array, at, value: code.store(array, at, index, value)
 
 
+@_defines(load_lanes)
+def _load_lanes(span: Any, starts_type: Any, like: Any) -> Definition:
+    """Gather instructions are several times slower than plain loads and a transposition."""
+
+    def emit(code: Code, array: Any, starts: Any, _: Any) -> Any:
+        slots = []
+        for slot in range(0, len(like), 4):
+            quads = [code.builder.load(quad, align=1) for quad in code.quads(array, starts, slot)]
+            slots += code.transpose([code.shuffle(quads[lane], list(range(8)), quads[lane + 4]) for lane in range(4)])
+        return code.context.make_tuple(code.builder, like, slots[: len(like)])
+
+    return like, emit
+
+
+@_defines(store_lanes)
+def _store_lanes(span: Any, starts_type: Any, kind: Any) -> Definition:
+    def emit(code: Code, array: Any, starts: Any, value: Any) -> None:
+        slots = cgutils.unpack_tuple(code.builder, value)
+        slots += [slots[0].type(None)] * 3
+        for slot in range(0, len(kind), 4):
+            rows, quads = code.transpose(slots[slot : slot + 4]), code.quads(array, starts, slot)
+            for lane in reversed(range(8)):
+                quad = code.shuffle(rows[lane % 4], [lane // 4 * 4 + item for item in range(4)])
+                code.builder.store(quad, quads[lane], align=1)
+
+    return types.none, emit
+
+
+@_defines(lane_numbers)
+def _lane_numbers(lanes: Any) -> Definition:
+    count = lanes.literal_value
+    return Vector(types.int32, count), lambda code, _: ir.VectorType(_INT, count)(list(range(count)))
+
+
+@_defines(repeats_earlier)
+def _repeats_earlier(kind: Any) -> Definition:
+    def emit(code: Code, vector: Any) -> Any:
+        lanes = range(kind.lanes)
+        found = ir.VectorType(ir.IntType(1), kind.lanes)(None)
+        for distance in lanes[1:]:
+            earlier = code.shuffle(vector, [max(lane - distance, 0) for lane in lanes])
+            found = code.builder.or_(found, code.compare("==", kind, vector, earlier))
+        return code.builder.and_(found, found.type([int(lane > 0) for lane in lanes]))
+
+    return Vector(types.boolean, kind.lanes), emit
+
+
 @_defines(every_fourth)
 def _every_fourth(kind: Any, first: Any) -> Definition:
     lanes = list(range(first.literal_value, kind.lanes, 4))
@@ -241,6 +311,9 @@ def _where(condition: Any, left: Any, right: Any) -> Definition:
     kind = _common(left, right)
 
     def emit(code: Code, holds: Any, first: Any, second: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            pairs = zip(*(cgutils.unpack_tuple(code.builder, each) for each in (first, second)), strict=True)
+            return code.context.make_tuple(code.builder, kind, [code.builder.select(holds, *pair) for pair in pairs])
         return code.builder.select(holds, code.convert(first, left, kind), code.convert(second, right, kind))
 
     return kind, emit

@@ -44,6 +44,26 @@ def store(array: Array, at: Scalar, value: Any) -> None:
     raise KernelOnlyError
 
 
+def load_lanes(array: Array, starts: tuple[Scalar, ...], like: tuple[Vector, ...]) -> tuple[Vector, ...]:
+    """Eight records as a vector for each of their slots, in the shape of `like`. A record is padded to whole fours."""
+    raise KernelOnlyError
+
+
+def store_lanes(array: Array, starts: tuple[Scalar, ...], slots: tuple[Vector, ...]) -> None:
+    """The inverse of `load_lanes`. Where two records start at the same place, the earlier lane wins."""
+    raise KernelOnlyError
+
+
+def lane_numbers(lanes: int) -> Vector:
+    """0, 1, 2, ... as int32. `lanes` is a constant."""
+    raise KernelOnlyError
+
+
+def repeats_earlier(vector: Vector) -> Vector:
+    """Whether each lane equals one before it."""
+    raise KernelOnlyError
+
+
 def every_fourth(vector: Vector, first: int) -> Vector:
     """Lanes first, first + 4, ... `first` is a constant."""
     raise KernelOnlyError
@@ -80,7 +100,7 @@ def float_bits(value: Scalar) -> Scalar:
 
 
 def where(condition: Lanes, chosen: Lanes, otherwise: Lanes) -> Lanes:
-    """A choice that needs no branch."""
+    """A choice that needs no branch. Between two tuples of one type, it chooses slot by slot."""
     raise KernelOnlyError
 
 

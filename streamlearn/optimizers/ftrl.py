@@ -29,7 +29,9 @@ class Ftrl(NamedTuple):
         squares = cell[1] + gradient * gradient
         root, threshold = sqrt(squares), clock.rate * self.l1
         pull = cell[2] + gradient * clock.rate - (root - sqrt(cell[1])) * cell[0]
-        weight = (minimum(maximum(pull, -threshold), threshold) - pull) / (self.beta + root + clock.rate * self.l2)
+        weight = (minimum(maximum(pull, np.float32(0) - threshold), threshold) - pull) / (
+            self.beta + root + clock.rate * self.l2
+        )
         return weight, squares, pull
 
     @inline

@@ -14,7 +14,8 @@ from streamlearn.errors import quote
 from streamlearn.readers.piece import Request, UnreadableError, Workspace
 from streamlearn.readers.sources import open_source
 
-BLOCK_BYTES = 2**20
+BLOCK_BYTES = 2**22
+_PIPE_BYTES = 2**20
 MAX_LINE_BYTES = 2**24
 # A writer that has sent this much is busy, not waiting for an answer, so a short wait for more is worth it.
 _BUSY_BYTES, _BUSY_WAIT_SECONDS = 2**14, 0.005
@@ -43,12 +44,12 @@ class TextSource:
         self._decoded = None if encoding == "utf-8" else io.TextIOWrapper(stream, encoding, newline="")
         self._pipe = None if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else select.poll()
         # Sniffing the compression left a pipe's first bytes in the file object's buffer.
-        self._rest = stream.read1(BLOCK_BYTES) if self._pipe and not self._decoded else b""
+        self._rest = stream.read1(_PIPE_BYTES) if self._pipe and not self._decoded else b""
         self._ended = False
         if self._pipe:
             self._pipe.register(file, select.POLLIN)
             with contextlib.suppress(OSError, AttributeError):
-                fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, BLOCK_BYTES)
+                fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
     def read_line(self) -> bytes:
         """The next line with its LF, or nothing at the end."""

@@ -25,14 +25,14 @@ class Labels(enum.Enum):
     UNUSED = "a number; a tag begins with a quote or touches the '|'"
 
 
-_BINARY, _NUMBER, _ANY, _MATCH = range(4)
+_BINARY, _NUMBER, _ANY, MATCH = range(4)
 # Keys of text labels are multiples of this, and so larger than any label that is a number.
 _TEXT_KEY_UNIT = 2.0**128
 
 
 class LabelRule(NamedTuple):
     mode: int
-    positive: float  # the key of the positive label, under _MATCH
+    positive: float  # the key of the positive label, under MATCH
     point: int
     lowered: Array  # room for one label
 
@@ -46,8 +46,8 @@ class LabelRule(NamedTuple):
             # A word where a VW line's label belongs may be a misplaced tag, so even an unused label is checked.
             return rule._replace(mode=_BINARY if labels is Labels.BINARY else _NUMBER)
         text, key = name_bytes(positive.strip()), np.empty(1)
-        _positive_key(np.frombuffer(text + bytes(16), np.uint8), len(text), rule._replace(mode=_MATCH), key)
-        return rule._replace(mode=_MATCH, positive=float(key[0]))
+        _positive_key(np.frombuffer(text + bytes(16), np.uint8), len(text), rule._replace(mode=MATCH), key)
+        return rule._replace(mode=MATCH, positive=float(key[0]))
 
 
 def explain_label(text: bytes | str, labels: Labels) -> str:
@@ -63,7 +63,7 @@ def _key(text: Array, start: Scalar, end: Scalar, rule: LabelRule) -> Scalar:
     size = min(end - start, len(rule.lowered) - 8)
     for at in range(size):
         byte = text[start + at]
-        rule.lowered[at] = byte | 0x20 if rule.mode == _MATCH and 0x41 <= byte <= 0x5A else byte
+        rule.lowered[at] = byte | 0x20 if rule.mode == MATCH and 0x41 <= byte <= 0x5A else byte
     low = murmur(rule.lowered, 0, size, murmur(text, start + size, end, wrap32(0)))
     return (1 + low + (murmur(rule.lowered, 0, size, low) & 0xFFFFF) * 2.0**32) * _TEXT_KEY_UNIT
 
@@ -77,7 +77,7 @@ def _positive_key(text: Array, size: int, rule: LabelRule, key: Array) -> None:
 def read_label(text: Array, start: Scalar, end: Scalar, rule: LabelRule) -> Scalar:
     """The label of text[start:end], or NaN if the rule doesn't allow it."""
     key = _key(text, start, end, rule)
-    if rule.mode == _MATCH:
+    if rule.mode == MATCH:
         return np.float64(key == rule.positive)
     if rule.mode == _ANY:
         return key

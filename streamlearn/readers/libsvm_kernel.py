@@ -10,9 +10,9 @@ import numpy as np
 from streamlearn.batch import MAX_ROW_FEATURES, Batch, skip_row
 from streamlearn.features.tokens import CONSTANT_HASH, CONSTANT_NAMESPACE, DEFAULT_LETTER, hash_name, pack_namespace
 from streamlearn.native.kernel import inline, kernel
-from streamlearn.native.primitives import Array, Scalar, load_word, wrap32
+from streamlearn.native.primitives import Array, Scalar, bitmask, load_vector, load_word, trailing_zeros, wrap32
 from streamlearn.readers.labels import read_label
-from streamlearn.readers.numbers import FLOAT32_MAX, POINT, read_number
+from streamlearn.readers.numbers import FLOAT32_MAX, POINT, read_number, short_integer
 from streamlearn.readers.vw_kernel import (
     BAD_LABEL,
     BOM,
@@ -34,6 +34,23 @@ def _skip_blanks(text: Array, at: Scalar) -> Scalar:
     while text[at] == _SPACE or text[at] == _TAB or (text[at] == _CR and text[at + 1] == _LF):
         at += 1
     return at
+
+
+@inline
+def _read_whole_pairs(
+    text: Array, at: Scalar, seed: Scalar, options: Options, batch: Batch, scratch: Scratch, count: Scalar
+) -> tuple[Scalar, Scalar]:
+    """The fast path, for a run of `digits:digits `. Returns where it stopped, and the new count."""
+    while True:
+        chunk = load_vector(text, at, 32)
+        others = bitmask((chunk < _ZERO) | (chunk > _NINE)) | np.uint64(3 << 32)
+        colon, end = at + trailing_zeros(others), at + trailing_zeros(others & (others - np.uint64(1)))
+        index, value = short_integer(text, at, colon), short_integer(text, colon + 1, end)
+        if (text[colon] != _COLON) | (text[end] != _SPACE) | (index < 0) | (value < 0):
+            return at, count
+        batch.hashes[count], batch.values[count], scratch.name_starts[count] = seed + index, value, at
+        batch.namespaces[count] = pack_namespace(0, DEFAULT_LETTER)
+        at, count = end + 1, count + ((value != 0) | options.keep_zeros)
 
 
 @kernel
@@ -67,6 +84,8 @@ def parse_libsvm(text: Array, size: int, options: Options, batch: Batch, scratch
                 fault = BAD_LABEL if math.isnan(label) else 0
             elif load_word(text, token) & 0xFFFFFFFF != _QID:
                 fault = NOT_A_PAIR
+            if text[at] == _SPACE and not options.hash_all:
+                at, count = _read_whole_pairs(text, at + 1, seed, options, batch, scratch, count)
             at = _skip_blanks(text, at)
         blank = at == start and not fault
         while text[at] != _LF:

@@ -7,7 +7,7 @@ input was cut into batches, so a shuffle repeats exactly.
 import json
 import os
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
 import mmh3
@@ -21,6 +21,8 @@ from streamlearn.readers.parallel import in_order
 MAGIC = b"streamlearn rows"
 _CHUNK_SIZE = 2**17  # in features, with each row counting as _ROW_SIZE more
 _ROW_SIZE = 4
+# A shuffle wants small chunks, and a learner large batches.
+_BATCH_CHUNKS = 4
 _FILE_SHIFT = 44
 _MOST_LABEL_NAMES = 2**14
 _TRAILER = struct.Struct("<Q16s")
@@ -28,8 +30,7 @@ _TRAILER = struct.Struct("<Q16s")
 _ROWS, _FEATURES, _TAG_BYTES, _NUMBERS = range(4)
 _ARRAYS = [
     ("i8", _ROWS, 1),
-    ("u4", _FEATURES, SLACK),
-    *((kind, _FEATURES, 0) for kind in ("f4", "u4")),
+    *((kind, _FEATURES, SLACK) for kind in ("u4", "f4", "u4")),
     *((kind, _ROWS, 0) for kind in ("f8", "f4", "f4", "i8")),
     ("i8", _ROWS, 1),
     ("u1", _TAG_BYTES, 0),
@@ -94,13 +95,13 @@ class Spool(Origin):
         self._label_names = dict(names)
         return True
 
-    def read(self, order: Iterable[int]) -> Iterator[Batch]:
+    def read(self, order: Sequence[int]) -> Iterator[Batch]:
         """These chunks, fetched ahead in another thread. Unlike a reader's batches, they stay valid."""
 
-        def task(chunk: int) -> Callable[[], Batch]:
-            return lambda: self._read_chunk(chunk)
+        def task(chunks: Sequence[int]) -> Callable[[], Batch]:
+            return lambda: concatenate([self._read_chunk(chunk) for chunk in chunks], self)
 
-        return in_order((task(chunk) for chunk in order), threads=1)
+        return in_order((task(order[at : at + _BATCH_CHUNKS]) for at in range(0, len(order), _BATCH_CHUNKS)), threads=1)
 
     def place(self, line: int) -> str:
         return f"{list(self._places)[line >> _FILE_SHIFT]}{line & (2**_FILE_SHIFT - 1)}"
@@ -117,7 +118,7 @@ class Spool(Origin):
             for part in (array.reshape(-1).data, bytes(-array.nbytes % 8)):
                 hasher.update(part)
                 self._write(part)
-        counts = batch.rows, len(batch.values), len(batch.tags), batch.numbers.size
+        counts = batch.rows, len(batch.values) - SLACK, len(batch.tags), batch.numbers.size
         self._chunks.append((position, *counts, hasher.digest().hex()))
 
     def _write(self, data: bytes | memoryview) -> None:

@@ -16,11 +16,13 @@ from streamlearn.native.primitives import (
     broadcast,
     load_vector,
     load_word,
+    minimum,
+    prefetch,
     store,
     trailing_zeros,
     wrap32,
 )
-from streamlearn.readers.labels import LabelRule, read_label
+from streamlearn.readers.labels import MATCH, LabelRule, read_label
 from streamlearn.readers.marks import append_marks
 from streamlearn.readers.numbers import FLOAT32_MAX, POINT, read_number, short_integer
 
@@ -43,6 +45,9 @@ from streamlearn.readers.numbers import FLOAT32_MAX, POINT, read_number, short_i
 ) = range(1, 16)
 
 _TAB, _LF, _CR, _SPACE, _QUOTE, _NINE, _COLON, _BAR = b"\t\n\r '9:|"
+# Few enough for the text and its marks to stay in the fastest cache from the first pass to the second.
+_WINDOW_BYTES = 2**13
+_ONE, _ZERO, _MINUS_ONE = (int.from_bytes(label, "little") for label in (b"1 |", b"0 |", b"-1 |"))
 BOM = int.from_bytes(b"\xef\xbb\xbf", "little")
 
 
@@ -68,11 +73,21 @@ class Scratch(NamedTuple):
 
 
 @inline
-def _find_marks(text: Array, size: Scalar, marks: Array) -> Scalar:
+def _window_end(text: Array, start: Scalar, size: Scalar) -> Scalar:
+    """The end of the first line that reaches a window's length past `start`."""
+    end = minimum(start + _WINDOW_BYTES, size) - 1
+    while bitmask(load_vector(text, end, 64) == _LF) == 0:
+        end += 64
+    return end + trailing_zeros(bitmask(load_vector(text, end, 64) == _LF)) + 1
+
+
+@inline
+def _find_marks(text: Array, base: Scalar, end: Scalar, marks: Array) -> Scalar:
     """List the delimiters. Returns whether there are other control bytes, which VW trims from the ends of names."""
-    count = base = 0
+    count = 0
     controls = np.uint64(0)
-    while base < size:
+    while base < end:
+        prefetch(text, base + 2048)
         chunk = load_vector(text, base, 64)
         blanks = (chunk == _SPACE) | (chunk == _LF) | (chunk == _TAB) | (chunk == _CR) | (chunk == 0)
         found = bitmask(blanks | (chunk == _COLON) | (chunk == _BAR))
@@ -88,6 +103,11 @@ def _read_header(text: Array, start: Scalar, end: Scalar, batch: Batch, row: Sca
     batch.labels[row], batch.importances[row], batch.initials[row] = math.nan, 1.0, 0.0
     tag_at = batch.tag_offsets[row]
     batch.tag_offsets[row + 1] = tag_at
+    word = np.int64(load_word(text, start) & 0xFFFFFFFF)
+    if ((word & 0xFFFFFF == _ONE) | (word & 0xFFFFFF == _ZERO) | (word == _MINUS_ONE)) & (rule.mode != MATCH):
+        # The usual headers, read with no branch that depends on the label.
+        batch.labels[row] = np.int64(word & 0xFF == _ONE & 0xFF) - np.int64(word == _MINUS_ONE)
+        return 0, start
     last = end
     while last > start and (text[last - 1] == _SPACE or text[last - 1] == _TAB):
         last -= 1
@@ -208,8 +228,9 @@ def _read_namespace(
     marks, first = scratch.marks, count
     token, end = marks[mark - 1] + 1, np.int64(marks[mark])
     named = end > token
-    seed = hash_name(text, token, end, wrap32(options.seed), options.hash_all | (not named))
-    name_hash = murmur(text, token, end, wrap32(0))
+    seed = name_hash = murmur(text, token, end, wrap32(0))
+    if (options.seed != 0) | (text[token] <= _NINE) | (scratch.has_controls[0] != 0):
+        seed = hash_name(text, token, end, wrap32(options.seed), options.hash_all | (not named))
     namespace = broadcast(wrap32(pack_namespace(name_hash, text[token] if named else DEFAULT_LETTER)), 32)
     fault, weight, anonymous = 0, np.float32(1), 0
     mark += 1
@@ -252,9 +273,11 @@ def _read_namespace(
 def parse_lines(text: Array, size: int, options: Options, batch: Batch, scratch: Scratch) -> int:
     """Fill the batch from whole lines, and return the number of rows. There is room for a feature every two bytes."""
     marks = scratch.marks
-    scratch.has_controls[0] = _find_marks(text, size, marks)
-    at = mark = row = line = count = drained = 0
+    at = mark = row = line = count = drained = window_end = 0
     while at < size:
+        if at == window_end:
+            mark, window_end = 0, _window_end(text, at, size)
+            scratch.has_controls[0] = _find_marks(text, at, window_end, marks)
         line += 1
         if load_word(text, at) & 0xFFFFFF == BOM:
             at += 3

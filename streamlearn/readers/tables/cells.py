@@ -11,10 +11,12 @@ from streamlearn.readers.words import FALSE, LONGEST_WORD, TRUE, lower_word, mea
 
 # The last two are text that could be a number or a date, written in a way that has several readings.
 MISSING, TEXT, WHOLE, FRACTION, MOMENT, BOOLEAN, LOCAL_NUMBER, LOCAL_DATE = range(8)
+UNCLEAR = -1
 # Longer runs of digits are ids, and are hashed as text.
 WHOLE_LIMIT = 10**18
 
 _UTC, _INF, _MINUS_INF = (int.from_bytes(word, "little") for word in (b"utc", b"inf", b"-inf"))
+_WORD_INITIALS = sum(1 << (letter & 31) for letter in b"fint\\")
 _SPACE, _PLUS, _COMMA, _MINUS, _SLASH, _ZERO, _NINE, _COLON, _T, _Z, _LOWER_E = b" +,-/09:TZe"
 
 
@@ -108,6 +110,22 @@ def _careful_meaning(text: Array, start: Scalar, end: Scalar, point: Scalar) -> 
     if after == end and not is_id and abs(number) < math.inf:
         return number_meaning(number)
     return _local_form(text, first, at, end, point), 0, 0.0
+
+
+@inline
+def plain_meaning(text: Array, start: Scalar, end: Scalar) -> tuple[Scalar, Scalar]:
+    """For a cell that needs no trimming or second look: MISSING, TEXT, or WHOLE with its value. Else UNCLEAR."""
+    length, first = end - start, text[start]
+    chunk = load_vector(text, start, 16)
+    within = (1 << minimum(length, 16)) - 1
+    if np.int64(bitmask((chunk < _ZERO) | (chunk > _NINE))) & within == 0:
+        if (np.uint64(length - 1) < np.uint64(8)) & ((first != _ZERO) | (length == 1)):
+            return WHOLE, short_integer(text, start, end)
+        return (UNCLEAR if length else MISSING), 0
+    # Whatever isn't text and begins with a digit has a sign, a point, a comma or a slash early on.
+    unmarked = np.int64(bitmask(chunk < _ZERO)) & within == 0
+    may_be_word = (length <= LONGEST_WORD) & (_WORD_INITIALS >> (first & 31) & 1 != 0)
+    return (TEXT if (unmarked | (first > _NINE)) & (text[end - 1] > _SPACE) & (not may_be_word) else UNCLEAR), 0
 
 
 @inline

@@ -22,9 +22,11 @@ from streamlearn.readers.tables.cells import (
     MISSING,
     MOMENT,
     TEXT,
+    UNCLEAR,
     WHOLE,
     meaning,
     number_meaning,
+    plain_meaning,
     trim,
 )
 from streamlearn.readers.words import lower_word, means_missing
@@ -194,6 +196,40 @@ def _add_cell(
 
 
 @inline
+def _add_plain_cells(
+    grid: Grid, plan: Plan, row: Scalar, feature: Scalar, batch: Batch, work: Work, count: Scalar, drained: Scalar
+) -> tuple[Scalar, Scalar]:
+    """The fast path, for a run of columns of ids and counts. Returns the next of `plan.columns`, and the new count."""
+    base = grid.row_starts[row]
+    while feature < len(plan.columns) and count - drained < QUEUE_LENGTH and plan.kinds[feature] <= _CATEGORICAL:
+        column, seed = plan.columns[feature], plan.seeds[feature]
+        at = base + grid.column_starts[column]
+        cell = whole = grid.cells[at]
+        prefetch(grid.cells, at + 16)
+        start, end = _span(cell)
+        if grid.storage[column] == SPANS:
+            prefetch(grid.text, start + 128)
+            what, whole = plain_meaning(grid.text, start, end)
+        else:
+            what = UNCLEAR if grid.storage[column] != INTEGERS else MISSING if cell == NULL else WHOLE
+        if what == UNCLEAR:
+            break
+        store(batch.values, count, broadcast(np.float32(1), 2))
+        store(batch.namespaces, count, broadcast(plan.namespaces[feature], 2))
+        if what == TEXT:
+            batch.hashes[count] = enqueue(work.queue, count - drained, grid.text, start, end, seed)
+            _note(work, count, np.int64(CATEGORY), cell)
+            count += 1
+        elif what == WHOLE:
+            store(batch.hashes, count, broadcast(seed, 2))
+            if plan.kinds[feature] == _AUTOMATIC:
+                count = _add_pair(work, count, drained, np.int64(BIN), bin_of(np.float64(whole)))
+            count = _add_pair(work, count, drained, np.int64(EXACT), whole)
+        feature += 1
+    return feature, count
+
+
+@inline
 def _read_roles(grid: Grid, plan: Plan, batch: Batch, rule: LabelRule, row: Scalar) -> tuple[Scalar, Scalar]:
     """Store the label, weight and tag. Returns a fault or 0, and its column."""
     text, base, tag_at = grid.text, grid.row_starts[row], batch.tag_offsets[row]
@@ -233,7 +269,13 @@ def hash_grid(grid: Grid, rows: int, plan: Plan, batch: Batch, work: Work) -> No
             fault, column = _read_roles(grid, plan, batch, work.label_rule, row)
             at = grid.row_starts[row] + grid.column_starts[column]
         feature = 0
-        while feature < len(plan.columns) and not fault:
+        while not fault:
+            feature, count = _add_plain_cells(grid, plan, row, feature, batch, work, count, drained)
+            if count - drained >= QUEUE_LENGTH:
+                drain(work.queue, batch.hashes, drained, count)
+                drained = count
+            if feature == len(plan.columns):
+                break
             column, kind, seed = plan.columns[feature], plan.kinds[feature], plan.seeds[feature]
             storage, first, first_count = grid.storage[column], grid.row_starts[row] + grid.column_starts[column], count
             last = first + 1

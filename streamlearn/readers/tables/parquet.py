@@ -10,7 +10,7 @@ import pyarrow.parquet
 from streamlearn.errors import DataError, quote
 from streamlearn.features.schema import Kind, column_name
 from streamlearn.native.kernel import kernel
-from streamlearn.native.primitives import Array, load_vector, store, where
+from streamlearn.native.primitives import Array, lane_numbers, load_vector, minimum, store, where
 from streamlearn.readers.numbers import POINT
 from streamlearn.readers.piece import Request, Tasks, UnreadableError, Workspace
 from streamlearn.readers.sources import STDIN, reading
@@ -53,7 +53,7 @@ def _rows_per_batch(metadata: pa.parquet.FileMetaData, columns: int, block_bytes
     """Few enough for both many columns and long cells to stay within a few blocks' worth of memory."""
     stored = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
     row_bytes = max(8 * columns, stored // max(metadata.num_rows, 1), 64)
-    return int(max(3 * block_bytes // row_bytes, 1))
+    return int(max(block_bytes // row_bytes, 1))
 
 
 @kernel
@@ -74,9 +74,11 @@ def _copy_text(offsets: Array, data: Array, text: Array, text_at: int, cells: Ar
 
 @kernel
 def _mark_nulls(validity: Array, first_bit: int, cells: Array, null: int) -> None:
-    for row in range(len(cells)):
-        bit = first_bit + row
-        cells[row] = where(validity[bit >> 3] >> (bit & 7) & 1 != 0, cells[row], null)
+    """`cells` includes the gap after the column, which may be overwritten."""
+    for row in range(0, len(cells) - _COLUMN_GAP, 8):
+        byte = first_bit + row >> 3
+        bits = (validity[byte] | validity[minimum(byte + 1, len(validity) - 1)] << 8) >> (first_bit & 7)
+        store(cells, row, where(bits >> lane_numbers(8) & 1 == 1, load_vector(cells, row, 8), null))
 
 
 def _bytes(array: pa.Array, index: int) -> Array:
@@ -198,5 +200,5 @@ class _Rows(GridPiece):
         else:
             cells[:] = _values(array, str(array.type))
         if array.null_count:
-            _mark_nulls(_bytes(array, 0), array.offset, cells, null)
+            _mark_nulls(_bytes(array, 0), array.offset, self._cells[start : self._cell_at], null)
         return start

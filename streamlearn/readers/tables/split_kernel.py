@@ -16,7 +16,7 @@ from streamlearn.readers.tables.grid_kernel import OTHER_HEADER, RAGGED, STRAY_Q
 
 CASE_BITS = 0x20202020202020
 LINES, CELLS, EMPTY_ROWS, UNCLOSED_LINE = range(4)
-_LF, _CR, _SPACE, _QUOTE = b'\n\r "'
+_LF, _CR, _SPACE, _QUOTE, _NINE = b'\n\r "9'
 
 
 class Dialect(NamedTuple):
@@ -164,7 +164,7 @@ def mark_headers(text: Array, cells: Array, row_starts: Array, faults: Array, na
             key = (np.int64(load_word(text, start)) | CASE_BITS) & ((1 << 8 * minimum(end - start, 7)) - 1)
             key |= minimum(end - start, 127) << 56
             found, column = False, column + 1
-            for name in range(len(name_keys) if end - start else 0):
+            for name in range(len(name_keys) if end - start and text[start] > _NINE else 0):
                 found |= key == name_keys[name]
         if found:
             faults[row] = OTHER_HEADER
