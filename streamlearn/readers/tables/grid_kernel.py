@@ -264,7 +264,8 @@ def hash_grid(grid: Grid, rows: int, plan: Plan, batch: Batch, work: Work) -> No
     count = drained = 0
     for row in range(rows):
         fault: Scalar = np.int64(work.faults[row])
-        column = at = 0
+        column: Scalar = 0
+        at: Scalar = 0
         if not fault:
             fault, column = _read_roles(grid, plan, batch, work.label_rule, row)
             at = grid.row_starts[row] + grid.column_starts[column]
