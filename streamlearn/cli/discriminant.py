@@ -6,6 +6,7 @@ import click
 
 from streamlearn.cli.dense import column_options, model_options, print_json, takes_stdout
 from streamlearn.cli.groups import AS_JSON, QUIET
+from streamlearn.cli.keeping import checkpoint_options
 from streamlearn.cli.options import Command, Number, given, option, section
 
 
@@ -24,6 +25,7 @@ from streamlearn.cli.options import Command, Number, given, option, section
     option("--validate", multiple=True, metavar="INPUT", help="Choose alpha and gamma on these rows."),
 )
 @column_options
+@checkpoint_options
 @section("Run", AS_JSON, QUIET)
 def discriminant(
     inputs: tuple[str, ...],

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from streamlearn.cli.groups import AS_JSON, MODEL_IN, MODEL_OUT, QUIET, feature_options, input_options, table_options
+from streamlearn.cli.keeping import checkpoint_options
 from streamlearn.cli.options import Command, given, option, section
 
 
@@ -27,6 +28,7 @@ from streamlearn.cli.options import Command, given, option, section
 @input_options
 @table_options()
 @feature_options(hidden=True)
+@checkpoint_options
 @section("Run", AS_JSON, QUIET)
 def knn(
     inputs: tuple[str, ...],

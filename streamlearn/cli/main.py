@@ -7,13 +7,13 @@ import logging
 import os
 import signal
 import sys
-from types import FrameType
 from typing import NoReturn
 
 import click
 
 from streamlearn import __version__
 from streamlearn.errors import SettingsError, StreamlearnError
+from streamlearn.signals import Signalled, signals
 
 _log = logging.getLogger("streamlearn")
 _COMMANDS = (
@@ -50,20 +50,9 @@ def cli() -> None:
     """
 
 
-class _Signalled(BaseException):
-    """Unwinds the job, so that its draft files are removed."""
-
-    def __init__(self, number: int) -> None:
-        self.number = number
-
-
 class _Messages(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return f"{record.levelname.lower()}: " * (record.levelno > logging.INFO) + record.getMessage()
-
-
-def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
-    raise _Signalled(number)
 
 
 def dispatch(arguments: list[str]) -> int:
@@ -100,12 +89,10 @@ def run() -> NoReturn:
     os.environ.setdefault("NUMBA_OPT", "0")
     # Imports and compilation allocate many objects that all stay alive.
     gc.set_threshold(100_000, 50, 100)
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(stop) is not signal.SIG_IGN:
-            signal.signal(stop, _interrupt)
+    signals.catch()
     try:
         code = dispatch(sys.argv[1:])
-    except _Signalled as stopped:
+    except Signalled as stopped:
         code = 128 + stopped.number
     with contextlib.suppress(OSError, AttributeError):
         sys.stderr.flush()

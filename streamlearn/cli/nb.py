@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from streamlearn.cli.groups import AS_JSON, MODEL_IN, MODEL_OUT, QUIET, feature_options, input_options, table_options
+from streamlearn.cli.keeping import NAMES, checkpoint_options
 from streamlearn.cli.options import Command, Number, given, option, section
 
 
@@ -14,6 +15,7 @@ from streamlearn.cli.options import Command, Number, given, option, section
     "Models",
     option(*MODEL_OUT, metavar="MODEL", help="Save the model here."),
     option(*MODEL_IN, metavar="MODEL", help="Continue this model, with its settings."),
+    NAMES,
 )
 @section(
     "Naive Bayes",
@@ -36,6 +38,7 @@ from streamlearn.cli.options import Command, Number, given, option, section
 @input_options
 @table_options()
 @feature_options()
+@checkpoint_options
 @section("Run", AS_JSON, QUIET)
 def nb(
     inputs: tuple[str, ...],

@@ -7,6 +7,7 @@ import click
 
 from streamlearn.cli.dense import NO_STANDARDIZE, column_options, model_options, print_json, takes_stdout
 from streamlearn.cli.groups import AS_JSON, QUIET
+from streamlearn.cli.keeping import checkpoint_options
 from streamlearn.cli.options import Command, given, option, section
 
 
@@ -32,6 +33,7 @@ def _components(context: click.Context, parameter: click.Parameter, text: str | 
     option("--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="For wide rows and the plot's sample."),
 )
 @column_options
+@checkpoint_options
 @section("Run", AS_JSON, QUIET)
 def pca(
     inputs: tuple[str, ...],

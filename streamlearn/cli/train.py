@@ -17,7 +17,7 @@ from streamlearn.cli.groups import (
     pass_options,
     table_options,
 )
-from streamlearn.cli.keeping import NAMES
+from streamlearn.cli.keeping import NAMES, checkpoint_options
 from streamlearn.cli.options import Command, given, option, section
 
 
@@ -35,6 +35,7 @@ from streamlearn.cli.options import Command, given, option, section
 @feature_options()
 @learning_options()
 @pass_options
+@checkpoint_options
 @section("Run", AS_JSON, QUIET)
 def train(
     inputs: tuple[str, ...],

@@ -42,13 +42,15 @@ def top(path: str, column: str | None, count: int) -> list[dict[str, Any]]:
     measure = "weight" if command == "train" else "strength"
     if measure not in columns:
         raise ModelError(f"{path} was made by 'streamlearn {command}', which doesn't rank features; try 'model export'")
-    if "index" in columns and not saved.names:
-        _log.warning(_NO_NAMES.format(path=path, command=command))
     sizes = np.nan_to_num(abs(columns[measure]))
     if command == "train":
         sizes[columns["index"] < 0] = 0
     rows = np.argsort(-sizes, kind="stable")[: min(count, np.count_nonzero(sizes))]
-    shown = [name for name in (measure, "index", "class", "name", "shared_with") if name in columns]
+    if "index" in columns:
+        if not saved.names and (columns["index"][rows] >= 0).any():
+            _log.warning(_NO_NAMES.format(path=path, command=command))
+        columns["index"] = np.where(columns["index"] < 0, np.array(None), columns["index"])
+    shown = [name for name in (measure, "index", "class", "name", "times", "shared_with") if name in columns]
     return [
         dict(zip(shown, row, strict=True))
         for row in zip(*(columns[name][rows].tolist() for name in shown), strict=True)

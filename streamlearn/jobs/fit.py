@@ -5,12 +5,14 @@ import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, DivergedError, SettingsError
 from streamlearn.features.derive import Deriver
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.features.tokens import name_bytes, namespace_id
+from streamlearn.jobs.checkpoint import Checkpoint, Snapshot
 from streamlearn.jobs.passes import Passes
 from streamlearn.jobs.setup import Setup
 from streamlearn.metrics.curve import LossCurve
@@ -25,6 +27,7 @@ from streamlearn.settings import Settings
 from streamlearn.storage.models import SavedModel
 
 _LABELS = {"logistic": Labels.BINARY, "squared": Labels.NUMBER, "softmax": Labels.CLASS}
+_FIGURES = ("passes", "best_pass", "validation", "training_losses", "validation_losses")
 _log = logging.getLogger(__name__)
 
 
@@ -53,6 +56,19 @@ class Contender:
         self.best_arrays: dict[str, Array] | None = None
         self.failure: DivergedError | None = None
 
+    def state(self) -> dict[str, Any]:
+        """With the model and `best_arrays`, all that a checkpoint needs."""
+        losses = {"progressive": self.progressive.state(), "latest": self.latest.state()}
+        return {name: getattr(self, name) for name in _FIGURES} | losses
+
+    def resume(self, snapshot: Snapshot) -> None:
+        for name in _FIGURES:
+            setattr(self, name, snapshot.state[name])
+        self.latest = self.progressive if self.passes == 1 else LossCurve(self.model, traced=False)
+        self.progressive.restore(snapshot.state["progressive"])
+        self.latest.restore(snapshot.state["latest"])
+        self.best_arrays = dict(snapshot.arrays) or None
+
     def keep_best(self) -> None:
         if self.best_arrays is not None and self.best_pass < self.passes:
             self.model = GradientModel(self.model.settings, has_baseline=not self.features.noconstant)
@@ -61,7 +77,7 @@ class Contender:
 
 
 class Fit:
-    """Opens the input on creation, which completes `setup.schema`."""
+    """Opens the input on creation, which completes `setup.schema`. --checkpoint is for a single contender."""
 
     def __init__(self, setup: Setup, contenders: Sequence[Contender], files: contextlib.ExitStack) -> None:
         self.plan, self._setup, self._contenders = Plan.from_options(setup.options), setup, contenders
@@ -69,10 +85,27 @@ class Fit:
         if loss != "logistic" and setup.schema.positive is not None:
             raise SettingsError("--positive is only for --loss logistic")
         self._whole_pass = [each.model for each in contenders if each.model.settings.batch_size == WHOLE_PASS]
+        plan = self.plan
+        self._checkpoint = Checkpoint(
+            setup,
+            passes=plan.passes,
+            shuffle=plan.shuffle,
+            early_terminate=plan.early_terminate,
+            validate=len(plan.validate),
+        )
+        if self._checkpoint.resumed:
+            contenders[0].resume(self._checkpoint.resumed)
+        repeats = plan.passes > 1 or plan.shuffle or bool(self._whole_pass)
         specs = dict.fromkeys(each.features for each in contenders)
         self._names = {spec: names for spec in specs if (names := setup.names())}
         self.rows = Passes(
-            setup, _LABELS[loss], files, repeats=self.plan.passes > 1, cache=self.plan.cache, names=self._names
+            setup,
+            _LABELS[loss],
+            files,
+            repeats=repeats,
+            cache=plan.cache,
+            names=self._names,
+            checkpoint=self._checkpoint,
         )
         self._held_out = None
         if self.plan.validate:
@@ -90,8 +123,26 @@ class Fit:
             raise DataError(f"--validate {self._held_out.stream.name} has no labelled rows")
         for model in self._whole_pass:
             model.set_step_rows(max(self.rows.learnable_rows(), 1))
+        with self._checkpoint.saving(self._snapshot):
+            self._run_passes(on_predictions)
+        for warning in dict.fromkeys(text for deriver in self._derivers.values() for text in deriver.warnings()):
+            _log.warning(warning)
+
+    def result(self, contender: Contender) -> SavedModel:
+        """The contender as it was after its best pass."""
+        contender.keep_best()
+        return self._saved(contender)
+
+    def _saved(self, contender: Contender) -> SavedModel:
+        return SavedModel(self._setup.schema, contender.features, contender.model, self._names.get(contender.features))
+
+    def _snapshot(self) -> Snapshot:
+        [contender] = self._contenders
+        return Snapshot(self._saved(contender), contender.state(), contender.best_arrays or {})
+
+    def _run_passes(self, on_predictions: Callable[[Batch, Array], None] | None) -> None:
         running = list(self._contenders)
-        for number in range(1, self.plan.passes + 1):
+        for number in range(max(running[0].passes, 1), self.plan.passes + 1):
             self._run_pass(number, running, on_predictions if number == 1 else None)
             running = [each for each in running if not each.failure]
             if not any(each.latest.rows for each in running):
@@ -103,20 +154,17 @@ class Fit:
                 _log.info(f"pass {number}: training {running[0].latest.name} {running[0].latest.value:.6f}")
             if not running:
                 break
-        for warning in dict.fromkeys(text for deriver in self._derivers.values() for text in deriver.warnings()):
-            _log.warning(warning)
-
-    def result(self, contender: Contender) -> SavedModel:
-        """The contender as it was after its best pass."""
-        contender.keep_best()
-        return SavedModel(self._setup.schema, contender.features, contender.model, self._names.get(contender.features))
 
     def _run_pass(
         self, number: int, running: list[Contender], on_predictions: Callable[[Batch, Array], None] | None
     ) -> None:
-        for contender in running:
-            contender.passes, contender.latest = number, LossCurve(contender.model, traced=number == 1)
-            contender.progressive = contender.latest if number == 1 else contender.progressive
+        if running[0].passes < number:
+            with self._checkpoint.step():
+                self._checkpoint.start_pass()
+                for contender in running:
+                    contender.passes = number
+                    if number > 1:
+                        contender.latest = LossCurve(contender.model, traced=False)
 
         def status() -> str:
             best = min((each.latest.value for each in running if each.latest.rows), default=math.nan)
@@ -128,10 +176,7 @@ class Fit:
                 for contender in running:
                     try:
                         for batch in () if contender.failure else self._derivers[contender](rows):
-                            predictions = contender.model.learn(batch)
-                            contender.latest.add(batch, predictions)
-                            if on_predictions:
-                                on_predictions(batch, predictions)
+                            self._learn(contender, batch, on_predictions)
                     except DivergedError as error:
                         if len(self._contenders) == 1:
                             raise
@@ -139,6 +184,14 @@ class Fit:
                 update()
         for contender in running:
             contender.training_losses[number - 1 :] = [contender.latest.value]
+
+    def _learn(self, contender: Contender, rows: Batch, on_predictions: Callable[[Batch, Array], None] | None) -> None:
+        for batch in self._checkpoint.unlearned(rows):
+            with self._checkpoint.step(batch.rows):
+                predictions = contender.model.learn(batch)
+                contender.latest.add(batch, predictions)
+            if on_predictions:
+                on_predictions(batch, predictions)
 
     def _validate(self, number: int, running: list[Contender], batches: Iterable[Batch]) -> None:
         losses = {each: MeanLoss(each.model) for each in running}
@@ -149,8 +202,9 @@ class Fit:
         for contender, loss in losses.items():
             contender.validation_losses[number - 1 :] = [loss.value]
             if contender.validation is None or loss.value < contender.validation:
-                contender.validation, contender.best_pass = loss.value, number
-                contender.best_arrays = contender.model.arrays() if number < self.plan.passes else None
+                with self._checkpoint.step():
+                    contender.validation, contender.best_pass = loss.value, number
+                    contender.best_arrays = contender.model.arrays() if number < self.plan.passes else None
         figure, name = min((loss.value, loss.name) for loss in losses.values())
         trained = f"training {name} {running[0].latest.value:.6f}, " * (len(self._contenders) == 1)
         _log.info(f"pass {number}: {trained}validation {name} {figure:.6f}")

@@ -29,7 +29,7 @@ def merge(paths: Sequence[str], model_out: str) -> dict[str, Any]:
     if others and first.options.get("factors"):
         _log.warning("factors average well only after a short run from one shared model; compare the result with -i")
     names = [each.names for each in (first, *others) if each.names]
-    save_model(first._replace(names=Names.merged(names) if names else None), model_out)
+    save_model(first._replace(names=Names.merged(names) if names else None, checkpoint=None), model_out)
     _log.info(f"merged {len(paths):,} models of {first.model.rows:,} rows in all\n{saved_line(model_out)}")
     return {"models": len(paths), "rows": first.model.rows}
 

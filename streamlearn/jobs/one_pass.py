@@ -1,5 +1,6 @@
 """Trains a model that needs only one look at each row: naive Bayes, discriminant analysis, k-NN or PCA."""
 
+import itertools
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -7,6 +8,8 @@ from typing import Any, Generic, TypeVar
 
 from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
+from streamlearn.features.derive import Deriver
+from streamlearn.jobs.checkpoint import Checkpoint, Snapshot
 from streamlearn.jobs.outcome import check_rows, saved_line
 from streamlearn.jobs.setup import Setup
 from streamlearn.models.base import Model
@@ -31,22 +34,35 @@ class OnePass(Generic[Trained]):
         setup.check_outputs(model_out)
         if STDIN in setup.options.get("validate", ()) and STDIN in setup.paths:
             raise SettingsError("stdin can't be both the input and --validate")
-        self._names = setup.names()
+        self._names, self._checkpoint = setup.names(), Checkpoint(setup)
         # Dense models name their columns after the features.
-        self.stream, self._batches = setup.open(labels, named=setup.schema.cells == "numbers" or bool(self._names))
+        self._named = setup.schema.cells == "numbers" or bool(self._names)
+        self.stream = setup.open_stream(labels, named=self._named)
         self.model = continued if continued is not None else kind.create(settings, setup.schema, setup.features)
-        self._rows_before = self.model.rows
+        resumed = self._checkpoint.resumed
+        self._rows_before: int = resumed.state["rows_before"] if resumed else self.model.rows
 
     def learn(self, observe: Callable[[Batch], None] | None = None) -> None:
-        """`observe` sees each batch after the model has."""
-        with progress(self.stream) as update:
-            for batch in self._batches:
-                self.model.learn(batch)
-                if self._names:
-                    self._names.add(batch)
+        """`observe` sees each batch after the model has, even one that it saw before a checkpoint."""
+        setup, checkpoint = self.setup, self._checkpoint
+        if checkpoint.resumed and not observe:
+            self.stream = checkpoint.open_rest(setup, self._labels, named=self._named)
+        derive = Deriver(setup.features, setup.schema, named=self._named)
+        with (
+            checkpoint.saving(lambda: Snapshot(self._saved(), {"rows_before": self._rows_before}, {})),
+            progress(self.stream) as update,
+        ):
+            for batch in itertools.chain.from_iterable(map(derive, checkpoint.read(self.stream))):
+                for part in checkpoint.unlearned(batch):
+                    with checkpoint.step(part.rows):
+                        self.model.learn(part)
+                        if self._names:
+                            self._names.add(part)
                 if observe:
                     observe(batch)
                 update()
+        for warning in derive.warnings():
+            _log.warning(warning)
         check_rows(self.stream, self.setup.schema, self.model.rows - self._rows_before)
 
     def held_out(self) -> Iterator[Batch]:
@@ -56,9 +72,12 @@ class OnePass(Generic[Trained]):
     def finish(self, remarks: Sequence[str] = (), figures: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Save the model, log a summary with these lines in it, and return the figures of `--json`."""
         if self._model_out is not None:
-            save_model(SavedModel(self.setup.schema, self.setup.features, self.model, self._names), self._model_out)
+            save_model(self._saved(), self._model_out)
         learned = self.model.rows - self._rows_before
         classes = f", {len(self.model.classes.names):,} classes" if self.model.classes else ""
         first = f"learned from {learned:,} rows in {time.monotonic() - self._started:.1f} s{classes}"
         _log.info("\n".join([first, *remarks, saved_line(self._model_out)]))
         return {"rows": self.stream.rows, "skipped": self.stream.skipped, "learned": learned, **(figures or {})}
+
+    def _saved(self) -> SavedModel:
+        return SavedModel(self.setup.schema, self.setup.features, self.model, self._names)

@@ -14,6 +14,7 @@ from streamlearn.errors import SettingsError, writing
 from streamlearn.features.derive import Deriver
 from streamlearn.features.names import Names
 from streamlearn.features.spec import FeatureSpec
+from streamlearn.jobs.checkpoint import Checkpoint
 from streamlearn.jobs.setup import Setup
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.shuffle import shuffled
@@ -36,9 +37,17 @@ class Passes:
         repeats: bool,
         cache: str | None = None,
         names: Mapping[FeatureSpec, Names] | None = None,
+        checkpoint: Checkpoint | None = None,
     ) -> None:
-        """`names` are shown the input itself, once and in its own order, since a spool holds only hashes."""
-        self.stream = setup.open_stream(labels, named=bool(names))
+        """`names` are shown the input itself, once and in its own order, since a spool holds only hashes.
+
+        `repeats` says that the rows will be spooled.
+        """
+        self._checkpoint = checkpoint or Checkpoint()
+        if repeats or cache is not None:
+            self.stream = setup.open_stream(labels, named=bool(names))
+        else:
+            self.stream = self._checkpoint.open_rest(setup, labels, named=bool(names))
         self._namers = [(Deriver(spec, setup.schema, named=True), each) for spec, each in (names or {}).items()]
         self._files, self._cache, self._labels, self._repeats = files, cache, labels, repeats
         self._key = _cache_key(setup, labels) if cache is not None else None
@@ -54,7 +63,8 @@ class Passes:
 
     def batches(self, shuffle: tuple[int, int] | None = None) -> Iterator[Batch]:
         """One pass. `shuffle` is the seed and the pass's number."""
-        self.rows, first = 0, self._spool is None and not shuffle
+        first = self._spool is None and not shuffle
+        self.rows = self.stream.rows + self.stream.skipped if first else 0
         if first:
             batches = self._record() if self._repeats or self._cache is not None else self._read()
         else:
@@ -66,11 +76,12 @@ class Passes:
             yield batch
 
     def _read(self) -> Iterator[Batch]:
-        for rows in self.stream:
-            for derive, names in self._namers:
-                for batch in derive(rows):
-                    names.add(batch)
-            yield rows
+        return self._checkpoint.read(self.stream, self._name)
+
+    def _name(self, rows: Batch) -> None:
+        for derive, names in self._namers:
+            for batch in derive(rows):
+                names.add(batch)
 
     def _spooled(self) -> Spool:
         for _ in self._record() if self._spool is None else ():

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from streamlearn.batch import Batch
@@ -17,7 +18,8 @@ from streamlearn.models.kinds import command_of
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.sources import Source, display_name, expand, format_of
 from streamlearn.readers.stream import Reading, Stream
-from streamlearn.storage.atomic import check_writable, refuse_overwrite
+from streamlearn.settings import flag
+from streamlearn.storage.atomic import check_writable, is_replaceable, refuse_overwrite
 from streamlearn.storage.models import SavedModel, load_model
 
 Continued = TypeVar("Continued", bound=Model)
@@ -29,11 +31,13 @@ class Setup:
     """The settings of one run: the model's where there is one, which no option may then contradict."""
 
     def __init__(self, inputs: Sequence[str], options: Mapping[str, Any], model_in: str | None) -> None:
+        self.model_in, self.resumes = model_in, _resumes(inputs, options)
+        model_in = options["checkpoint"] if self.resumes else model_in
         self.saved: SavedModel | None = load_model(model_in) if model_in is not None else None
         usual = self.saved.schema.format if self.saved else "vw"
         self.sources = _sources(inputs, options.get("format"), usual)
         first = self.sources[0]
-        self.options, self._model_in = self.normalized(options) | {"format": first.format}, model_in
+        self.options, self._loaded = self.normalized(options) | {"format": first.format}, model_in
         if self.saved is None or model_in is None:
             self.schema, self.features = Schema.from_options(self.options), FeatureSpec.from_options(self.options)
             return
@@ -59,7 +63,7 @@ class Setup:
             return None
         if not isinstance(self.saved.model, kind):
             command = command_of(self.saved.model.kind)
-            raise SettingsError(f"{self._model_in} was made by 'streamlearn {command}', so only that continues it")
+            raise SettingsError(f"{self._loaded} was made by 'streamlearn {command}', so only that continues it")
         return self.saved.model
 
     def names(self) -> Names | None:
@@ -82,9 +86,11 @@ class Setup:
         """Refuse now, not after hours of work, an output that can't be written or would replace another file."""
         inputs = self.paths + (expand(self.options["validate"]) if self.options.get("validate") else [])
         refuse_overwrite("-f", model_out, inputs)
-        refuse_overwrite("-p", predictions_out, [*inputs, self._model_in, model_out])
-        refuse_overwrite("--cache", self.options.get("cache"), [*inputs, self._model_in, model_out, predictions_out])
-        refuse_overwrite("--plot", self.options.get("plot"), [*inputs, self._model_in, model_out, predictions_out])
+        refuse_overwrite("-p", predictions_out, [*inputs, self.model_in, model_out])
+        refuse_overwrite("--cache", self.options.get("cache"), [*inputs, self.model_in, model_out, predictions_out])
+        refuse_overwrite("--plot", self.options.get("plot"), [*inputs, self.model_in, model_out, predictions_out])
+        outputs = [model_out, predictions_out, self.options.get("cache"), self.options.get("plot")]
+        refuse_overwrite("--checkpoint", self.options.get("checkpoint"), [*inputs, *outputs])
         if model_out is not None:
             check_writable(model_out)
 
@@ -110,6 +116,20 @@ class Setup:
                 _log.warning(warning)
 
         return stream, batches()
+
+
+def _resumes(inputs: Sequence[str], options: Mapping[str, Any]) -> bool:
+    """Whether there is a checkpoint to go on from, which then stands in for -i."""
+    if (path := options.get("checkpoint")) is None:
+        for name in options.keys() & {"resume", "checkpoint_every"}:
+            raise SettingsError(f"{flag(name)} needs --checkpoint FILE")
+        return False
+    if not is_replaceable(path):
+        raise SettingsError(f"--checkpoint takes a regular file, and {path} is not one")
+    for folder in inputs:
+        if Path(folder).resolve() in Path(path).resolve().parents and not Path(path).name.startswith((".", "_")):
+            raise SettingsError(f"--checkpoint {path} would be read as a part of {folder}; put it elsewhere")
+    return bool(options.get("resume")) and Path(path).exists() and Path(path).stat().st_size > 0
 
 
 def _sources(inputs: Sequence[str], named: str | None, usual: str) -> list[Source]:

@@ -31,6 +31,8 @@ def train(
     started = time.monotonic()
     if predictions_out is not None and options.get("shuffle"):
         raise SettingsError("-p writes in the input's order, which --shuffle doesn't keep; use predict afterwards")
+    if predictions_out is not None and options.get("resume"):
+        raise SettingsError("-p can't give the rows before a checkpoint, so it can't be used with --resume")
     setup = Setup(inputs, options, model_in)
     setup.check_outputs(model_out, predictions_out)
     if (plot := options.get("plot")) is not None:

@@ -24,7 +24,7 @@ def top_text(features: Sequence[Mapping[str, Any]]) -> str:
     """Numbers first, so that long names don't push them apart."""
     if not features:
         return ""
-    columns = [name for name in features[0] if name not in ("name", "shared_with")]
+    columns = [name for name in features[0] if name not in ("name", "times", "shared_with")]
     rows = [columns, *([_shown(feature[name], "") for name in columns] for feature in features)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     names = ["name", *map(_name, features)]
@@ -34,8 +34,8 @@ def top_text(features: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _name(feature: Mapping[str, Any]) -> str:
-    others = feature.get("shared_with")
-    return (_shown(feature["name"]) or "?") + f"  (+{others})" * bool(others)
+    others, parts = feature.get("shared_with"), filter(None, [feature["name"], feature.get("times")])
+    return ("*".join(map(_shown, parts)) or "?") + f"  (+{others})" * bool(others)
 
 
 def _shown(value: Any, thousands: str = ",") -> str:

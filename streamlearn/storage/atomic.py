@@ -1,6 +1,7 @@
 """Output files that appear whole or not at all."""
 
 import contextlib
+import glob
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -30,8 +31,8 @@ def open_output(path: str) -> Iterator[Sink]:
     """A regular file is written beside its final name and renamed on success; a pipe or a device, directly."""
     name = "stdout" if path in STDOUT_NAMES else path
     with writing(name):
-        replaced = None if path in STDOUT_NAMES or _is_special(path) else Path(os.path.realpath(path))
-        draft = replaced and replaced.with_name(f".{replaced.name[:100]}.{os.urandom(4).hex()}.tmp")
+        replaced = Path(os.path.realpath(path)) if is_replaceable(path) else None
+        draft = replaced and replaced.with_name(_draft_name(replaced.name[:100], os.urandom(4).hex()))
         target = draft or (1 if path in STDOUT_NAMES else path)
         file = open(target, "xb" if draft else "wb" if target == 1 else "ab", closefd=target != 1)  # noqa: SIM115
     try:
@@ -59,12 +60,28 @@ def check_writable(path: str) -> None:
             raise _TrialOverError
 
 
+def remove_drafts(path: str) -> None:
+    """Remove what killed runs left while writing a file that no other run is writing now."""
+    final = Path(os.path.realpath(path))
+    for draft in final.parent.glob(_draft_name(glob.escape(final.name), "[0-9a-f]" * 8)):
+        draft.unlink(missing_ok=True)
+
+
+def is_replaceable(path: str) -> bool:
+    """Whether the output is a regular file, which appears whole or not at all."""
+    return path not in STDOUT_NAMES and not _is_special(path)
+
+
 def refuse_overwrite(option: str, output: str | None, others: Iterable[str | None]) -> None:
     """Refuse an output that would replace a file which the same run reads or writes."""
-    if output is not None and output not in STDOUT_NAMES and not _is_special(output):
+    if output is not None and is_replaceable(output):
         for other in others:
             if other is not None and _same_file("/dev/stdin" if other == "-" else other, output):
                 raise SettingsError(f"{option} {output} would overwrite a file that this run uses; choose another name")
+
+
+def _draft_name(name: str, mark: str) -> str:
+    return f".{name}.{mark}.tmp"
 
 
 def _same_file(first: str, second: str) -> bool:

@@ -1,5 +1,6 @@
 """Saves a model as its settings and its arrays, and builds it again from them."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from streamlearn import __version__
@@ -10,6 +11,7 @@ from streamlearn.features.spec import FeatureSpec
 from streamlearn.models.arrays import nest, unnest
 from streamlearn.models.base import Model
 from streamlearn.models.kinds import KINDS, model_class
+from streamlearn.native.primitives import Array
 from streamlearn.storage.model_file import read_model_file, write_model_file
 
 
@@ -20,6 +22,7 @@ class SavedModel(NamedTuple):
     features: FeatureSpec
     model: Model
     names: Names | None = None
+    checkpoint: Mapping[str, Array] | None = None  # what --resume needs beside the model
 
     @property
     def options(self) -> dict[str, Any]:
@@ -28,7 +31,15 @@ class SavedModel(NamedTuple):
 
 def save_model(saved: SavedModel, path: str) -> None:
     header = {"written_by": __version__, "kind": saved.model.kind, "settings": saved.options}
-    write_model_file(path, header, saved.model.arrays() | nest("names", saved.names.arrays() if saved.names else {}))
+    extras = nest("names", saved.names.arrays() if saved.names else {}) | nest("checkpoint", saved.checkpoint or {})
+    write_model_file(path, header, saved.model.arrays() | extras)
+
+
+def is_checkpoint(path: str) -> bool:
+    try:
+        return bool(unnest("checkpoint", read_model_file(path)[1]))
+    except ModelError:
+        return False
 
 
 def load_model(path: str) -> SavedModel:
@@ -43,8 +54,8 @@ def load_model(path: str) -> SavedModel:
         if unknown := options.keys() - (schema.to_options() | features.to_options() | settings.to_options()):
             raise ModelError(f"{path} has the setting {min(unknown)!r}, from a newer streamlearn; upgrade to open it")
         model = kind.create(settings, schema, features)
-        model.restore({name: array for name, array in arrays.items() if not name.startswith("names.")})
+        model.restore({name: array for name, array in arrays.items() if not name.startswith(("names.", "checkpoint."))})
         names = Names.restored(stored) if (stored := unnest("names", arrays)) else None
     except (AttributeError, LookupError, TypeError, ValueError, SettingsError) as error:
         raise ModelError(f"{path} has a good checksum but is not a valid model ({error!r})") from error
-    return SavedModel(schema, features, model, names)
+    return SavedModel(schema, features, model, names, unnest("checkpoint", arrays))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from streamlearn.storage.model_file import read_model_file, write_model_file
-from tests.support import click_lines, labels_of, log_loss, write
+from tests.support import ROOT, click_lines, labels_of, log_loss, write
 
 LINES = click_lines(1200)
 
@@ -114,6 +114,20 @@ def test_other_settings_are_refused(cli, rows, options, cause):
     cli("train", write("first.tsv", "y\ta\tb\n1\tu\tv\n"), "--label", "y", "-f", "first")
     cli("train", write("second.csv", rows), "--label", "y", *options.split(), "-f", "second")
     assert cause in cli("model", "merge", "first", "second", "-f", "merged", code=2).err
+
+
+@pytest.mark.parametrize("command", ["nb --names", "nb --kind mixed", "discriminant --kind qda", "knn", "pca"])
+def test_the_model_commands_take_every_kind(cli, command):
+    header, *rows = (ROOT / "data_samples" / "shapes.csv").read_text().splitlines(keepends=True)
+    for name, part in (("all", rows), ("first", rows[:150]), ("rest", rows[150:])):
+        cli(*command.split(), write(f"{name}.csv", [header, *part]), "--label", "shape", "--tag", "id", "-f", name)
+    cli("model", "merge", "first", "rest", "-f", "merged")
+    assert cli("predict", "all.csv", "-i", "merged").out == cli("predict", "all.csv", "-i", "all").out
+    assert cli("model", "info", "merged", "--json").json["rows"] == len(rows)
+    assert f"{len(rows)} rows" in cli("model", "verify", "merged").out
+    assert "perimeter" in cli("model", "export", "merged").out
+    assert "perimeter" in cli("model", "top", "merged", "-n", 999, code=None).out or command == "knn"
+    assert "made them" in cli("model", "merge", "all", trained(cli, "other", LINES[:5]), "-f", "x", code=2).err
 
 
 def test_damage_is_found_by_every_model_command(cli):
