@@ -13,7 +13,11 @@ from streamlearn.cli.groups import (
     learning_options,
     table_options,
 )
-from streamlearn.cli.options import Command, given, option, section
+from streamlearn.cli.options import Command, Number, given, option, section
+
+COSTS = option("--costs", metavar="FILE", help="Choose the class of least expected cost, from this CSV matrix.")
+REJECT = option("--reject", type=Number(most=1), metavar="P", help="Abstain when no class has a probability of P.")
+THRESHOLD_HELP = "Choose the positive class when its probability is P or more."
 
 
 @click.command(cls=Command, short_help="Print a model's prediction for each row.")
@@ -23,6 +27,7 @@ from streamlearn.cli.options import Command, given, option, section
     option(*PREDICTIONS_OUT, metavar="FILE", default="-", help="Write here; .csv or .parquet gives a table."),
     option("--probabilities", is_flag=True, help="Give every class's probability."),
 )
+@section("Decisions", COSTS, option("--threshold", type=Number(most=1), metavar="P", help=THRESHOLD_HELP), REJECT)
 @input_options
 @table_options(hidden=True)
 @feature_options(hidden=True)
@@ -42,6 +47,7 @@ def predict(
 
     \b
       streamlearn predict new.vw -i clicks.model -p scores.txt
+      streamlearn predict new.vw -i clicks.model --threshold 0.2
     """
     from streamlearn.jobs.predict import predict
 

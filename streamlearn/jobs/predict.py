@@ -5,12 +5,14 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from streamlearn.jobs.setup import Setup
-from streamlearn.models.base import Output
+from streamlearn.errors import SettingsError
+from streamlearn.jobs.decisions import Policy, model_setup
+from streamlearn.models.base import Model, Output
+from streamlearn.models.decision import Decision
 from streamlearn.readers.labels import Labels
 from streamlearn.report.predictions import is_table, label_header, open_predictions
 from streamlearn.report.progress import progress
-from streamlearn.storage.atomic import STDOUT_NAMES
+from streamlearn.storage.atomic import STDOUT_NAMES, refuse_overwrite
 
 
 def predict(
@@ -22,10 +24,12 @@ def predict(
     probabilities: bool = False,
 ) -> None:
     """Each batch's predictions are written at once, so a service can send a line and wait for its answer."""
-    setup = Setup(inputs, options, model_in)
+    setup, positive = model_setup(inputs, options, model_in)
     assert setup.saved
     setup.check_outputs(None, predictions_out)
+    refuse_overwrite("-p", predictions_out, [options.get("costs")])
     model = setup.saved.model
+    decision = _decision(Policy.from_options(options), model, positive)
     is_projection = model.output is Output.COORDINATES
     label = label_header(setup.schema) if is_projection and is_table(predictions_out) else None
     may_be_words = (model.classes or is_projection) and not setup.schema.is_table
@@ -33,10 +37,23 @@ def predict(
     on_screen = predictions_out in STDOUT_NAMES and os.isatty(1)
     with (
         open_predictions(
-            predictions_out, setup.schema.tag_header, model, label=label, probabilities=probabilities
+            predictions_out, setup.schema.tag_header, model, label=label, probabilities=probabilities, decision=decision
         ) as write,
         contextlib.nullcontext(str) if on_screen else progress(stream) as update,
     ):
         for batch in batches:
             write(batch, model.predict(batch))
             update()
+
+
+def _decision(policy: Policy, model: Model, positive: str | None) -> Decision | None:
+    if not policy.flags:
+        return None
+    if policy.costs and policy.threshold is not None:
+        raise SettingsError("--costs and --threshold each choose the class; give one of them")
+    if model.output is Output.PROBABILITY:
+        return policy.for_probability(positive)
+    if model.output is not Output.CLASSES:
+        policy.refuse("the model predicts numbers")
+    assert model.classes
+    return policy.for_classes(model.classes.names, positive)

@@ -80,13 +80,17 @@ class _WrittenLabels:
         return pa.array(texts, pa.string()).take(inverse)
 
 
-def _tags(batch: Batch, output: str) -> pa.Array:
+def tag_bytes(batch: Batch) -> pa.Array:
     """A copy, since the batch's buffers are reused. An empty tag is null."""
     offsets, first = batch.tag_offsets, batch.tag_offsets[0]
     present = np.packbits(np.diff(offsets) > 0, bitorder="little")
     buffers = (present, (offsets - first).astype(np.int32), batch.tags[first : offsets[-1]].copy())
+    return pa.Array.from_buffers(pa.binary(), batch.rows, list(map(pa.py_buffer, buffers)))
+
+
+def _tags(batch: Batch, output: str) -> pa.Array:
     try:
-        return pa.Array.from_buffers(pa.binary(), batch.rows, list(map(pa.py_buffer, buffers))).cast(pa.string())
+        return tag_bytes(batch).cast(pa.string())
     except pa.ArrowInvalid:
         problem = f"a tag at or after {batch.place(0)} is not UTF-8"
         raise OutputError(f"can't write {output}: {problem}; name the input's --encoding") from None

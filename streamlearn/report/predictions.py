@@ -12,12 +12,11 @@ from streamlearn.errors import SettingsError
 from streamlearn.features.schema import Schema
 from streamlearn.models.base import Output
 from streamlearn.models.classes import Classes
+from streamlearn.models.decision import ABSTAIN_NAME, TWO_CLASSES, Decision, by_class
 from streamlearn.native.primitives import Array
 from streamlearn.readers.sources import COMPRESSIONS
 from streamlearn.report.prediction_lines import prediction_lines
 from streamlearn.storage.atomic import open_output
-
-_TWO_CLASSES = ["0", "1"]
 
 
 class Described(Protocol):
@@ -44,7 +43,13 @@ def label_header(schema: Schema) -> str | None:
 
 @contextlib.contextmanager
 def open_predictions(
-    path: str, tag: str | None, model: Described, *, label: str | None = None, probabilities: bool = False
+    path: str,
+    tag: str | None,
+    model: Described,
+    *,
+    label: str | None = None,
+    probabilities: bool = False,
+    decision: Decision | None = None,
 ) -> Iterator[Callable[[Batch, Array], None]]:
     """Gives a function that writes a batch's predictions. The file's ending picks the form.
 
@@ -56,39 +61,41 @@ def open_predictions(
         raise SettingsError(f"-p doesn't compress; write to stdout and pipe that, or name the file without {ending}")
     if probabilities and is_number:
         raise SettingsError("--probabilities is for classes, and the model predicts numbers")
+    if probabilities and decision and not is_table(path):
+        raise SettingsError("a line holds a decision or --probabilities; for both, give -p a .csv or .parquet file")
     # The model's own list, which grows as it learns.
-    names = model.classes.names if model.classes and has_classes else _TWO_CLASSES
+    names: Sequence[str] = model.classes.names if model.classes and has_classes else TWO_CLASSES
+    decision = decision or (Decision() if has_classes else None)
 
-    def by_class(predictions: Array) -> Array:
-        return predictions if has_classes else np.column_stack([1 - predictions, predictions])
+    def choose(predictions: Array) -> Array:
+        """Places in `names`, and one past them for no class."""
+        assert decision
+        return decision.choose(predictions) % (len(names) + 1)
 
     def write_lines(batch: Batch, predictions: Array) -> None:
         numbers, choices = None, None
         if probabilities:
             numbers, choices = by_class(predictions), np.tile(np.arange(len(names)), (batch.rows, 1))
-        elif has_classes:
-            choices = predictions.argmax(axis=1, keepdims=True) if names else predictions
+        elif decision:
+            choices = choose(predictions)[:, None] if names else predictions
         else:
             numbers = predictions.reshape(batch.rows, -1)
-        sink.write(prediction_lines(batch, numbers, choices, names, are_probabilities=not is_number))
+        sink.write(prediction_lines(batch, numbers, choices, [*names, ABSTAIN_NAME], are_probabilities=not is_number))
 
     def write_table(batch: Batch, predictions: Array) -> None:
-        if output is Output.COORDINATES:
-            return append(batch, list(predictions.T))
-        first = predictions
-        if has_classes:
-            first = np.array(names, object)[predictions.argmax(axis=1)] if names else np.full(batch.rows, None)
-        return append(batch, [first, *(by_class(predictions).T if probabilities else ())])
+        first = list(predictions.T) if output is Output.COORDINATES else [predictions]
+        if decision:
+            written = np.array([*names, ABSTAIN_NAME], object)
+            first = [written[choose(predictions)] if names else np.full(batch.rows, None)]
+        append(batch, [*first, *(by_class(predictions).T if probabilities else ())])
 
     with open_output(path) as sink:
         if is_table(path):
             from streamlearn.report.prediction_tables import table_writer
 
-            columns: dict[str, type] = {"prediction": str if has_classes else float} | {
-                f"p_{name}": float for name in names if probabilities
-            }
-            if output is Output.COORDINATES:
-                columns = dict.fromkeys(model.coordinate_names, float)
+            first = model.coordinate_names if output is Output.COORDINATES else ["prediction"]
+            columns: dict[str, type] = dict.fromkeys(first, str if decision else float)
+            columns |= {f"p_{name}": float for name in names if probabilities}
             with table_writer(sink, tag, label, columns, parquet=ending == ".parquet") as append:
                 yield write_table
         else:

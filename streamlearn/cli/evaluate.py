@@ -1,0 +1,75 @@
+"""`streamlearn evaluate`"""
+
+import json
+import math
+from typing import Any
+
+import click
+
+from streamlearn.cli.groups import AS_JSON, MODEL_IN, QUIET, feature_options, input_options, table_options
+from streamlearn.cli.options import Command, given, option, section
+from streamlearn.cli.predict import COSTS, REJECT, THRESHOLD_HELP
+from streamlearn.errors import StreamlearnError
+
+_FILE_ONLY = ("prediction_column", "link")
+
+
+def _finite(context: click.Context, parameter: click.Parameter, number: float | None) -> float | None:
+    if number is not None and not math.isfinite(number):
+        raise click.BadParameter("it takes a finite number.")
+    return number
+
+
+@click.command(cls=Command, short_help="Judge a model, or any tool's predictions, on labelled rows.")
+@section(
+    "What to judge",
+    option(*MODEL_IN, metavar="MODEL", help="A model, which holds every setting."),
+    option("--predictions", "predictions_in", metavar="FILE", help="Or a prediction for each row: lines or a table."),
+    option("--prediction-column", metavar="COLUMN", help="The table's column (default 'prediction')."),
+    option(
+        "--loss",
+        aliases=("--loss-function",),
+        type=click.Choice(["logistic", "squared", "softmax"]),
+        metavar="NAME",
+        help="logistic, squared or softmax. By default the predictions show which.",
+    ),
+    option("--link", type=click.Choice(["logistic"]), metavar="logistic", help="The predictions are log-odds."),
+    option("--baseline", metavar="MODEL", help="Compare with this model, on the same rows."),
+)
+@section(
+    "Results",
+    option("--by", metavar="NAME", help="Also give the figures for each value of a column or a namespace."),
+    option("--report", metavar="FILE.html", help="Write a page with the figures and their charts."),
+    option("--require", multiple=True, metavar="TEST", help="Exit with 1 unless this holds, such as 'auc>=0.75'."),
+)
+@section(
+    "Decisions", COSTS, option("--threshold", type=float, callback=_finite, metavar="P", help=THRESHOLD_HELP), REJECT
+)
+@input_options
+@table_options()
+@feature_options(hidden=True)
+@section("Run", AS_JSON, QUIET)
+def evaluate(inputs: tuple[str, ...], data: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Print how good the predictions for labelled rows are, in one pass and bounded memory.
+
+    \b
+      streamlearn evaluate test.vw -i clicks.model --report report.html
+      streamlearn evaluate test.csv --label click --predictions scores.txt --by site
+      streamlearn evaluate test.vw -i new.model --baseline old.model --require 'auc>=baseline.auc'
+    """
+    options = given(options)
+    if ("model_in" in options) == ("predictions_in" in options):
+        raise click.UsageError("give either -i MODEL or --predictions FILE.")
+    if "model_in" in options and options.keys() & _FILE_ONLY:
+        raise click.UsageError("--prediction-column and --link describe --predictions, not a model.")
+
+    from streamlearn.jobs.evaluate import evaluate
+    from streamlearn.report.evaluation_text import evaluation_text
+    from streamlearn.storage.atomic import open_output
+
+    summary = evaluate(data + inputs, options)
+    text = json.dumps(summary, allow_nan=False) if as_json else evaluation_text(summary, options.get("by"))
+    with open_output("-") as sink:
+        sink.write(f"{text}\n".encode(errors="backslashreplace"))
+    if unmet := [each for each in summary.get("requirements", ()) if not each["met"]]:
+        raise StreamlearnError("\n".join(f"{each['require']} is not met: {each['found']}" for each in unmet))

@@ -1,0 +1,64 @@
+"""Evaluation: accumulate over the input, and then summarize, report and check the requirements."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from streamlearn.errors import DataError, SettingsError, quote
+from streamlearn.jobs.accumulate import Accumulation
+from streamlearn.metrics.evaluation import Evaluation
+from streamlearn.metrics.ranking import Ranking
+from streamlearn.metrics.requirements import Requirement
+from streamlearn.metrics.scored import Problem
+from streamlearn.readers.sources import expand
+from streamlearn.storage.atomic import STDOUT_NAMES, check_writable, open_output, refuse_overwrite
+
+_PROMISED_ERROR = 1e-5
+_log = logging.getLogger(__name__)
+
+
+def evaluate(inputs: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The figures of `--json`. For `options`, see `Accumulation`."""
+    requirements = [Requirement.parse(text) for text in options.get("require", ())]
+    if (report := options.get("report")) is not None:
+        if report in STDOUT_NAMES:
+            raise SettingsError("--report takes a file, since the figures go to stdout")
+        files = [options[name] for name in ("model_in", "predictions_in", "baseline", "costs") if name in options]
+        refuse_overwrite("--report", report, expand(inputs) + (expand(files) if files else []))
+        check_writable(report)
+    accumulation = Accumulation(inputs, options)
+    for requirement in requirements:
+        requirement.check_names(accumulation.evaluation.summary())
+    return conclude(accumulation.run(), options, accumulation.stream.name)
+
+
+def conclude(evaluation: Evaluation, options: Mapping[str, Any], input_name: str) -> dict[str, Any]:
+    """All that follows the pass over the rows, which may have been made in parts and merged."""
+    summary = evaluation.summary()
+    _check(evaluation, summary, options, input_name)
+    if "require" in options:
+        summary["requirements"] = [Requirement.parse(text).outcome(summary) for text in options["require"]]
+    if "report" in options:
+        from streamlearn.report.evaluation_page import evaluation_page
+
+        names = [options[name] for name in ("model_in", "predictions_in", "baseline") if name in options]
+        page = evaluation_page(summary, evaluation.tallies, names, input_name, options.get("by"))
+        with open_output(options["report"]) as sink:
+            sink.write(page.encode(errors="backslashreplace"))
+        _log.info(f"report saved to {options['report']}")
+    return summary
+
+
+def _check(evaluation: Evaluation, summary: Mapping[str, Any], options: Mapping[str, Any], input_name: str) -> None:
+    if not summary["rows"]:
+        raise DataError(f"no row of {input_name} has a label, a weight above 0 and a prediction")
+    if evaluation.ignored:
+        _log.warning(f"{evaluation.ignored:,} rows had no label or a weight of 0 and were not judged")
+    if list(summary.get("slices", ())) == [""]:
+        _log.warning(f"no row has anything in {quote(options['by'])}, which --by names")
+    if "positive" in options and summary.get("positive_rate") == 0:
+        _log.warning(f"no label in {input_name} is {quote(options['positive'])}, which --positive names")
+    if evaluation.problem is Problem.BINARY and summary["auc"] is not None:
+        doubt = max(Ranking(tally.table).auc_doubt() for tally in evaluation.tallies)
+        if doubt > _PROMISED_ERROR:
+            _log.warning(f"many scores are too close together to be told apart, so the AUC may be off by {doubt:.1g}")

@@ -1,0 +1,170 @@
+"""A file of predictions from any tool, matched row by row with the input."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamlearn.batch import Batch
+from streamlearn.errors import DataError, SettingsError, quote
+from streamlearn.jobs.predictors import Form, Predictor
+from streamlearn.metrics.scored import FIRST_ROWS
+from streamlearn.models.classes import MAX_CLASSES, class_name
+from streamlearn.models.decision import ABSTAIN, ABSTAIN_NAME, TRUTH
+from streamlearn.native.primitives import Array
+from streamlearn.readers.numbers import FLOAT32_MAX
+from streamlearn.readers.predictions import NUMBER, place_of, read_predictions
+from streamlearn.readers.sources import display_name
+from streamlearn.report.prediction_tables import tag_bytes
+
+_SUM_TOLERANCE = 0.02
+
+
+class FilePredictor(Predictor):
+    """Unless --loss says what the predictions are, the first ones do. `tag` is the column to check their order by."""
+
+    def __init__(self, path: str, options: Mapping[str, Any], tag: str | None) -> None:
+        self.name, self.names = display_name(path), []
+        self._blocks = read_predictions(path, options.get("prediction_column"), tag)
+        self.checks_tags, self._link, self._taken = True, options.get("link"), 0
+        self._held: list[pa.Table] = []
+        self._fill(1)
+        # Rows without a prediction don't show the form, and lines of them have no columns for classes.
+        while self._held and len(self._held) < 100 and not len(self._held[-1].drop(["tag"]).drop_null()):
+            if not self._fill(sum(map(len, self._held)) + 1):
+                break
+        if not self._held:
+            raise DataError(f"{self.name} has no predictions")
+        self._columns = self._held[-1].column_names[3:]
+        self.form = self._find_form(options.get("loss"), options.get("positive"))
+        if self._link and (self.form is not Form.PROBABILITY or self.names):
+            raise SettingsError("--link logistic is for one score a row, with two classes")
+
+    def take(self, batch: Batch) -> Array:
+        if not self._fill(batch.rows):
+            count = sum(map(len, self._held))
+            raise DataError(
+                f"{self.name} has {self._taken + count:,} predictions, and the input has more rows: "
+                f"there is none for {batch.place(count)}"
+            )
+        block = self._first(batch.rows)
+        self._held, self._taken = [self._held[0].slice(batch.rows)], self._taken + batch.rows
+        self._compare_tags(block, batch)
+        if self.form in (Form.CLASS, Form.VERDICT):
+            return self._classes(block)
+        numbers = np.column_stack([self._numbers(block, column) for column in self._columns])
+        if len(self._columns) == 1:
+            return 1 / (1 + np.exp(-numbers[:, 0].clip(-700))) if self._link else numbers[:, 0]
+        wrong = (abs(numbers.sum(axis=1) - 1) > _SUM_TOLERANCE) | ((numbers < 0) | (numbers > 1)).any(axis=1)
+        if wrong.any():
+            raise DataError(f"{place_of(block, wrong.argmax())}: these are not probabilities that add up to 1")
+        numbers[np.isnan(numbers).any(axis=1)] = np.nan
+        return numbers if self.form is Form.PROBABILITIES else numbers[:, self.names.index("1")]
+
+    def finish(self) -> None:
+        if surplus := sum(map(len, self._held)) + sum(map(len, self._blocks)):
+            rows = self._taken
+            raise DataError(f"{self.name} has {rows + surplus:,} predictions, and the input has {rows:,} rows")
+
+    def _find_form(self, loss: str | None, positive: str | None) -> Form:
+        if len(self._columns) > 1:
+            self.names = [class_name(column.removeprefix("p_")) for column in self._columns]
+            if loss == "squared" or len(set(self.names)) < len(self.names) or len(self.names) > MAX_CLASSES:
+                problem = (
+                    "--loss squared is for numbers"
+                    if loss == "squared"
+                    else f"they must be at most {MAX_CLASSES:,}, all different"
+                )
+                raise DataError(f"{self.name} has the probabilities of classes, and {problem}")
+            # A model of two classes calls them 0 and 1, whatever the labels were.
+            return Form.PROBABILITY if sorted(self.names) == ["0", "1"] and loss != "softmax" else Form.PROBABILITIES
+        if loss == "squared" or (self._link and loss != "softmax"):
+            return Form.NUMBER if loss == "squared" else Form.PROBABILITY
+        self._fill(FIRST_ROWS)
+        first = self._first(FIRST_ROWS)["prediction"].drop_null()
+        names = {class_name(_text(value)).lower() for value in first.unique()} - {ABSTAIN_NAME}
+        numbers = [float(name) for name in names if re.fullmatch(NUMBER, name)]
+        if loss != "softmax" and names <= TRUTH.keys():
+            return Form.VERDICT
+        # A stray word among fractions is a fault, to be reported with its line.
+        is_class = all(map(float.is_integer, numbers)) and (loss is None or not numbers)
+        if loss == "softmax" or is_class:
+            return Form.CLASS
+        if all(0 <= number <= 1 for number in numbers):
+            return Form.PROBABILITY
+        return Form.SCORE if loss or positive is not None else Form.SCORE_OR_NUMBER
+
+    def _fill(self, rows: int) -> bool:
+        while sum(map(len, self._held)) < rows:
+            if (block := next(self._blocks, None)) is None:
+                return False
+            self._held += [block] if len(block) else []
+        return True
+
+    def _first(self, rows: int) -> pa.Table:
+        """Joins the blocks that are held."""
+        for block in self._held:
+            if block.column_names[3:] != self._columns and len(block.drop(["tag"]).drop_null()):
+                raise DataError(f"{place_of(block, 0)}: the classes differ from those of the first predictions")
+        try:
+            self._held = [pa.concat_tables(self._held, promote_options="default")]
+        except pa.ArrowException:
+            raise DataError(f"the files in {self.name} don't all hold one type of prediction") from None
+        return self._held[0].slice(0, rows)
+
+    def _numbers(self, block: pa.Table, column: str) -> Array:
+        cells = block[column]
+        try:
+            numbers: Array = cells.cast(pa.float64()).to_numpy()
+            wrong = np.flatnonzero(abs(numbers) > FLOAT32_MAX)
+        except (pa.ArrowInvalid, UnicodeError):
+            fits = pc.match_substring_regex(cells.cast(pa.binary()), f"^{NUMBER}$").fill_null(True)
+            wrong = np.flatnonzero(pc.invert(fits))
+        if wrong.size:
+            raise DataError(f"{place_of(block, wrong[0])}: {quote(_text(cells[wrong[0]]))} is not a finite number")
+        return numbers
+
+    def _classes(self, block: pa.Table) -> Array:
+        cells = block["prediction"].combine_chunks().dictionary_encode()
+        known = {name: number for number, name in enumerate(self.names)} | {ABSTAIN_NAME: ABSTAIN}
+        numbers = []
+        for at, name in enumerate(class_name(_text(value)) for value in cells.dictionary):
+            problem = None
+            if self.form is Form.VERDICT and name != ABSTAIN_NAME:
+                known[name] = TRUTH.get(name.lower(), 0)
+                if name.lower() not in TRUTH:
+                    problem = "is unlike the first predictions, which were of two classes; --loss names their kind"
+            elif name not in known:
+                known[name] = len(self.names)
+                self.names.append(name)
+                if len(self.names) > MAX_CLASSES:
+                    problem = f"exceeds the limit of {MAX_CLASSES:,} classes; for numbers or scores, give --loss"
+            if problem:
+                raise DataError(f"{place_of(block, cells.indices.index(at).as_py())}: {quote(name)} {problem}")
+            numbers.append(known[name])
+        found: Array = np.array([*numbers, np.nan])[cells.indices.fill_null(len(numbers)).to_numpy()]
+        return found
+
+    def _compare_tags(self, block: pa.Table, batch: Batch) -> None:
+        if not self.checks_tags or block["tag"].null_count == len(block):
+            return
+        ours, theirs = tag_bytes(batch), block["tag"].cast(pa.binary())
+        differ = pc.and_(pc.not_equal(ours, theirs), pc.not_equal(theirs, b""))
+        for row in np.flatnonzero(differ.fill_null(False)).tolist():
+            expected, found = (class_name(" ".join(_text(tags[row]).split()).lstrip("'")) for tags in (ours, theirs))
+            if found and found != expected:
+                raise DataError(
+                    f"{place_of(block, row)} has the tag {quote(found)}, and {batch.place(row)} has {quote(expected)}; "
+                    "predictions must be in the order of the rows"
+                    + ", and in a table if classes have spaces"
+                    * found.endswith(" " + expected)
+                )
+
+
+def _text(value: pa.Scalar) -> str:
+    if pa.types.is_floating(value.type):
+        return str(value.as_py())
+    return str(value.as_buffer().to_pybytes().decode(errors="backslashreplace"))

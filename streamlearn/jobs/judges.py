@@ -1,0 +1,215 @@
+"""Turns each form of prediction into the rows that metrics accumulate."""
+
+import logging
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from streamlearn.batch import Batch
+from streamlearn.errors import SettingsError, quote
+from streamlearn.jobs.decisions import Policy
+from streamlearn.jobs.predictors import Form, Predictor
+from streamlearn.metrics.scored import Problem, Scored, Task
+from streamlearn.models.classes import Classes, class_name
+from streamlearn.models.decision import ABSTAIN, Decision, positive_class, same_class
+from streamlearn.native.primitives import Array
+
+_ONLY_CLASSES = "the predictions are classes, not probabilities"
+_ONLY_SCORES = "the predictions are not between 0 and 1; if they are log-odds, give --link logistic"
+_log = logging.getLogger(__name__)
+
+
+class Judge(ABC):
+    task: Task
+    classes: list[str]
+    positive: str | None = None
+
+    def targets(self, batch: Batch) -> Array:
+        """The labels as `score` takes them, and NaN for none."""
+        return batch.labels
+
+    @abstractmethod
+    def score(self, targets: Array, weights: Array, predictions: Array) -> Scored:
+        """Every row has a target and a prediction."""
+
+    def finish(self) -> None:  # noqa: B027
+        """Warn of what looks wrong, now that the input has ended."""
+
+
+def judge_for(predictor: Predictor, policy: Policy, positive: str | None, labels: Classes) -> Judge:
+    """`labels` numbers the classes for every judge of a run."""
+    if predictor.form is Form.NUMBER:
+        policy.refuse(f"{predictor.name} gives numbers")
+        return _Numbers()
+    if predictor.form in (Form.CLASS, Form.VERDICT):
+        policy._replace(costs=None).refuse(f"{predictor.name} gives only classes")
+    if predictor.form not in (Form.CLASS, Form.PROBABILITIES):
+        return _TwoClasses(predictor, policy, positive)
+    if positive is not None or (predictor.form is Form.PROBABILITIES and len(predictor.names) == 2):
+        return _OneOfClasses(predictor, policy, positive, labels)
+    return _ManyClasses(predictor, policy, labels)
+
+
+def _number_labels(labels: Classes, batch: Batch) -> Array:
+    numbers = labels.number(batch)
+    if (new := np.flatnonzero((numbers < 0) & (batch.importances > 0))).size:
+        for row in np.sort(new[np.unique(batch.labels[new], return_index=True)[1]]).tolist():
+            if class_name(batch.label_name(row)) not in labels.names:
+                labels.add(batch, row)
+        numbers = labels.number(batch)
+    return numbers
+
+
+def _costs(matrix: Array | None, targets: Array, choices: Array) -> Array:
+    return np.zeros(len(targets)) if matrix is None else matrix[targets.astype(np.int64), choices.astype(np.int64)]
+
+
+class _Numbers(Judge):
+    def __init__(self) -> None:
+        self.task, self.classes = Task(Problem.REGRESSION), []
+
+    def score(self, targets: Array, weights: Array, predictions: Array) -> Scored:
+        return Scored(targets, weights, predictions, *np.zeros((2, len(targets))))
+
+
+class _Binary(Judge):
+    def __init__(self, policy: Policy, positive: str | None, threshold: float | None, reason: str | None) -> None:
+        self.positive, self._matrix = positive or "1", policy.two_class_costs(positive)
+        self.classes = ["0", "1"] if positive is None else [f"not {positive}", positive]
+        costs = None if self._matrix is None else tuple(map(tuple, self._matrix.tolist()))
+        if costs and policy.threshold is None and reason is None:
+            alarm, miss = costs[0][1] - costs[0][0], costs[1][0] - costs[1][1]
+            threshold = alarm / (alarm + miss) if alarm + miss > 0 else None
+        if reason is None and not 0 <= (policy.threshold or 0) <= 1:
+            raise SettingsError("the predictions are probabilities, so --threshold is from 0 to 1")
+        self.task = Task(Problem.BINARY, reason, threshold, bool(costs), costs, policy.reject is not None)
+
+    def _scored(self, targets: Array, weights: Array, values: Array, choices: Array) -> Scored:
+        return Scored(targets, weights, values, choices, _costs(self._matrix, targets, choices))
+
+    def _verdicts(self, targets: Array, weights: Array, choices: Array) -> Scored:
+        return self._scored(targets, weights, np.where(choices == ABSTAIN, 0.5, choices), choices)
+
+
+class _TwoClasses(_Binary):
+    """One value a row, with labels that the reader has already made positive or not."""
+
+    def __init__(self, predictor: Predictor, policy: Policy, positive: str | None) -> None:
+        self._decision = None
+        reason: str | None = _ONLY_CLASSES
+        if predictor.form is Form.PROBABILITY:
+            self._decision, reason = policy.for_probability(positive), None
+        elif predictor.form is Form.SCORE:
+            Policy(reject=policy.reject).refuse(_ONLY_SCORES)
+            self._decision, reason = Decision(1, policy.threshold or 0.0), _ONLY_SCORES
+        super().__init__(policy, positive, self._decision.threshold if self._decision else None, reason)
+
+    def targets(self, batch: Batch) -> Array:
+        return np.maximum(batch.labels, 0)
+
+    def score(self, targets: Array, weights: Array, predictions: Array) -> Scored:
+        if self._decision is None:
+            return self._verdicts(targets, weights, predictions)
+        return self._scored(targets, weights, predictions, self._decision.choose(predictions))
+
+
+class _OneOfClasses(_Binary):
+    """One of the named classes against the other, or against all the others."""
+
+    def __init__(self, predictor: Predictor, policy: Policy, positive: str | None, labels: Classes) -> None:
+        self._names, self._labels, self._decision, self._name = predictor.names, labels, None, predictor.name
+        self._was_named = positive is not None
+        if predictor.form is Form.CLASS:
+            super().__init__(policy, positive, None, _ONLY_CLASSES)
+            return
+        place, is_pair = positive_class(self._names, positive), len(self._names) == 2
+        assert place is not None
+        if not is_pair and policy.costs:
+            raise SettingsError(
+                f"{predictor.name} has {len(self._names):,} classes; with --costs, leave out --positive"
+            )
+        threshold = 0.5 if policy.threshold is None else policy.threshold
+        self._decision = (policy if is_pair else policy._replace(threshold=threshold)).for_classes(
+            self._names, positive
+        )
+        super().__init__(policy, self._names[place], threshold, None)
+        self.classes[0] = self._names[1 - place] if is_pair else self.classes[0]
+
+    def targets(self, batch: Batch) -> Array:
+        numbers = _number_labels(self._labels, batch)
+        return np.where(np.isnan(numbers), np.nan, np.isin(numbers, self._positives(self._labels.names)))
+
+    def score(self, targets: Array, weights: Array, predictions: Array) -> Scored:
+        if self._decision is None:
+            choices = np.where(predictions == ABSTAIN, ABSTAIN, np.isin(predictions, self._positives(self._names)))
+            return self._verdicts(targets, weights, choices)
+        place, choices = self._decision.positive, self._decision.choose(predictions)
+        return self._scored(
+            targets, weights, predictions[:, place], np.where(choices == ABSTAIN, ABSTAIN, choices == place)
+        )
+
+    def finish(self) -> None:
+        known = {*self._names, *(self._labels.names[at] for at in self._positives(self._labels.names))}
+        if not self._was_named and (others := [name for name in self._labels.names if name not in known]):
+            _log.warning(f"{self._name} has no class {quote(others[0])}, so such rows count as negative")
+
+    def _positives(self, names: list[str]) -> list[int]:
+        assert self.positive is not None
+        if self._decision and self.positive in names:
+            return [names.index(self.positive)]
+        # Another spelling stands for the positive class, unless it is a class of its own.
+        rivals = self._names if self._decision else ()
+        return [at for at, name in enumerate(names) if same_class(name, self.positive) and name not in rivals]
+
+
+class _ManyClasses(Judge):
+    def __init__(self, predictor: Predictor, policy: Policy, labels: Classes) -> None:
+        self._predictor, self._policy, self._labels, self.classes = predictor, policy, labels, labels.names
+        is_hard = predictor.form is Form.CLASS
+        self._decision = None if is_hard else policy.for_classes(predictor.names, None)
+        reason, rejects = _ONLY_CLASSES if is_hard else None, policy.reject is not None
+        self.task = Task(Problem.MULTICLASS, reason, has_costs=policy.costs is not None, rejects=rejects)
+        self._sizes, self._seen = (-1, -1), np.zeros(0, bool)
+        self._align()
+
+    def targets(self, batch: Batch) -> Array:
+        return _number_labels(self._labels, batch)
+
+    def score(self, targets: Array, weights: Array, predictions: Array) -> Scored:
+        self._align()
+        labels = targets.astype(np.int64)
+        self._seen[labels] = True
+        if self._decision:
+            chosen, columns = self._decision.choose(predictions), self._columns[labels]
+            values = np.where(columns < 0, 0, predictions[np.arange(len(labels)), columns])
+        else:
+            chosen, values = predictions.astype(np.int64), np.zeros(len(labels))
+        return Scored(targets, weights, values, self._places[chosen], _costs(self._matrix, labels, chosen))
+
+    def finish(self) -> None:
+        name, unknown = self._predictor.name, np.flatnonzero(self._seen & (self._columns < 0))
+        unused = [self.classes[at] for at in self._places[:-1] if not self._seen[at]]
+        if unknown.size and self._decision:
+            more = f" and {len(unknown) - 1:,} more" * (len(unknown) > 1)
+            _log.warning(f"{name} lacks the class {quote(self.classes[unknown[0]])}{more}, so such rows count as wrong")
+        elif unknown.size and unused:
+            absent = quote(self.classes[unknown[0]])
+            _log.warning(
+                f"{name} never predicts the label {absent}, and predicts {quote(unused[0])}, which is no label. "
+                "If its classes have spaces, give it as a table; if they are numbers or scores, give --loss"
+            )
+
+    def _align(self) -> None:
+        """Match the predictor's classes with the run's, either of which may have grown."""
+        names = self._predictor.names
+        if self._sizes == (len(names), len(self.classes)):
+            return
+        self.classes += [name for name in names if name not in self.classes]
+        self._sizes = len(names), len(self.classes)
+        # ABSTAIN indexes from the end, so each of these has one more entry for it.
+        self._places = np.array([*map(self.classes.index, names), ABSTAIN])
+        costs = self._policy.costs
+        self._matrix = np.pad(costs.between(self.classes, names), ((0, 0), (0, 1))) if costs else None
+        self._columns = np.full(len(self.classes), -1)
+        self._columns[self._places[:-1]] = np.arange(len(names))
+        self._seen = np.pad(self._seen, (0, len(self.classes) - len(self._seen)))

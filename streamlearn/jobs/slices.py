@@ -1,0 +1,72 @@
+"""Which slices of --by each row is in."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from streamlearn.batch import Batch
+from streamlearn.errors import DataError, quote
+from streamlearn.features.tokens import name_bytes, namespace_id
+from streamlearn.metrics.evaluation import MAX_SLICES
+from streamlearn.native.primitives import Array
+
+
+class Slicer(ABC):
+    """Rows that have no value are in the slice named ''."""
+
+    def __init__(self, by: str) -> None:
+        self.by, self.names = by, [""]
+        self._numbers = {"": 0}
+
+    @abstractmethod
+    def members(self, batch: Batch) -> tuple[Array, Array]:
+        """Rows in rising order, and for each a place in `names`."""
+
+    def _number(self, name: str, batch: Batch, row: int) -> int:
+        if name not in self._numbers:
+            if len(self.names) > MAX_SLICES:
+                problem = f"--by {quote(self.by)} exceeds the limit of {MAX_SLICES:,} slices"
+                raise DataError(f"{batch.place(row)}: {problem}; slice by something with fewer values")
+            self._numbers[name] = len(self.names)
+            self.names.append(name)
+        return self._numbers[name]
+
+
+class ColumnSlicer(Slicer):
+    """The column is read as the tag, which keeps its text whatever the model makes of it."""
+
+    def members(self, batch: Batch) -> tuple[Array, Array]:
+        from streamlearn.report.prediction_tables import tag_bytes
+
+        cells = tag_bytes(batch).fill_null(b"").dictionary_encode()
+        places = cells.indices.to_numpy()
+        names = [value.decode(errors="backslashreplace") for value in cells.dictionary.to_pylist()]
+        numbers = np.array([self._numbers.get(name, -1) for name in names])
+        for at in np.flatnonzero(numbers < 0).tolist():
+            numbers[at] = self._number(names[at], batch, int((places == at).argmax()))
+        return np.arange(batch.rows), numbers[places]
+
+
+class NamespaceSlicer(Slicer):
+    """Each feature of the namespace is a slice."""
+
+    def __init__(self, by: str) -> None:
+        super().__init__(by)
+        self._namespace = namespace_id(name_bytes(by))
+        self._by_hash: dict[int, int] = {}
+
+    def members(self, batch: Batch) -> tuple[Array, Array]:
+        start = batch.offsets[0]
+        features = start + np.flatnonzero(batch.namespaces[start : batch.offsets[-1]] == self._namespace)
+        counts = np.diff(features.searchsorted(batch.offsets))
+        rows = np.repeat(np.arange(batch.rows), counts)
+        hashes, firsts, places = np.unique(batch.hashes[features], return_index=True, return_inverse=True)
+        numbers = np.array([self._by_hash.get(key, -1) for key in hashes.tolist()], np.int64)
+        new = np.flatnonzero(numbers < 0)
+        for at in new[firsts[new].argsort()].tolist():
+            name = batch.origin.feature_name(int(features[firsts[at]])).removeprefix(self.by + "^")
+            numbers[at] = self._by_hash[int(hashes[at])] = self._number(name, batch, int(rows[firsts[at]]))
+        pairs = np.sort(np.append(rows << 16 | numbers[places], np.flatnonzero(counts == 0) << 16))
+        # A feature that a row has twice still puts it in the slice once.
+        pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])]
+        return pairs >> 16, pairs & 0xFFFF

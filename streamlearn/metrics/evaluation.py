@@ -1,0 +1,152 @@
+"""All that `evaluate` accumulates. Those of different rows can be pickled, and merged into that of them all."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from streamlearn.errors import DataError
+from streamlearn.metrics.classification import BinaryTally, MulticlassTally
+from streamlearn.metrics.figures import amount
+from streamlearn.metrics.paired import Paired
+from streamlearn.metrics.regression import RegressionTally
+from streamlearn.metrics.scored import Chunks, Problem, Scored, Task
+from streamlearn.metrics.tally import Tally
+from streamlearn.models.decision import class_order
+from streamlearn.native.primitives import Array
+
+MAX_SLICES = 10_000
+# How many scores are told apart: for all rows, and for all slices together.
+SCORE_ENTRIES, _SLICE_ENTRIES = 2**19, 2**21
+_WIDTH = len(Scored._fields)
+_TALLIES: dict[Problem, type[Tally]] = {
+    Problem.BINARY: BinaryTally,
+    Problem.MULTICLASS: MulticlassTally,
+    Problem.REGRESSION: RegressionTally,
+}
+
+
+class Evaluation:
+    """Rows give their classes and slices as places in `classes` and `slice_names`, which the caller may extend."""
+
+    def __init__(self, tasks: Sequence[Task], classes: list[str], slice_names: list[str] | None = None) -> None:
+        """`tasks` has the model's, and then the baseline's if there is one."""
+        self.tasks, self.classes, self.slice_names = list(tasks), classes, slice_names
+        self.skipped = self.ignored = 0
+        self.tallies = [_TALLIES[task.problem](task, SCORE_ENTRIES) for task in tasks]
+        self._paired = Paired(tasks[0]) if len(tasks) > 1 else None
+        self._slices: dict[str, list[Tally]] = {}
+        self._confusion = np.zeros((0, 0))
+        self._chunks, self._slice_chunks = Chunks(), Chunks()
+
+    @property
+    def problem(self) -> Problem:
+        return self.tasks[0].problem
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.flush()
+        return vars(self)
+
+    def add(self, scored: Sequence[Scored], members: tuple[Array, Array] | None = None) -> None:
+        """The same rows for each task. `members` pairs rows with their slices, of which a row may have several."""
+        columns = list(itertools.chain(*scored))
+        for chunk in self._chunks.add(columns):
+            self._add_chunk(chunk)
+        if members is not None:
+            for chunk in self._slice_chunks.add([*(column[members[0]] for column in columns), members[1]]):
+                self._add_to_slices(chunk)
+
+    def flush(self) -> None:
+        """Bring `tallies` up to date."""
+        for chunk in self._chunks.drain():
+            self._add_chunk(chunk)
+        for chunk in self._slice_chunks.drain():
+            self._add_to_slices(chunk)
+
+    def merge(self, other: Self) -> None:
+        if other.tasks != self.tasks:
+            raise DataError("the parts of the input were not judged alike; name the kind of predictions with --loss")
+        self.flush()
+        other.flush()
+        known = set(self.classes)
+        self.classes += [name for name in other.classes if name not in known]
+        places = np.array(list(map(self.classes.index, other.classes)), np.int64)
+        self.skipped, self.ignored = self.skipped + other.skipped, self.ignored + other.ignored
+        self._grown_confusion()[np.ix_(places, places)] += other._grown_confusion()
+        if self._paired and other._paired:
+            self._paired.merge(other._paired)
+        self._open_slices(list(other._slices))
+        groups = [(self.tallies, other.tallies), *((self._slices[name], each) for name, each in other._slices.items())]
+        for ours, theirs in groups:
+            for tally, part in zip(ours, theirs, strict=True):
+                tally.merge(part, places)
+
+    def summary(self) -> dict[str, Any]:
+        """The figures of `--json`."""
+        self.flush()
+        found = self._figures(self.tallies)
+        found = {"rows": found["rows"], "skipped": self.skipped, "ignored": self.ignored} | found
+        if self.problem is not Problem.REGRESSION:
+            order = list(range(len(self.classes)))
+            if self.problem is Problem.MULTICLASS:
+                order.sort(key=lambda number: class_order(self.classes[number]))
+            found["classes"] = [self.classes[number] for number in order]
+            found["confusion"] = [
+                list(map(amount, row)) for row in self._grown_confusion()[np.ix_(order, order)].tolist()
+            ]
+        if isinstance(self.tallies[0], MulticlassTally):
+            each = self.tallies[0].per_class(self.classes)
+            found["per_class"] = {name: each[name] for name in found["classes"]}
+        if self._paired:
+            pair = self.tallies[0], self.tallies[1]
+            found["comparison"] = self._paired.figures(pair, found, found["baseline"]).to_json()
+        if self.slice_names is not None:
+            names = sorted(self._slices, key=lambda name: (-self._slices[name][0].rows, class_order(name)))
+            found["slices"] = {name: self._figures(self._slices[name]) for name in names}
+        return found
+
+    def _figures(self, tallies: Sequence[Tally]) -> dict[str, Any]:
+        ours, *theirs = (tally.figures().to_json() for tally in tallies)
+        return ours | ({"baseline": theirs[0]} if theirs else {})
+
+    def _add_chunk(self, chunk: Array) -> None:
+        scored = _split(chunk)
+        for tally, rows in zip(self.tallies, scored, strict=True):
+            tally.add(rows)
+        if self._paired:
+            self._paired.add(*scored)
+        if size := len(self.classes):
+            rows = scored[0]
+            cells = (rows.labels * size + np.maximum(rows.choices, 0)).astype(np.int64)
+            self._grown_confusion()[:] += np.bincount(cells, rows.weights * (rows.choices >= 0), size**2).reshape(
+                size, size
+            )
+
+    def _add_to_slices(self, chunk: Array) -> None:
+        assert self.slice_names is not None
+        numbers = chunk[-1].astype(np.int16)
+        counts = np.bincount(numbers)
+        names = [self.slice_names[number] for number in np.flatnonzero(counts).tolist()]
+        self._open_slices(names)
+        grouped = chunk[:-1].take(numbers.argsort(kind="stable"), axis=1)
+        for name, part in zip(names, np.split(grouped, counts[counts > 0].cumsum()[:-1], axis=1), strict=True):
+            for tally, rows in zip(self._slices[name], _split(part), strict=True):
+                tally.add(rows)
+
+    def _open_slices(self, names: Sequence[str]) -> None:
+        """Slices share a fixed number of entries, so more of them leave fewer for each."""
+        if new := [name for name in names if name not in self._slices]:
+            tasks = [dataclasses.replace(task, charts=False) for task in self.tasks]
+            self._slices |= {name: [_TALLIES[task.problem](task, SCORE_ENTRIES) for task in tasks] for name in new}
+            for tally in itertools.chain(*self._slices.values()):
+                tally.table.limit(_SLICE_ENTRIES >> (len(self._slices) - 1).bit_length())
+
+    def _grown_confusion(self) -> Array:
+        self._confusion = np.pad(self._confusion, (0, len(self.classes) - len(self._confusion)))
+        return self._confusion
+
+
+def _split(chunk: Array) -> list[Scored]:
+    return [Scored(*chunk[start : start + _WIDTH]) for start in range(0, len(chunk), _WIDTH)]

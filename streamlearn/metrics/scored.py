@@ -1,0 +1,82 @@
+"""What is judged: the kind of task, and rows with their labels and predictions."""
+
+import enum
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.native.primitives import Array
+
+CHUNK_ROWS = 2**16
+# How many rows show what kind of predictions a file holds.
+FIRST_ROWS = 10_000
+# As in scikit-learn, so that one confident miss costs 36 and not infinity.
+_LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
+
+
+class Problem(enum.Enum):
+    BINARY = "two classes"
+    MULTICLASS = "many classes"
+    REGRESSION = "numbers"
+
+
+@dataclass(frozen=True)
+class Task:
+    problem: Problem
+    # Why the predictions are not probabilities, if they aren't.
+    no_probabilities: str | None = None
+    threshold: float | None = None
+    has_costs: bool = False
+    # With two classes: the costs, actual by predicted, with the negative class first.
+    costs: tuple[tuple[float, ...], ...] | None = None
+    rejects: bool = False
+    # Whether to keep what only the report's charts need.
+    charts: bool = False
+
+
+class Scored(NamedTuple):
+    """Float64 columns. Classes are numbered, and of two the positive one is 1."""
+
+    labels: Array
+    weights: Array
+    values: Array  # the positive class's probability or score, the actual class's probability, or the number
+    choices: Array  # the predicted class, which is negative for none
+    costs: Array  # that of the choice
+
+
+def log_losses(rows: Scored, problem: Problem) -> Array:
+    actual = abs(1 - rows.labels - rows.values) if problem is Problem.BINARY else rows.values
+    losses: Array = -np.log(np.clip(actual, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
+    return losses
+
+
+def weighted_sum(weights: Array, values: Array) -> float:
+    """Not a dot product, whose rounding depends on the threads of the linear algebra library."""
+    return float((weights * values).sum())
+
+
+class Chunks:
+    """Regroups rows in chunks of one size, so that sums don't depend on where batches end."""
+
+    def __init__(self) -> None:
+        self._buffer, self._filled = np.empty((0, 0)), 0
+
+    def add(self, columns: Sequence[Array]) -> Iterator[Array]:
+        """Each chunk that fills up, as columns x rows. It is valid until the next is asked for."""
+        if not self._buffer.size:
+            self._buffer = np.empty((len(columns), CHUNK_ROWS))
+        done, rows = 0, len(columns[0])
+        while count := min(rows - done, CHUNK_ROWS - self._filled):
+            for held, column in zip(self._buffer, columns, strict=True):
+                held[self._filled : self._filled + count] = column[done : done + count]
+            done, self._filled = done + count, (self._filled + count) % CHUNK_ROWS
+            if not self._filled:
+                yield self._buffer
+
+    def drain(self) -> list[Array]:
+        """The chunk that is partly filled, if there is one."""
+        rest = [self._buffer[:, : self._filled]] if self._filled else []
+        self._buffer, self._filled = np.empty((0, 0)), 0
+        return rest

@@ -1,0 +1,46 @@
+"""What the accumulator of each kind of task offers."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+from streamlearn.metrics.figures import Figures, amount
+from streamlearn.metrics.score_table import ScoreTable
+from streamlearn.metrics.scored import Scored, Task
+from streamlearn.native.primitives import Array
+
+# Enough for any chart.
+CHART_ENTRIES = 2**14
+
+
+class Tally(ABC):
+    """The sums over one model's predictions for one set of rows."""
+
+    def __init__(self, task: Task, capacity: int) -> None:
+        self.task, self.rows, self.weight, self.table = task, 0, 0.0, ScoreTable(capacity)
+
+    def add(self, rows: Scored) -> None:
+        """There is at least one row, and every weight is above 0."""
+        self.rows, self.weight = self.rows + len(rows.labels), self.weight + float(rows.weights.sum())
+        self._add(rows)
+
+    def merge(self, other: Self, places: Array) -> None:
+        """`places` gives the number that each of the other's classes has here."""
+        self.rows, self.weight = self.rows + other.rows, self.weight + other.weight
+        self.table.merge(other.table)
+        self._merge(other, places)
+
+    def figures(self) -> Figures:
+        figures = Figures()
+        figures.put("rows", self.rows)
+        figures.put("weight", amount(self.weight))
+        self._describe(figures)
+        return figures
+
+    @abstractmethod
+    def _add(self, rows: Scored) -> None: ...
+
+    @abstractmethod
+    def _merge(self, other: Self, places: Array) -> None: ...
+
+    @abstractmethod
+    def _describe(self, figures: Figures) -> None: ...

@@ -1,0 +1,24 @@
+"""An evaluation's summary for a terminal."""
+
+from streamlearn.report.evaluation_tables import Summary, Table, confusion_table, detail_tables, figures_table, headline
+
+_MOST_CLASSES, _MOST_SLICES = 20, 50
+
+
+def evaluation_text(summary: Summary, by: str | None) -> str:
+    tables = [figures_table(summary)]
+    if len(summary.get("classes", ())) > _MOST_CLASSES:
+        tables.append(Table("The confusion matrix is too wide to print; --json and --report have it", []))
+    elif "classes" in summary:
+        tables.append(confusion_table(summary))
+    return "\n\n".join([headline(summary), *map(_aligned, [*tables, *detail_tables(summary, by, _MOST_SLICES)])])
+
+
+def _aligned(table: Table) -> str:
+    widths = [max(map(len, column)) for column in zip(*table.rows, strict=True)]
+    signs = ["<" if column in (0, *table.words) else ">" for column in range(len(widths))]
+    lines = [
+        "  ".join(f"{cell:{sign}{width}}" for cell, sign, width in zip(row, signs, widths, strict=True)).rstrip()
+        for row in table.rows
+    ]
+    return "\n".join(filter(None, [table.title, *lines]))

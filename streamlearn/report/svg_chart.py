@@ -1,0 +1,86 @@
+"""Line charts and histograms as inline SVG, coloured by the page's style sheet."""
+
+import math
+from collections.abc import Sequence
+from html import escape
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from streamlearn.native.primitives import Array
+
+_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 440, 330, 66, 416, 12, 284
+
+
+class Axis(NamedTuple):
+    title: str
+    low: float = 0.0
+    high: float = 1.0
+    logarithmic: bool = False
+
+    @classmethod
+    def around(cls, title: str, values: Array, *, logarithmic: bool = False) -> Self:
+        low, high = float(values.min()), float(values.max())
+        if high - low <= 1e-12 * abs(high):
+            margin = abs(high) / 10 or 1
+            low, high = low - margin, high + margin
+        return cls(title, low, high, logarithmic)
+
+    def shares(self, values: Array) -> Array:
+        """How far along the axis each value is, from 0 to 1."""
+        points = np.append([self.low, self.high], np.clip(values, self.low, self.high))
+        points = np.log(points) if self.logarithmic else points
+        shares: Array = (points[2:] - points[0]) / (points[1] - points[0])
+        return shares
+
+    def edges(self, bins: int) -> Array:
+        return (np.geomspace if self.logarithmic else np.linspace)(self.low, self.high, bins + 1)
+
+    def ticks(self) -> dict[float, str]:
+        if self.logarithmic:
+            powers = range(math.ceil(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)
+            if len(powers) > 1:
+                return {10.0**power: f"{10.0**power:g}" for power in powers[:: len(powers) // 7 + 1]}
+        digits = math.log10(max(abs(self.low), abs(self.high)) / (self.high - self.low))
+        rough = (self.high - self.low) / (6 if digits < 3 else 3)
+        unit = 10.0 ** math.floor(math.log10(rough))
+        step = unit * next(factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
+        counts = range(math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9) + 1)
+        return {count * step: f"{count * step:,.{max(6, int(digits) + 3)}g}" for count in counts}
+
+
+class Series(NamedTuple):
+    """`style` holds the classes that the style sheet draws it by: first, second or guide, and dots or filled."""
+
+    name: str
+    x: Array
+    y: Array
+    style: str
+
+
+def chart(title: str, caption: str, x: Axis, y: Axis, series: Sequence[Series]) -> str:
+    def across(values: Array) -> list[float]:
+        return [round(_LEFT + share * (_RIGHT - _LEFT), 1) for share in x.shares(values).tolist()]
+
+    def up(values: Array) -> list[float]:
+        return [round(_BOTTOM - share * (_BOTTOM - _TOP), 1) for share in y.shares(values).tolist()]
+
+    parts = []
+    for at, text in zip(across(np.array(list(x.ticks()))), x.ticks().values(), strict=True):
+        parts.append(f'<path class="grid" d="M{at} {_TOP}V{_BOTTOM}"/><text x="{at}" y="{_BOTTOM + 17}">{text}</text>')
+    for at, text in zip(up(np.array(list(y.ticks()))), y.ticks().values(), strict=True):
+        parts.append(f'<path class="grid" d="M{_LEFT} {at}H{_RIGHT}"/>')
+        parts.append(f'<text class="end" x="{_LEFT - 6}" y="{at + 4:.1f}">{text}</text>')
+    parts.append(f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_HEIGHT - 8}">{escape(x.title)}</text>')
+    parts.append(f'<text transform="translate(11 {(_TOP + _BOTTOM) / 2}) rotate(-90)">{escape(y.title)}</text>')
+    for each in reversed(series):
+        points = [f"{left},{top}" for left, top in zip(across(each.x), up(each.y), strict=True)]
+        parts.append(f'<polyline class="{each.style}" points="{" ".join(points)}"/>')
+        if "dots" in each.style:
+            parts.append(f'<path class="{each.style}" d="{"".join(f"M{point}h0" for point in points)}"/>')
+    legend = "".join(f'<span><i class="{each.style}"></i>{escape(each.name)}</span>' for each in series if each.name)
+    return (
+        f'<figure><h3>{escape(title)}</h3><div class="legend">{legend}</div>'
+        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{escape(title)}">{"".join(parts)}</svg>'
+        f"<figcaption>{escape(caption)}</figcaption></figure>"
+    )
