@@ -1,5 +1,6 @@
 """`streamlearn tsne`"""
 
+import os
 from typing import Any
 
 import click
@@ -38,6 +39,8 @@ def tsne(
     """
     from streamlearn.jobs.tsne import tsne
 
+    # Threads that spin while they wait make a busy machine several times slower.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     takes_stdout("-p", predictions_out, as_json)
     if predictions_out is None and options["plot"] is None and not as_json:
         predictions_out = "-"

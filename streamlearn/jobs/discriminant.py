@@ -6,10 +6,10 @@ from typing import Any
 
 from streamlearn.errors import SettingsError
 from streamlearn.features.schema import Kind
+from streamlearn.jobs.classifiers import check_classes, class_labels
 from streamlearn.jobs.dense import column_remarks, dense_setup, listed
 from streamlearn.jobs.one_pass import OnePass
 from streamlearn.models.discriminant.model import Discriminant
-from streamlearn.readers.labels import Labels
 
 _log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ def discriminant(
     if "validate" in options and model_in is None:
         options = {"kind": "rda", **options}
     setup = dense_setup(inputs, options, model_in)
-    job = OnePass(Discriminant, setup, Labels.CLASS if setup.schema.positive is None else Labels.BINARY, model_out)
+    job = OnePass(Discriminant, setup, class_labels(setup.schema), model_out)
     job.learn()
     model = job.model
     best = model.validate(job.held_out()) if "validate" in options else None
@@ -36,8 +36,7 @@ def discriminant(
     if best is not None:
         remarks.append(f"validation accuracy {1 - best.error:.2%}, log loss {best.log_loss:.6f}")
         figures |= {"validation_accuracy": 1 - best.error, "validation_log_loss": best.log_loss}
-    if len(model.classes.names) == 1:
-        _log.warning(f"every label in {job.stream.name} is the same")
+    check_classes(model.classes, setup.schema, job.stream.name)
     _advise(
         model, sum(kind in (Kind.CATEGORICAL, Kind.BIN) for kind in setup.schema.kinds(setup.features.bin).values())
     )

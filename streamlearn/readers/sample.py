@@ -5,13 +5,16 @@ import numpy as np
 from streamlearn.batch import Batch, Origin, concatenate
 from streamlearn.native.primitives import Array
 
+# Rows that the user made or split with NumPy's plain seed would otherwise line up with our draws.
+_SALT = 0x5A3B1E
+
 
 class Sample(Origin):
     """Each row draws a random number, and the least are kept. Where batches end makes no difference."""
 
     def __init__(self, size: int, seed: int) -> None:
         self.seen = 0
-        self._size, self._random, self._bar = size, np.random.default_rng(seed), 1.0
+        self._size, self._random, self._bar = size, np.random.default_rng([seed, _SALT]), 1.0
         self._parts: list[tuple[Batch, Array, Array]] = []  # with each row's draw and its position in the stream
         self._held = 0
         self._label_names: dict[float, str] = {}

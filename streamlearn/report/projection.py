@@ -1,5 +1,6 @@
 """Components as a table, and projected rows as pictures."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -47,14 +48,17 @@ def plot_components(
     """The scree, and the first two coordinates of a sample of `total` rows."""
     with open_figure(path, 12, 5.5) as figure:
         scree, axes = figure.subplots(1, 2, width_ratios=(2, 3))
-        numbers, shares = np.arange(components.size) + 1, 100 * components.shares
-        scree.bar(numbers, shares, color=_COLOURS[0], label="each")
+        shares, kept = 100 * components.variances / components.total, components.size
+        numbers = np.arange(len(shares)) + 1
+        scree.bar(numbers[:kept], shares[:kept], color=_COLOURS[0], label="kept")
+        if kept < len(shares):
+            scree.bar(numbers[kept:], shares[kept:], color=_GREY, label="left out")
         scree.plot(numbers, shares.cumsum(), ".-", color=_COLOURS[1], label="cumulative")
         scree.set(title="Explained variance", xlabel="component", ylabel="% of the variance")
-        scree.set_xlim(0.4, components.size + 0.6)
+        scree.set_xlim(0.4, len(shares) + 0.6)
         scree.locator_params("x", integer=True, min_n_ticks=1)
-        scree.set_ylim(0, 1.2 * shares.sum() or 1)
-        scree.legend(frameon=False, loc="upper left", ncols=2)
+        scree.set_ylim(0, 1.15 * shares.sum())
+        scree.legend(frameon=False, loc="upper left", ncols=3, columnspacing=1)
         first, second = np.append(components.variances, 0)[:2] / components.total
         axes.set(xlabel=f"pc1 ({first:.1%})", ylabel=f"pc2 ({second:.1%})")
         axes.set_title(f"The first two components of {_counted(points, total)}")
@@ -92,7 +96,7 @@ def _scatter(figure: Any, axes: Any, points: Array, rows: Batch, label: str | No
     commonest = np.argsort(-counts, kind="stable")[:_MOST_COLOURS]
     names = {keys[at]: rows.label_name(np.flatnonzero(labelled)[firsts[at]]) for at in commonest}
     entries = []
-    for number, key in enumerate(sorted(names, key=lambda key: (min(key, 2 * FLOAT32_MAX), names[key]))):
+    for number, key in enumerate(sorted(names, key=lambda key: (min(key, 2 * FLOAT32_MAX), _padded(names[key])))):
         own = rows.labels == key
         mark = {"marker": "x", "linewidths": 0.8} if number >= len(_COLOURS) else {}
         # The rarer a class, the further in front, or a common one would hide it.
@@ -103,6 +107,11 @@ def _scatter(figure: Any, axes: Any, points: Array, rows: Batch, label: str | No
         entries.append((axes.scatter(*points[rest].T, color=_GREY, **style), name))
     place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False, "alignment": "left"}
     axes.legend(*zip(*entries, strict=True), title=title, markerscale=np.sqrt(40 / size), **place)
+
+
+def _padded(name: str) -> str:
+    """So that c2 sorts before c10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name.lower())
 
 
 def _plain(text: str, limit: int = 40) -> str:

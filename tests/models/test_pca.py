@@ -77,13 +77,14 @@ def test_constant_columns_are_named(cli):
 
 
 @pytest.mark.parametrize("standardize", [True, False])
-def test_sparse_rows_take_randomized_passes_however_late_they_prove_wide(cli, standardize):
-    lines, counts = topic_lines(400, 2500)
+def test_sparse_rows_take_randomized_passes_however_late_they_prove_wide(cli, monkeypatch, standardize):
+    monkeypatch.setattr(pca_model, "MAX_EXACT_FEATURES", 200)
+    lines, counts = topic_lines(200, 600)
     peer, scores = reference(counts[:, counts.any(axis=0)], 10, standardize)
     options = {"components": 10, "no_standardize": not standardize}
     for block_bytes in (2000, 2**20):
         found = pca([write("rows.vw", lines)], options | {"block_bytes": block_bytes}, None, "model")[0]
-        assert (found["method"], found["learned"]) == ("randomized", 400)
+        assert (found["method"], found["learned"]) == ("randomized", 200)
         np.testing.assert_allclose(found["explained_variance"], peer.explained_variance_, rtol=1e-4)
         np.testing.assert_allclose(found["explained_variance_ratio"], peer.explained_variance_ratio_, rtol=1e-4)
     np.testing.assert_allclose(predicted(cli, "model", "rows.vw")[:, 0], scores[:, 0], atol=0.02 * scores[:, 0].max())

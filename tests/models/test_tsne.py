@@ -71,6 +71,7 @@ def test_a_sample_is_uniform_whatever_the_blocks():
         taken.append(positions.tolist())
     assert taken[0] == taken[1]
     assert len(taken[0]) == 200
+    assert np.random.default_rng(0).random(5000)[taken[0]].mean() > 0.4
     assert kstest(np.array(taken[0]) / 5000, "uniform").pvalue > 0.01
 
 

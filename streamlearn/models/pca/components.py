@@ -11,8 +11,8 @@ from streamlearn.models.moments import Summary, degrees_of_freedom
 from streamlearn.native.primitives import Array
 
 MAX_WIDE_COMPONENTS = 500
-# A plot needs two components, however few the model gives.
-_PLOTTED = 2
+# However few the model gives, a plot needs two components, and its scree shows more if they cost nothing.
+_PLOTTED, _SCREE = 2, 10
 _SPARE_VECTORS = 10
 # Some eigenvalue is within a residual's length of the estimate, and usually within about its square.
 _TOLERANCE = 1e-3
@@ -42,7 +42,7 @@ class Components(NamedTuple):
     def of(cls, loadings: Array, variances: Array, total: float, wanted: float) -> Self:
         """Each one's largest loading is positive. Rounding must not decide a tie, so the first of equals counts."""
         count = min(_count(variances, total, wanted), len(variances))
-        loadings, variances = loadings[:, : max(count, _PLOTTED)], np.maximum(variances[: max(count, _PLOTTED)], 0)
+        loadings, variances = loadings[:, : max(count, _SCREE)], np.maximum(variances[: max(count, _SCREE)], 0)
         if count:
             sizes = abs(loadings)
             largest = (sizes >= sizes.max(axis=0) * (1 - 1e-6)).argmax(axis=0)
