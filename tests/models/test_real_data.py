@@ -66,20 +66,8 @@ def test_defaults(cli, data, limit):
 
 
 def test_softmax_on_vowel(cli):
-    options = [
-        "--label",
-        "y",
-        "--drop",
-        "row.names",
-        "--numeric",
-        "x.*",
-        "--loss",
-        "softmax",
-        "--passes",
-        300,
-        "--shuffle",
-    ]
-    cli("train", real_data("vowel/train.csv"), *options, "-f", "model")
+    options = "--label y --drop row.names --numeric x.* --loss softmax --passes 1000 -l 5"
+    cli("train", real_data("vowel/train.csv"), *options.split(), "-f", "model")
     for split, limit in (("train", 0.25), ("test", 0.54)):
         path = real_data(f"vowel/{split}.csv")
         labels = [line.split(",")[1] for line in path.read_text().splitlines()[1:]]

@@ -277,8 +277,10 @@ def hash_grid(grid: Grid, rows: int, plan: Plan, batch: Batch, work: Work) -> No
                 drained = count
             if feature == len(plan.columns):
                 break
-            column, kind, seed = plan.columns[feature], plan.kinds[feature], plan.seeds[feature]
-            storage, first, first_count = grid.storage[column], grid.row_starts[row] + grid.column_starts[column], count
+            column, seed = plan.columns[feature], plan.seeds[feature]
+            kind: Scalar = plan.kinds[feature]
+            storage: Scalar = grid.storage[column]
+            first, first_count = grid.row_starts[row] + grid.column_starts[column], count
             last = first + 1
             if storage >= LISTS:
                 first, last = _span(grid.cells[first])
