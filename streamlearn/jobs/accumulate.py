@@ -111,6 +111,8 @@ class Accumulation:
         setup = Setup(inputs, options, None)
         if options["predictions_in"] == STDIN and STDIN in setup.paths:
             raise SettingsError("stdin can't be both the input and --predictions")
+        if options["predictions_in"] in setup.paths and not setup.schema.is_table:
+            raise SettingsError("--predictions names the input, whose labels would pass for perfect predictions")
         if setup.schema.is_table:
             setup.schema = _LabelsOnly.from_options(setup.schema.to_options())
         predictor = FilePredictor(options["predictions_in"], options, setup.schema.tag_header)

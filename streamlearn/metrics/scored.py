@@ -9,7 +9,7 @@ import numpy as np
 
 from streamlearn.native.primitives import Array
 
-CHUNK_ROWS = 2**16
+CHUNK_ROWS = 2**17
 # How many rows show what kind of predictions a file holds.
 FIRST_ROWS = 10_000
 # As in scikit-learn, so that one confident miss costs 36 and not infinity.

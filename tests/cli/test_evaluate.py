@@ -257,10 +257,11 @@ def test_a_pipe_gives_the_same_figures_and_is_never_read_twice(cli, model):
     assert "not a pipe" in piped("--baseline", "seeded", code=2).err
 
 
-def test_results_do_not_depend_on_blocks(cli, model):
-    write("whole.vw", LINES * 120)
-    for at in range(0, ROWS * 120, 7001):
-        write(f"parts/{at:06}.vw", (LINES * 120)[at : at + 7001])
+def test_results_do_not_depend_on_blocks(cli, model, monkeypatch):
+    monkeypatch.setattr("streamlearn.metrics.scored.CHUNK_ROWS", 500)
+    write("whole.vw", LINES * 3)
+    for at in range(0, ROWS * 3, 333):
+        write(f"parts/{at:06}.vw", (LINES * 3)[at : at + 333])
     options = ["-i", model, "--by", "ad", "--json"]
     assert cli("evaluate", "whole.vw", *options).out == cli("evaluate", "parts", "--threads", 1, *options).out
 
@@ -282,6 +283,7 @@ def test_requirements_gate_the_exit_code(cli, model):
     [
         "",
         "-i model --predictions rows.vw",
+        "--predictions rows.vw",
         "-i model --threshold 2",
         "-i model --threshold nan",
         "-i model --link logistic",
