@@ -11,6 +11,7 @@ from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.models.arrays import nest, unnest
 from streamlearn.models.base import Model, Output
+from streamlearn.models.bayes.bucket_weights import BucketWeights
 from streamlearn.models.bayes.counts import Counts
 from streamlearn.models.bayes.likelihoods import Gaussians, bernoulli_weights, multinomial_weights
 from streamlearn.models.bayes.settings import UNIFORM, BayesSettings
@@ -27,7 +28,7 @@ class _Terms(NamedTuple):
     """A class's score is its bias, plus its weights of the row's features, plus its Gaussians' log-densities."""
 
     biases: Array
-    weights: Array  # by slot
+    weights: BucketWeights | None
     gaussians: Gaussians
 
 
@@ -42,7 +43,9 @@ class NaiveBayes(Model):
         way_out = "for many sparse features, use --kind multinomial or bernoulli, or 'streamlearn train'"
         self._columns = DenseColumns(number_columns, MAX_COLUMNS, way_out)
         self._moments = ColumnMoments.blank(0, len(self._columns))
-        self._counts = Counts(settings.bits, by_presence=settings.kind == "bernoulli") if settings.bits else None
+        self._by_presence, self._counts = settings.kind == "bernoulli", None
+        if settings.bits:
+            self._counts = Counts(settings.bits, by_presence=self._by_presence, by_namespace=settings.kind == "mixed")
         self._rows = 0
         self._terms: _Terms | None = None
 
@@ -82,8 +85,8 @@ class NaiveBayes(Model):
         self._refuse_negative_counts(batch)
         terms = self._derive()
         scores = np.zeros((batch.rows, len(self.classes.names)))
-        if self._counts is not None:
-            self._counts.add_scores(batch, terms.weights, scores)
+        if terms.weights:
+            terms.weights.add_scores(batch, scores)
         for rows, matrix in dense_slices(self._columns, batch) if terms.gaussians.columns.size else ():
             terms.gaussians.add_scores(matrix, scores[rows])
         # The biases come in between, or an extreme row's scores would round them away.
@@ -96,8 +99,6 @@ class NaiveBayes(Model):
     def arrays(self) -> dict[str, Array]:
         arrays = {"rows": np.array([self._rows], np.int64), "classes": self.classes.to_array()}
         own = self._columns.arrays() if self._counts is None else self._counts.arrays()
-        if self.settings.kind != "mixed":
-            own.pop("namespaces", None)
         return arrays | own | nest("moments", self._moments.arrays())
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
@@ -106,7 +107,7 @@ class NaiveBayes(Model):
         if self._counts is None:
             self._columns.restore(arrays)
         else:
-            self._counts.absorb({"namespaces": np.zeros_like(arrays["indices"]), **arrays}, np.arange(count), count)
+            self._counts.restore(arrays, count)
         self._moments = ColumnMoments.restored(unnest("moments", arrays), count, len(self._columns))
 
     def merge(self, others: Sequence[Self]) -> None:
@@ -120,12 +121,12 @@ class NaiveBayes(Model):
 
     def facts(self) -> dict[str, Any]:
         facts = {"priors": dict(zip(self.classes.names, np.exp(self._log_priors()).tolist(), strict=True))}
-        sizes = {"buckets_used": len(self._counts)} if self._counts is not None else {}
+        sizes = {"buckets_used": len(self._counts.arrays()["indices"])} if self._counts is not None else {}
         return facts | sizes | ({"columns": len(self._columns)} if self.settings.var_smoothing is not None else {})
 
     def parameters(self) -> dict[str, Array]:
         """A row for the biases, then one for each bucket in use, then one for each column that varies."""
-        (biases, weights), gaussians, names = self._biases_and_weights(), self._gaussians(), self.classes.names
+        (biases, indices, weights), gaussians, names = self._biases_and_weights(), self._gaussians(), self.classes.names
         first, total = 1 + len(weights), 1 + len(weights) + len(gaussians.columns)
 
         def column(start: int, values: Array, blank: Any = np.nan) -> Array:
@@ -135,7 +136,7 @@ class NaiveBayes(Model):
 
         columns = {}
         if self._counts is not None:
-            columns["index"] = column(1, self._counts.arrays()["indices"].astype(np.int64), -1)
+            columns["index"] = column(1, indices.astype(np.int64), -1)
         columns["name"] = column(first, np.array(self._columns.names, object)[gaussians.columns], None)
         columns["name"][0] = "(bias)"
         means = gaussians.means / np.sqrt(gaussians.variances.mean(axis=0))
@@ -161,22 +162,22 @@ class NaiveBayes(Model):
 
     def _derive(self) -> _Terms:
         if self._terms is None:
-            biases, weights = self._biases_and_weights()
-            by_slot = weights if self._counts is None else self._counts.by_slot(weights)
-            self._terms = _Terms(biases, by_slot, self._gaussians())
+            (biases, indices, weights), bits = self._biases_and_weights(), self.settings.bits
+            table = BucketWeights.of(bits, indices, weights, by_presence=self._by_presence) if bits else None
+            self._terms = _Terms(biases, table, self._gaussians())
         return self._terms
 
-    def _biases_and_weights(self) -> tuple[Array, Array]:
-        """The weights have a row for each of the stored `indices`."""
+    def _biases_and_weights(self) -> tuple[Array, Array, Array]:
+        """Each class's bias, the buckets in use, and their weights for each class."""
         biases, alpha = self._log_priors(), self.settings.alpha
         if self._counts is None or alpha is None:
-            return biases, np.empty((0, len(biases)))
+            return biases, np.empty(0), np.empty((0, len(biases)))
         stored = self._counts.arrays()
-        if self.settings.kind == "bernoulli":
+        if self._by_presence:
             weights, empty_row = bernoulli_weights(stored["counts"], self._moments.totals, alpha)
-            return biases + empty_row, weights
-        groups = stored["namespaces"] * (self.settings.kind == "mixed")
-        return biases, multinomial_weights(stored["counts"], groups, alpha)
+            return biases + empty_row, stored["indices"], weights
+        groups = stored.get("namespaces", np.zeros_like(stored["indices"]))
+        return biases, stored["indices"], multinomial_weights(stored["counts"], groups, alpha)
 
     def _contrasts(self, by_class: Array) -> Array:
         """The positive class's value less the negative one's, or for other classes the greatest less the least."""
