@@ -31,23 +31,25 @@ def _naive_bayes(folder: Path, rows: int, repeats: int) -> Iterator[str]:
 
 def _neighbors(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     known, new, theirs, ours = (folder / f"knn-{name}.parquet" for name in ("known", "new", "theirs", "ours"))
-    model, queries = folder / "knn.model", rows // 20
-    run([*PEER, "generate", known, rows, 0]), run([*PEER, "generate", new, queries, 1])
+    model = folder / "knn.model"
+    run([*PEER, "generate", known, rows, 0])
     learn = [*STREAMLEARN, "knn", "--label", "label", "--neighbors", 10, "--quiet", "-f", model]
     predict = [*STREAMLEARN, "predict", new, "-i", model, "--probabilities", "-p", ours]
-    title = f"10 neighbors of {queries:,} rows among {rows:,} x 64"
-    yield f"| {title} | Seconds to learn | To predict | In all | Peak MB | Check |"
+    yield f"| 10 neighbors among {rows:,} x 64 | Seconds to learn | To predict | In all | Peak MB | Check |"
     yield "|---|---|---|---|---|---|"
-    for distance in ("l2", "l1"):
-        run([*learn, new, "--distance", distance]), run(predict)
+    # L1 has no matrix product to speed it up, so it gets fewer queries.
+    for distance, queries in (("l1", rows // 200), ("l2", rows // 20)):
+        run([*PEER, "generate", new, queries, 1])
+        # A first run compiles the kernels.
+        alternate([[*learn, new, "--distance", distance], predict], 1)
         commands = [[*PEER, "predict", known, new, distance, theirs], [*learn, known, "--distance", distance], predict]
         peer, learned, predicted = alternate(commands, repeats)
-        same = float(run([*PEER, "agreement", theirs, ours]).output)
-        yield f"| scikit-learn, {distance.upper()} | | | {peer.seconds:.1f} | {peer.peak_mb:.0f} | |"
-        yield _line(f"streamlearn, {distance.upper()}", learned, predicted, f"{same:.2%} the same probabilities")
+        same, task = float(run([*PEER, "agreement", theirs, ours]).output), f"{distance.upper()}, {queries:,} queries"
+        yield f"| scikit-learn, {task} | | | {peer.seconds:.1f} | {peer.peak_mb:.0f} | |"
+        yield _line(f"streamlearn, {task}", learned, predicted, f"{same:.2%} the same probabilities")
     learned, predicted = run([*learn, known, "--approximate"]), alternate([predict], repeats)[0]
     recall = float(run([*PEER, "recall", known, new, model]).output)
-    yield _line("streamlearn, `--approximate`", learned, predicted, f"recall {recall:.3f}")
+    yield _line(f"streamlearn, {task}, `--approximate`", learned, predicted, f"recall {recall:.3f}")
 
 
 def _line(name: str, learned: Run, predicted: Run, quality: str) -> str:

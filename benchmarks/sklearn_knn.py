@@ -30,7 +30,9 @@ def predict(known: str, new: str, distance: str, output: str) -> None:
     from sklearn.neighbors import KNeighborsClassifier
 
     rows, labels, queries = _standardized(known, new)
-    model = KNeighborsClassifier(NEIGHBORS, algorithm="brute", metric=distance, n_jobs=-1).fit(rows, labels)
+    # Under the name "l2", scikit-learn misses its matrix-product path and is many times slower.
+    metric = {"l1": "manhattan", "l2": "euclidean"}[distance]
+    model = KNeighborsClassifier(NEIGHBORS, algorithm="brute", metric=metric, n_jobs=-1).fit(rows, labels)
     pq.write_table(pa.table({f"p_{at}": shares for at, shares in enumerate(model.predict_proba(queries).T)}), output)
 
 

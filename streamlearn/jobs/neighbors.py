@@ -6,8 +6,8 @@ from typing import Any
 
 from streamlearn.errors import DataError, SettingsError
 from streamlearn.jobs.classifiers import check_classes, class_labels
+from streamlearn.jobs.dense import dense_setup
 from streamlearn.jobs.one_pass import OnePass
-from streamlearn.jobs.setup import Setup
 from streamlearn.models.neighbors.graph import TARGET_RECALL, index_class
 from streamlearn.models.neighbors.model import Neighbors
 from streamlearn.models.neighbors.settings import NeighborSettings
@@ -22,8 +22,7 @@ def train_neighbors(
 ) -> dict[str, Any]:
     if "bits" in options:
         raise SettingsError("-b is for hashed models; knn gives each feature a column of its own")
-    own = {"cells": "numbers", "noconstant": True} if model_in is None else {}
-    setup = Setup(inputs, {**options, **own}, model_in)
+    setup = dense_setup(inputs, options, model_in)
     continued = setup.continued(Neighbors)
     settings = continued.settings if continued else NeighborSettings.from_options(options)
     if settings.approximate:
