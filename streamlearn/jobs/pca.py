@@ -38,7 +38,8 @@ def pca(
         raise SettingsError(f"--components {wanted:g} is more than the number of columns, which is {len(kinds):,}")
     with contextlib.ExitStack() as files:
         spill = Spill(files)
-        model.spill = spill.add
+        # A checkpoint couldn't hold the spilled rows, so it refuses them at once.
+        model.spill = None if "checkpoint" in options else spill.add
         job.learn(sample.add if plot is not None else None)
         remarks = complete(model, spill.batches, seed, job.stream.name)
     components = model.solved()[1]

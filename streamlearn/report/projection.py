@@ -105,7 +105,7 @@ def _scatter(figure: Any, axes: Any, points: Array, rows: Batch, label: str | No
     if (rest := ~np.isin(rows.labels, list(names)) & ~np.isnan(points[:, 0])).any():
         name = f"{len(keys) - len(names):,} others" if len(keys) > len(names) else "none"
         entries.append((axes.scatter(*points[rest].T, color=_GREY, **style), name))
-    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False, "alignment": "left"}
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
     axes.legend(*zip(*entries, strict=True), title=title, markerscale=np.sqrt(40 / size), **place)
 
 

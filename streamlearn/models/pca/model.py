@@ -21,7 +21,7 @@ from streamlearn.settings import Settings
 MAX_EXACT_COLUMNS = 2000
 # Features are mostly sparse, so passes over them overtake a dense matrix sooner.
 MAX_EXACT_FEATURES = 1000
-_WAY_OUT = "wider rows take several passes, which only 'streamlearn pca' in one process can make"
+_WAY_OUT = "wider rows take several passes, which 'streamlearn pca' makes only in one process and without --checkpoint"
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class Pca(Model):
 
     def arrays(self) -> dict[str, Array]:
         if not self._buckets:
-            return self._sums("saved before its passes, as --checkpoint would").arrays()
+            return self._sums("saved before its passes").arrays()
         scaling, components = self.solved()
         totals = np.array([self.rows, components.total, components.size], np.float64)
         found = {"loadings": components.loadings, "variances": components.variances, "totals": totals}
