@@ -41,7 +41,7 @@ def _difference(first: SavedModel, second: SavedModel) -> str | None:
         return f"{first.schema.format} and {second.schema.format} input give different features"
     theirs = second.options
     for name, ours in first.options.items():
-        if name not in (*OVERRIDABLE, "columns", "unused", "lists") and ours != theirs[name]:
+        if name not in (*OVERRIDABLE, "columns", "unused", "lists", "cells") and ours != theirs[name]:
             return f"one has {flag(name)} {ours!r}, and the other {theirs[name]!r}"
     columns, other_columns = (each.schema.kinds(each.features.bin).items() for each in (first, second))
     if odd := columns ^ other_columns:

@@ -44,6 +44,8 @@ class Setup:
         if self.saved.schema.is_table != (first.format in TABLE_FORMATS):
             problem = f"{model_in} was trained on {usual} input, whose features differ from those of {first.format}"
             raise DataError(f"{display_name(first.path)} can't be used: {problem}; --format names the input's format")
+        # A command works `cells` out from its options, which needn't be repeated for a checkpoint.
+        self.options.pop("cells", None)
         # Nothing shows when UTF-8 is being read in a legacy encoding, so the model's is never assumed.
         overrides = {"encoding": "utf-8"} | {name: self.options[name] for name in OVERRIDABLE if name in self.options}
         self.schema, self.features = (
