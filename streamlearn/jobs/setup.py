@@ -20,7 +20,7 @@ from streamlearn.readers.sources import Source, display_name, expand, format_of
 from streamlearn.readers.stream import Reading, Stream
 from streamlearn.settings import flag
 from streamlearn.storage.atomic import check_writable, is_replaceable, refuse_overwrite
-from streamlearn.storage.models import SavedModel, load_model
+from streamlearn.storage.models import HeldModel, SavedModel, load_model
 
 Continued = TypeVar("Continued", bound=Model)
 _LETTER_OPTIONS = ("ignore", "keep", "ignore_linear", "interactions", "ngram", "skips")
@@ -93,7 +93,7 @@ class Setup:
         refuse_overwrite("--plot", self.options.get("plot"), [*inputs, self.model_in, model_out, predictions_out])
         outputs = [model_out, predictions_out, self.options.get("cache"), self.options.get("plot")]
         refuse_overwrite("--checkpoint", self.options.get("checkpoint"), [*inputs, *outputs])
-        if model_out is not None:
+        if model_out is not None and not isinstance(model_out, HeldModel):
             check_writable(model_out)
 
     def open_stream(self, labels: Labels, *, named: bool = False) -> Stream:

@@ -5,7 +5,7 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from xopen import xopen
 
@@ -22,12 +22,20 @@ class Source(NamedTuple):
     format: str
 
 
+class InMemory(str):
+    """Rows that a caller holds. It stands where a path does, and its text is its name in messages."""
+
+    def read(self, request: Any) -> Any:
+        """As a format's reader does: from a `piece.Request` to `piece.Tasks`."""
+        raise NotImplementedError
+
+
 def expand(inputs: Sequence[str]) -> list[str]:
     """The files to read, in order. A folder stands for everything under it, in name order."""
     paths: list[str] = []
     for name in inputs or [STDIN]:
         with reading(name):
-            found = [name] if name == STDIN else list(_files(name))
+            found = [name] if name == STDIN or isinstance(name, InMemory) else list(_files(name))
         if not found:
             raise DataError(f"{name} holds no data files (names that begin with '.' or '_' are passed over)")
         paths += found

@@ -17,7 +17,7 @@ from streamlearn.readers.formats import reader_of
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.parallel import default_threads, in_flight, in_order
 from streamlearn.readers.piece import Piece, Request, UnreadableError
-from streamlearn.readers.sources import STDIN, Source, display_name
+from streamlearn.readers.sources import STDIN, InMemory, Source, display_name
 from streamlearn.settings import Settings
 
 _MOST_WARNINGS = 5
@@ -50,7 +50,9 @@ class Stream:
         self.rows = self.skipped = self._empty_rows = 0
         self._sources, self._reading = sources, reading
         self._request = Request(schema, spec, labels, named, reading.block_bytes, in_flight(reading.threads))
-        self._sizes = [Path(path).stat().st_size if path != STDIN else 0 for path in self.paths]
+        self._sizes = [
+            0 if path == STDIN or isinstance(path, InMemory) else Path(path).stat().st_size for path in self.paths
+        ]
         self._total_bytes = sum(self._sizes) if STDIN not in self.paths else 0
         self._file = self._lines_before = self._bytes_before = self._bytes_read = 0
         self._tasks = self._all_tasks()
@@ -87,7 +89,10 @@ class Stream:
     def _all_tasks(self) -> Generator[Callable[[], Piece | int | None], None, None]:
         """None follows each file's last result."""
         for source in self._sources:
-            yield from reader_of(source.format)(source.path, self._request)
+            if isinstance(source.path, InMemory):
+                yield from source.path.read(self._request)
+            else:
+                yield from reader_of(source.format)(source.path, self._request)
             yield lambda: None
 
     def _advance(self, result: Piece | int | None) -> None:

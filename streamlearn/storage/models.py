@@ -1,6 +1,7 @@
 """Saves a model as its settings and its arrays, and builds it again from them."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from streamlearn import __version__
@@ -23,16 +24,31 @@ class SavedModel(NamedTuple):
     model: Model
     names: Names | None = None
     checkpoint: Mapping[str, Array] | None = None  # what --resume needs beside the model
+    estimator: Mapping[str, Any] | None = None  # what a Python estimator knows beside the model, as JSON values
 
     @property
     def options(self) -> dict[str, Any]:
         return self.schema.to_options() | self.features.to_options() | self.model.settings.to_options()
 
 
+class HeldModel(str):
+    """Stands where a model's path does, for a job that is to continue or leave a model in memory."""
+
+    saved: SavedModel
+
+
 def save_model(saved: SavedModel, path: str) -> None:
+    if isinstance(path, HeldModel):
+        path.saved = saved
+    else:
+        write_model_file(path, *take_apart(saved))
+
+
+def take_apart(saved: SavedModel) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The header and the arrays of its file."""
     header = {"written_by": __version__, "kind": saved.model.kind, "settings": saved.options}
     extras = nest("names", saved.names.arrays() if saved.names else {}) | nest("checkpoint", saved.checkpoint or {})
-    write_model_file(path, header, saved.model.arrays() | extras)
+    return header | ({"estimator": saved.estimator} if saved.estimator else {}), saved.model.arrays() | extras
 
 
 def is_checkpoint(path: str) -> bool:
@@ -43,8 +59,15 @@ def is_checkpoint(path: str) -> bool:
 
 
 def load_model(path: str) -> SavedModel:
-    try:
-        header, arrays = read_model_file(path)
+    if isinstance(path, HeldModel):
+        return path.saved
+    with judging(path):
+        parts = read_model_file(path)
+    return put_together(*parts, path)
+
+
+def put_together(header: Mapping[str, Any], arrays: Mapping[str, Array], path: str) -> SavedModel:
+    with judging(path):
         options = header["settings"]
         if header["kind"] not in KINDS:
             raise ModelError(f"{path} has the kind {header['kind']!r}, from a newer streamlearn; upgrade to open it")
@@ -56,6 +79,13 @@ def load_model(path: str) -> SavedModel:
         model = kind.create(settings, schema, features)
         model.restore({name: array for name, array in arrays.items() if not name.startswith(("names.", "checkpoint."))})
         names = Names.restored(stored) if (stored := unnest("names", arrays)) else None
+    return SavedModel(schema, features, model, names, unnest("checkpoint", arrays), header.get("estimator"))
+
+
+@contextlib.contextmanager
+def judging(path: str) -> Iterator[None]:
+    """Report content that makes no sense with the file's name."""
+    try:
+        yield
     except (AttributeError, LookupError, TypeError, ValueError, SettingsError) as error:
         raise ModelError(f"{path} has a good checksum but is not a valid model ({error!r})") from error
-    return SavedModel(schema, features, model, names, unnest("checkpoint", arrays))
