@@ -16,7 +16,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2
 
 benchmark: .venv/installed-bench
-	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,37 +1,51 @@
-"""How much of the gap between the linear model and the true probabilities FM and FFM close, as a Markdown table."""
+"""Test log loss with default settings: on generated worlds whose best loss is known, and on public data."""
 
-import argparse
 import json
+import os
 import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.measure import STREAMLEARN, run
 
+_PUBLIC = {
+    "Criteo, VW text": ("criteo/{}.vw.gz", []),
+    "Criteo, TSV": ("criteo/{}.tsv.gz", ["--no-header", "--label", 1]),
+    "Avazu": ("avazu/{}.csv.gz", ["--label", "click", "--tag", "id"]),
+    "a9a": ("a9a/{}.libsvm.gz", []),
+}
 
-def generate(path: Path, rows: int, seed: int, world: int) -> float:
+
+def _test_loss(train: Path, test: Path, options: Sequence[object], model: str) -> float:
+    command = [*STREAMLEARN, "train", train, "--validate", test, *options, "--model", model, "--quiet", "--json"]
+    return float(json.loads(run(command).output.splitlines()[-1])["validation_log_loss"])
+
+
+def _generate(path: Path, rows: int, seed: int, world: int) -> float:
     """Returns the log loss of the true probabilities."""
     script = Path(__file__).with_name("make_clicks.py")
     return float(run([sys.executable, script, rows, path, "--seed", seed, "--world", world]).output.split()[-1])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--worlds", type=int, nargs="+", default=[0, 1, 2, 3])
-    parser.add_argument("--folder", type=Path, default=Path("build/benchmark"), help="for the generated data")
-    arguments = parser.parse_args()
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    train, test = arguments.folder / "world-train.parquet", arguments.folder / "world-test.parquet"
-    print("| World | True probabilities | Linear | FM | FFM |\n|---|---|---|---|---|")
-    for world in arguments.worlds:
-        generate(train, 1_000_000, 0, world)
-        best = generate(test, 100_000, 1, world)
-        command = [*STREAMLEARN, "train", train, "--label", "label", "--validate", test, "--quiet", "--json", "--model"]
-        linear, *others = (
-            json.loads(run([*command, name]).output)["validation_log_loss"] for name in ("linear", "fm", "ffm")
-        )
+def worlds(folder: Path, rows: int, repeats: int) -> Iterator[str]:
+    train, test = folder / "world-train.parquet", folder / "world-test.parquet"
+    yield "| `--world` | True probabilities | Linear | FM | FFM |"
+    yield "|---|---|---|---|---|"
+    for world in range(4):
+        _generate(train, rows // 5, 0, world)
+        best = _generate(test, rows // 50, 1, world)
+        linear, *others = (_test_loss(train, test, ["--label", "label"], name) for name in ("linear", "fm", "ffm"))
         closed = " | ".join(f"{loss:.4f} ({(linear - loss) / (linear - best):.0%})" for loss in others)
-        print(f"| {world} | {best:.4f} | {linear:.4f} | {closed} |", flush=True)
+        yield f"| {world} | {best:.4f} | {linear:.4f} | {closed} |"
 
 
-if __name__ == "__main__":
-    main()
+def public(folder: Path, rows: int, repeats: int) -> Iterator[str]:
+    data = Path(os.environ.get("STREAMLEARN_DATA", "../shared/data"))
+    if not data.exists():
+        return
+    yield "| Data | Linear | FM |"
+    yield "|---|---|---|"
+    for name, (pattern, options) in _PUBLIC.items():
+        train, test = (data / pattern.format(split) for split in ("train", "test"))
+        losses = (f"{_test_loss(train, test, options, model):.4f}" for model in ("linear", "fm"))
+        yield f"| {name} | {' | '.join(losses)} |"

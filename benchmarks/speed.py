@@ -1,101 +1,116 @@
-"""Compares streamlearn with Vowpal Wabbit and xLearn as whole processes, and prints Markdown tables."""
+"""Compares training and prediction with Vowpal Wabbit, xLearn and scikit-learn, as whole processes."""
 
-import argparse
+import gzip
 import json
 import re
+import shutil
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.measure import STREAMLEARN, VW, Run, alternate, clicks, run
+from benchmarks.speed_peers import SHAPES
 
 TRAIN = [*STREAMLEARN, "train", "--quiet", "--json"]
 LABEL = ["--label", "label"]
-VW_TRAIN = [*VW, "--loss_function", "logistic"]
+PEER = [sys.executable, "-m", "benchmarks.speed_peers"]
+_HEADER = ["| Work | Peer | Times as fast | Seconds | Log loss | Peak MB |", "|---|---|---|---|---|---|"]
+_LOSS = re.compile(r'(?:average loss = |"log_loss": |100%\S*\s*\]\s+1\s+)([0-9.]+)')
 
 
 def progressive_loss(result: Run) -> float:
-    if found := re.search(r"average loss = (\S+)", result.output):
-        return float(found[1])
-    return float(json.loads(result.output.splitlines()[-1])["log_loss"])
+    return float(_LOSS.findall(re.sub(r"\x1b\[[0-9;]*m", "", result.output))[-1])
+
+
+def _lines(
+    peer_name: str,
+    peer: Sequence[object],
+    ours: dict[str, Sequence[object]],
+    repeats: int,
+    losses: Callable[[list[Run]], Sequence[float]] = lambda results: list(map(progressive_loss, results)),
+) -> Iterator[str]:
+    """Each cell gives our figure, then the peer's."""
+    theirs, *results = alternate([peer, *ours.values()], repeats)
+    their_loss, *our_losses = losses([theirs, *results])
+    for work, result, loss in zip(ours, results, our_losses, strict=True):
+        times = f"{theirs.seconds / result.seconds:.1f} | {result.seconds:.1f} / {theirs.seconds:.1f}"
+        figures = f"{loss:.4f} / {their_loss:.4f} | {result.peak_mb:.0f} / {theirs.peak_mb:.0f}"
+        yield f"| {work} | {peer_name} | {times} | {figures} |"
+
+
+def _derived(path: Path, make: Callable[[Path], object]) -> Path:
+    if not path.exists():
+        make(path.with_stem("draft"))
+        path.with_stem("draft").replace(path)
+    return path
+
+
+def _gzipped(text: Path) -> Path:
+    def compress(draft: Path) -> None:
+        with text.open("rb") as plain, gzip.open(draft, "wb", compresslevel=1) as packed:
+            shutil.copyfileobj(plain, packed, 2**20)
+
+    return _derived(text.with_suffix(".vw.gz"), compress)
+
+
+def _count(rows: int) -> str:
+    return f"{rows / 1e6:g}M rows"
 
 
 def against_vw(folder: Path, rows: int, repeats: int) -> Iterator[str]:
-    text = clicks(folder, rows, "vw")
-    contenders = {
-        "VW, text": [*VW_TRAIN, "-b", 24, "-d", text, "-f", folder / "vw.model"],
-        "streamlearn, VW text": [*TRAIN, "-b", 24, text, "-f", folder / "model"],
-        "streamlearn, TSV": [*TRAIN, "-b", 24, clicks(folder, rows, "tsv"), *LABEL, "-f", folder / "model"],
-        "streamlearn, Parquet": [*TRAIN, "-b", 24, clicks(folder, rows, "parquet"), *LABEL, "-f", folder / "model"],
-    }
-    yield f"| Train on {rows:,} rows, -b 24 | Seconds | Times VW's speed | Progressive log loss | Peak MB |"
-    yield "|---|---|---|---|---|"
-    results = alternate(list(contenders.values()), repeats)
-    for name, result in zip(contenders, results, strict=True):
-        figures = f"{result.seconds:.1f} | {results[0].seconds / result.seconds:.1f} | {progressive_loss(result):.4f}"
-        yield f"| {name} | {figures} | {result.peak_mb:.0f} |"
+    text, fewer, size = clicks(folder, rows, "vw"), clicks(folder, rows * 2 // 5, "vw"), _count(rows)
+    our_model, their_model = folder / "model", folder / "vw.model"
+    train, vw = [*TRAIN, "-b", 24, "-f", our_model], [*VW, "--loss_function", "logistic", "-b", 24, "-f", their_model]
+    yield from _HEADER
+
+    tables = {name: clicks(folder, rows, name.lower()) for name in ("Parquet", "TSV")}
+    from_tables = {f"Train from {name}, {size}": [*train, path, *LABEL] for name, path in tables.items()}
+    *lines, from_text = _lines(
+        "VW from text", [*vw, "-d", text], {**from_tables, f"Train from VW text, {size}": [*train, text]}, repeats
+    )
+    yield from [from_text, *lines]
+
+    new, scores = clicks(folder, rows, "vw", seed=1), [folder / "vw.scores", folder / "scores"]
+    yield from _lines(
+        "VW",
+        [*VW, "--quiet", "-t", "-i", their_model, "--link", "logistic", "-d", new, "-p", scores[0]],
+        {f"Predict to a file, {size}": [*STREAMLEARN, "predict", new, "-i", our_model, "-p", scores[1]]},
+        repeats,
+        lambda _: [_test_loss(new, path) for path in scores],
+    )
+
+    cached = [*vw, "-d", text, "--cache_file", text.with_suffix(".vw-cache")]
+    ours = [*train, text, "--cache", text.with_suffix(".cache")]
+    if not text.with_suffix(".vw-cache").exists():
+        run(cached)
+    run(ours)
+    yield from _lines("VW from its cache", cached, {f"Train from `--cache`, {size}": ours}, repeats)
+
+    size, packed = _count(rows * 2 // 5), _gzipped(fewer)
+    crossed = {f"Train with `-q cc`, {size}": [*train, fewer, "-q", "cc"]}
+    yield from _lines("VW", [*vw, "-d", fewer, "-q", "cc"], crossed, repeats)
+    yield from _lines(
+        "VW", [*vw, "-d", packed, "--compressed"], {f"Train from gzip, {size}": [*train, packed]}, repeats
+    )
 
 
-def against_xlearn(folder: Path, rows: int, repeats: int) -> Iterator[str]:
-    rows = rows * 2 // 5
-    text, peer = clicks(folder, rows, "vw"), [sys.executable, "-m", "benchmarks.xlearn_fm"]
-    hashed = text.with_suffix(".libsvm")
-    if not hashed.exists():
-        run([*peer, "convert", text, hashed.with_stem("draft")])
-        hashed.with_stem("draft").replace(hashed)
-    fm = [*TRAIN, "--model", "fm", "--factors", 8, "-b", 20, "-f", folder / "model"]
-    contenders = {
-        "xLearn, hashed LIBSVM": [*peer, "train", hashed, folder / "xlearn.model"],
-        "streamlearn, VW text": [*fm, text],
-        "streamlearn, hashed LIBSVM": [*fm, hashed],
-    }
-    yield f"| FM with 8 factors on {rows:,} rows, -b 20 | Seconds | Times xLearn's speed | Peak MB |"
-    yield "|---|---|---|---|"
-    results = alternate(list(contenders.values()), repeats)
-    for name, result in zip(contenders, results, strict=True):
-        yield f"| {name} | {result.seconds:.1f} | {results[0].seconds / result.seconds:.1f} | {result.peak_mb:.0f} |"
+def _test_loss(rows: Path, scores: Path) -> float:
+    command = [*STREAMLEARN, "evaluate", rows, "--predictions", scores, "--quiet", "--json"]
+    return float(json.loads(run(command).output.splitlines()[-1])["log_loss"])
 
 
-def memory(folder: Path, rows: int, repeats: int) -> Iterator[str]:
-    yield f"| Peak MB at -b 18 | {rows // 10:,} rows | {rows:,} rows |"
-    yield "|---|---|---|"
-    for name, ending, options in (("VW text", "vw", []), ("TSV", "tsv", LABEL), ("Parquet", "parquet", LABEL)):
-        commands = [[*TRAIN, clicks(folder, n, ending), *options, "-f", folder / "model"] for n in (rows // 10, rows)]
-        yield f"| {name} | " + " | ".join(f"{result.peak_mb:.0f}" for result in alternate(commands, 1)) + " |"
-
-
-def startup(folder: Path, rows: int, repeats: int) -> Iterator[str]:
-    ten_rows = [*TRAIN, clicks(folder, 10, "vw"), "-f", folder / "model"]
-    with tempfile.TemporaryDirectory() as empty:
-        first = run(ten_rows, STREAMLEARN_CACHE=empty)
-    usage, later = alternate([[*STREAMLEARN, "--help"], ten_rows], 5 * repeats)
-    yield "| Start-up | Seconds | Peak MB |"
-    yield "|---|---|---|"
-    for name, result in {"`--help`": usage, "Train on ten rows": later, "The same, compiling": first}.items():
-        yield f"| {name} | {result.seconds:.2f} | {result.peak_mb:.0f} |"
-
-
-TABLES: dict[str, Callable[[Path, int, int], Iterator[str]]] = {
-    "vw": against_vw,
-    "xlearn": against_xlearn,
-    "memory": memory,
-    "startup": startup,
-}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
-    parser.add_argument("--rows", type=int, default=5_000_000)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--folder", type=Path, default=Path("build/benchmark"), help="for the generated data")
-    arguments = parser.parse_args()
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    run([*STREAMLEARN, "compile", "--model", "fm"])
-    for name in arguments.only:
-        print(*TABLES[name](arguments.folder, arguments.rows, arguments.repeats), sep="\n", end="\n\n", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def against_others(folder: Path, rows: int, repeats: int) -> Iterator[str]:
+    yield from _HEADER
+    for model, count, ending in (("fm", rows * 2 // 5, "vw"), ("ffm", rows // 10, "tsv")):
+        source, (bits, factors) = clicks(folder, count, ending), SHAPES[model]
+        converted = source.with_suffix(".libsvm" if model == "fm" else ".libffm")
+        hashed = _derived(converted, lambda draft: run([*PEER, "convert", source, draft, model]))  # noqa: B023
+        train = [*TRAIN, "--model", model, "--factors", factors, "-b", bits, "-f", folder / "model"]
+        work = f"{model.upper()}, {factors} factors, {_count(count)}"
+        ours = {f"{work} of VW text": [*train, source], f"{work}, already hashed": [*train, hashed]}
+        if model == "ffm":
+            ours = {f"{work} of TSV": [*train, source, *LABEL]}
+        yield from _lines("xLearn", [*PEER, "xlearn", hashed, folder / "xlearn.model", model], ours, repeats)
+    table = clicks(folder, rows // 10, "tsv")
+    ours = {f"Train from TSV, {_count(rows // 10)}": [*TRAIN, table, *LABEL, "-f", folder / "model"]}
+    yield from _lines("scikit-learn", [*PEER, "sklearn", table], ours, repeats)

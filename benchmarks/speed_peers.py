@@ -1,0 +1,67 @@
+"""The other side of the speed benchmarks, each run as a process of its own.
+
+python -m benchmarks.speed_peers convert ROWS OUT fm|ffm     the same rows, already hashed, as xLearn reads them
+python -m benchmarks.speed_peers xlearn ROWS MODEL fm|ffm    one epoch, on two threads
+python -m benchmarks.speed_peers sklearn ROWS.tsv            FeatureHasher and SGDClassifier.partial_fit
+"""
+
+import json
+import os
+import sys
+
+SHAPES = {"fm": (20, 8), "ffm": (18, 4)}  # bits and factors
+
+
+def convert(source: str, target: str, model: str) -> None:
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from streamlearn.jobs.setup import Setup
+    from streamlearn.readers.labels import Labels
+
+    options = {"noconstant": True} | ({"label": "label"} if source.endswith(".tsv") else {})
+    fields = None
+    with open(target, "w") as file:
+        for batch in Setup([source], options, None).open(Labels.BINARY)[1]:
+            end = batch.offsets[-1]
+            arrays = [batch.hashes[:end] % 2 ** SHAPES[model][0], batch.values[:end]]
+            if model == "ffm":
+                fields = np.unique(batch.namespaces[:end]) if fields is None else fields
+                arrays.insert(0, fields.searchsorted(batch.namespaces[:end]))
+            cells = pc.binary_join_element_wise(*(pa.array(array).cast(pa.string()) for array in arrays), ":")
+            features = pc.binary_join(pa.LargeListArray.from_arrays(batch.offsets, cells), " ")
+            lines = pc.binary_join_element_wise(np.where(batch.labels > 0, "1", "0"), features, " ")
+            print(*lines.to_pylist(), sep="\n", file=file)
+
+
+def xlearn(rows: str, saved: str, model: str) -> None:
+    os.environ.setdefault("USER", "benchmark")
+    import xlearn
+
+    machine = getattr(xlearn, f"create_{model}")()
+    machine.setTrain(rows)
+    machine.setNoBin()
+    machine.fit({"task": "binary", "k": SHAPES[model][1], "epoch": 1, "nthread": 2}, saved)
+
+
+def sklearn(rows: str) -> None:
+    """Every cell is a category. Each chunk after the first is scored before it is learned."""
+    import numpy as np
+    import pandas as pd
+    from sklearn.feature_extraction import FeatureHasher
+    from sklearn.linear_model import SGDClassifier
+    from sklearn.metrics import log_loss
+
+    hasher, model, losses = FeatureHasher(2**18, input_type="string"), SGDClassifier("log_loss"), []
+    for chunk in pd.read_csv(rows, sep="\t", dtype=str, keep_default_na=False, chunksize=20_000):
+        labels = chunk.pop("label").astype(int)
+        features = hasher.transform(np.column_stack([name + "=" + chunk[name] for name in chunk]))
+        if hasattr(model, "coef_"):
+            losses.append(log_loss(labels, model.predict_proba(features)))
+        model.partial_fit(features, labels, classes=[0, 1])
+    print(json.dumps({"log_loss": np.mean(losses)}))
+
+
+if __name__ == "__main__":
+    {"convert": convert, "xlearn": xlearn, "sklearn": sklearn}[sys.argv[1]](*sys.argv[2:])
