@@ -20,7 +20,8 @@ def machine(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     described = Path("/proc/cpuinfo").read_text() if platform.system() == "Linux" else ""
     processor = next(iter(re.findall(r"model name\s*: (.*)", described)), platform.machine())
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    yield f"{processor}, {os.cpu_count()} cores{' of a virtual machine' * ('hypervisor' in described)}, {memory:.0f} GiB."
+    virtual = " of a virtual machine" * ("hypervisor" in described)
+    yield f"{processor}, {os.cpu_count()} cores{virtual}, {memory:.0f} GiB."
     versions = (f"{name} {importlib.metadata.version(name)}" for name in ("vowpalwabbit", "xlearn", "scikit-learn"))
     yield f"Python {platform.python_version()}, {', '.join(versions)}."
 
