@@ -8,6 +8,7 @@ python -m benchmarks.speed_peers sklearn ROWS.tsv            FeatureHasher and S
 import json
 import os
 import sys
+from pathlib import Path
 
 SHAPES = {"fm": (20, 8), "ffm": (18, 4)}  # bits and factors
 
@@ -41,8 +42,9 @@ def xlearn(rows: str, saved: str, model: str) -> None:
 
     machine = getattr(xlearn, f"create_{model}")()
     machine.setTrain(rows)
-    machine.setNoBin()
     machine.fit({"task": "binary", "k": SHAPES[model][1], "epoch": 1, "nthread": 2}, saved)
+    # xLearn always keeps a cache, which would spare its later runs the parsing.
+    Path(f"{rows}.bin").unlink()
 
 
 def sklearn(rows: str) -> None:

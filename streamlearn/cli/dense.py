@@ -1,11 +1,5 @@
 """What `discriminant`, `pca` and `tsne` share."""
 
-import json
-from collections.abc import Mapping
-from typing import Any
-
-import click
-
 from streamlearn.cli.groups import MODEL_IN, MODEL_OUT, feature_options, input_options, table_options
 from streamlearn.cli.options import Function, option, section
 
@@ -20,16 +14,3 @@ NO_STANDARDIZE = option("--no-standardize", is_flag=True, help="Don't divide eac
 def column_options(function: Function) -> Function:
     """The options for features work, but few runs need them."""
     return input_options(table_options()(feature_options(hidden=True)(function)))  # type: ignore[no-any-return]
-
-
-def takes_stdout(flag: str, path: str | None, as_json: bool) -> bool:
-    """Whether this output is stdout, which it can't share with --json."""
-    from streamlearn.storage.atomic import STDOUT_NAMES
-
-    if as_json and path in STDOUT_NAMES:
-        raise click.UsageError(f"only one of --json and {flag} can use stdout.")
-    return path in STDOUT_NAMES
-
-
-def print_json(figures: Mapping[str, Any]) -> None:
-    click.echo(json.dumps(figures, allow_nan=False))

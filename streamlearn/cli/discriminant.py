@@ -4,10 +4,11 @@ from typing import Any
 
 import click
 
-from streamlearn.cli.dense import column_options, model_options, print_json, takes_stdout
+from streamlearn.cli.dense import column_options, model_options
 from streamlearn.cli.groups import AS_JSON, QUIET
 from streamlearn.cli.keeping import checkpoint_options
 from streamlearn.cli.options import Command, Number, given, option, section
+from streamlearn.cli.stdout import claim_stdout, show_json
 
 
 @click.command(cls=Command, short_help="Learn a linear or quadratic discriminant.")
@@ -43,7 +44,7 @@ def discriminant(
     """
     from streamlearn.jobs.discriminant import discriminant
 
-    takes_stdout("-f", model_out, as_json)
+    claim_stdout(as_json, f=model_out)
     figures = discriminant(data + inputs, given(options), model_in, model_out)
     if as_json:
-        print_json(figures)
+        show_json(figures)

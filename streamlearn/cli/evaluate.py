@@ -1,6 +1,5 @@
 """`streamlearn evaluate`"""
 
-import json
 import math
 from typing import Any
 
@@ -9,6 +8,7 @@ import click
 from streamlearn.cli.groups import AS_JSON, MODEL_IN, QUIET, feature_options, input_options, table_options
 from streamlearn.cli.options import Command, given, option, section
 from streamlearn.cli.predict import COSTS, REJECT, THRESHOLD_HELP
+from streamlearn.cli.stdout import show, show_json
 from streamlearn.errors import StreamlearnError
 
 _FILE_ONLY = ("prediction_column", "link")
@@ -65,11 +65,11 @@ def evaluate(inputs: tuple[str, ...], data: tuple[str, ...], as_json: bool, **op
 
     from streamlearn.jobs.evaluate import evaluate
     from streamlearn.report.evaluation_text import evaluation_text
-    from streamlearn.storage.atomic import open_output
 
     summary = evaluate(data + inputs, options)
-    text = json.dumps(summary, allow_nan=False) if as_json else evaluation_text(summary, options.get("by"))
-    with open_output("-") as sink:
-        sink.write(f"{text}\n".encode(errors="backslashreplace"))
+    if as_json:
+        show_json(summary)
+    else:
+        show(evaluation_text(summary, options.get("by")) + "\n")
     if unmet := [each for each in summary.get("requirements", ()) if not each["met"]]:
         raise StreamlearnError("\n".join(f"{each['require']} is not met: {each['found']}" for each in unmet))

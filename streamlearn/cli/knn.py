@@ -1,6 +1,5 @@
 """`streamlearn knn`"""
 
-import json
 from typing import Any
 
 import click
@@ -8,6 +7,7 @@ import click
 from streamlearn.cli.groups import AS_JSON, MODEL_IN, MODEL_OUT, QUIET, feature_options, input_options, table_options
 from streamlearn.cli.keeping import checkpoint_options
 from streamlearn.cli.options import Command, given, option, section
+from streamlearn.cli.stdout import claim_stdout, show_json
 
 
 @click.command(cls=Command, short_help="Keep rows for k-nearest-neighbor predictions.")
@@ -45,10 +45,8 @@ def knn(
       streamlearn knn sales.parquet --label price --regression --neighbors 10 -f price.model
     """
     from streamlearn.jobs.neighbors import train_neighbors
-    from streamlearn.storage.atomic import STDOUT_NAMES
 
-    if as_json and model_out in STDOUT_NAMES:
-        raise click.UsageError("only one of --json and -f can use stdout.")
+    claim_stdout(as_json, f=model_out)
     summary = train_neighbors(data + inputs, given(options), model_in, model_out)
     if as_json:
-        click.echo(json.dumps(summary, allow_nan=False))
+        show_json(summary)

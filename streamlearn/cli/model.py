@@ -1,11 +1,10 @@
 """`streamlearn model`"""
 
-import json
-
 import click
 
 from streamlearn.cli.groups import MODEL_OUT, QUIET
 from streamlearn.cli.options import Command, option, section
+from streamlearn.cli.stdout import claim_stdout, show, show_json
 
 _MODEL = click.argument("path", metavar="MODEL")
 _MODELS = click.argument("paths", metavar="MODEL...", nargs=-1, required=True)
@@ -13,13 +12,6 @@ _AS_JSON = option("--json", "as_json", is_flag=True, help="Print one JSON object
 _COLUMN = option(
     "--column", aliases=("--namespace",), metavar="NAME", help="Only the named features of this column or namespace."
 )
-
-
-def _show(text: str) -> None:
-    from streamlearn.storage.atomic import open_output
-
-    with open_output("-") as sink:
-        sink.write(text.encode(errors="backslashreplace"))
 
 
 @click.group(short_help="Inspect, export, check and merge models.")
@@ -46,7 +38,10 @@ def info(path: str, as_json: bool) -> None:
     from streamlearn.storage.models import load_model
 
     found = describe(load_model(path))
-    _show(json.dumps(found, allow_nan=False) + "\n" if as_json else info_text(found))
+    if as_json:
+        show_json(found)
+    else:
+        show(info_text(found))
 
 
 @model.command(cls=Command, short_help="List the strongest features.")
@@ -68,7 +63,10 @@ def top(path: str, count: int, column: str | None, as_json: bool) -> None:
     from streamlearn.report.model_text import top_text
 
     features = top(path, column, count)
-    _show(json.dumps({"features": features}, allow_nan=False) + "\n" if as_json else top_text(features))
+    if as_json:
+        show_json({"features": features})
+    else:
+        show(top_text(features))
 
 
 @model.command(cls=Command, short_help="Write the parameters as a table.")
@@ -114,7 +112,7 @@ def verify(paths: tuple[str, ...]) -> None:
             log.error(error)
             failed = True
         else:
-            _show(f"{line}\n" * log.isEnabledFor(logging.INFO))
+            show(f"{line}\n" * log.isEnabledFor(logging.INFO))
     click.get_current_context().exit(int(failed))
 
 
@@ -129,9 +127,8 @@ def merge(paths: tuple[str, ...], model_out: str, as_json: bool) -> None:
       streamlearn model merge monday.model tuesday.model -f week.model
     """
     from streamlearn.jobs.merge import merge
-    from streamlearn.storage.atomic import STDOUT_NAMES
 
-    if as_json and model_out in STDOUT_NAMES:
-        raise click.UsageError("only one of --json and -f can use stdout.")
+    claim_stdout(as_json, f=model_out)
     summary = merge(paths, model_out)
-    _show((json.dumps(summary) + "\n") * as_json)
+    if as_json:
+        show_json(summary)

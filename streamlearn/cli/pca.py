@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
-from streamlearn.cli.dense import NO_STANDARDIZE, column_options, model_options, print_json, takes_stdout
+from streamlearn.cli.dense import NO_STANDARDIZE, column_options, model_options
 from streamlearn.cli.groups import AS_JSON, QUIET
 from streamlearn.cli.keeping import checkpoint_options
 from streamlearn.cli.options import Command, given, option, section
+from streamlearn.cli.stdout import claim_stdout, show_json
 
 
 def _components(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
@@ -53,9 +54,9 @@ def pca(
     """
     from streamlearn.jobs.pca import pca
 
-    is_piped = takes_stdout("-f", model_out, as_json)
+    is_piped = claim_stdout(as_json, f=model_out)
     figures, table = pca(data + inputs, given(options), model_in, model_out)
     if as_json:
-        print_json(figures)
+        show_json(figures)
     else:
         click.echo(table, err=is_piped)

@@ -1,6 +1,5 @@
 """`streamlearn train`"""
 
-import json
 from typing import Any
 
 import click
@@ -19,6 +18,7 @@ from streamlearn.cli.groups import (
 )
 from streamlearn.cli.keeping import NAMES, checkpoint_options
 from streamlearn.cli.options import Command, given, option, section
+from streamlearn.cli.stdout import claim_stdout, show_json
 
 
 @click.command(cls=Command, short_help="Learn a model from labelled rows.")
@@ -54,10 +54,8 @@ def train(
       streamlearn train today/ -i clicks.model -f clicks.model
     """
     from streamlearn.jobs.train import train
-    from streamlearn.storage.atomic import STDOUT_NAMES
 
-    if as_json + (model_out in STDOUT_NAMES) + (predictions_out in STDOUT_NAMES) > 1:
-        raise click.UsageError("only one of --json, -f and -p can use stdout.")
+    claim_stdout(as_json, f=model_out, p=predictions_out)
     summary = train(data + inputs, given(options), model_in, model_out, predictions_out)
     if as_json:
-        click.echo(json.dumps(summary, allow_nan=False))
+        show_json(summary)

@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from streamlearn.cli.dense import NO_STANDARDIZE, column_options, print_json, takes_stdout
+from streamlearn.cli.dense import NO_STANDARDIZE, column_options
 from streamlearn.cli.groups import AS_JSON, PREDICTIONS_OUT, QUIET
 from streamlearn.cli.options import Command, Number, given, option, section
+from streamlearn.cli.stdout import claim_stdout, show_json
 
 
 @click.command(cls=Command, short_help="Map rows in two dimensions with t-SNE.")
@@ -41,9 +42,9 @@ def tsne(
 
     # Threads that spin while they wait make a busy machine several times slower.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    takes_stdout("-p", predictions_out, as_json)
+    claim_stdout(as_json, p=predictions_out)
     if predictions_out is None and options["plot"] is None and not as_json:
         predictions_out = "-"
     figures = tsne(data + inputs, given(options), predictions_out)
     if as_json:
-        print_json(figures)
+        show_json(figures)

@@ -1,6 +1,5 @@
 """`streamlearn tune`"""
 
-import json
 from typing import Any
 
 import click
@@ -17,6 +16,7 @@ from streamlearn.cli.groups import (
 )
 from streamlearn.cli.keeping import NAMES
 from streamlearn.cli.options import Command, given, option, section
+from streamlearn.cli.stdout import claim_stdout, show, show_json
 
 # The others change how rows are read or what the loss means, so one read can't serve them, or one ranking.
 _TUNABLE = (
@@ -81,9 +81,11 @@ def tune(
     """
     from streamlearn.jobs.tune import tune
     from streamlearn.report.trials import trials_table
-    from streamlearn.storage.atomic import STDOUT_NAMES
 
-    if model_out in STDOUT_NAMES:
+    if claim_stdout(False, f=model_out):
         raise click.UsageError("the table goes to stdout, so -f can't.")
     result = tune(data + inputs, given(options), _grid(click.get_current_context(), tries), model_out)
-    click.echo(json.dumps(result, allow_nan=False) if as_json else trials_table(result["trials"]))
+    if as_json:
+        show_json(result)
+    else:
+        show(trials_table(result["trials"]) + "\n")

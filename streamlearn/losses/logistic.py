@@ -20,6 +20,10 @@ class Logistic(NamedTuple):
         return 1
 
     @inline
+    def salt(self, output: Scalar) -> Scalar:
+        return np.int64(0)
+
+    @inline
     def observe(self, label: Scalar, weight: Scalar, earlier_weight: Scalar) -> None:
         self.sums[0] += weight * (label > 0)
 

@@ -19,6 +19,9 @@ class Loss(Protocol):
     def outputs(self) -> Scalar:
         """The number of scores for each row."""
 
+    def salt(self, output: Scalar) -> Scalar:
+        """What the output adds to each hash, to have buckets of its own."""
+
     def observe(self, label: Scalar, weight: Scalar, earlier_weight: Scalar) -> None:
         """Add a label to the sums."""
 

@@ -12,10 +12,15 @@ from streamlearn.native.primitives import Array, Scalar, maximum
 
 class Softmax(NamedTuple):
     sums: Array  # the weight of each class
+    salts: Array
 
     @inline
     def outputs(self) -> Scalar:
         return len(self.sums)
+
+    @inline
+    def salt(self, output: Scalar) -> Scalar:
+        return self.salts[output]
 
     @inline
     def observe(self, label: Scalar, weight: Scalar, earlier_weight: Scalar) -> None:

@@ -19,6 +19,10 @@ class Squared(NamedTuple):
         return 1
 
     @inline
+    def salt(self, output: Scalar) -> Scalar:
+        return np.int64(0)
+
+    @inline
     def observe(self, label: Scalar, weight: Scalar, earlier_weight: Scalar) -> None:
         """West's weighted update, which stays accurate when the mean dwarfs the spread."""
         sums, share = self.sums, weight / (earlier_weight + weight)

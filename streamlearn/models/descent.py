@@ -17,7 +17,6 @@ from streamlearn.optimizers.protocol import STEP_CYCLE, Clock
 # sum of the finished steps' rates, and the last two are the rows and the rate of the step under way.
 ROWS, WEIGHT, INITIALS, LIGHTEST, STEPS, ELAPSED, OPEN_ROWS, OPEN_ELAPSED = range(8)
 TOTALS = 8
-OUTPUT_SALT = 0x9E3779B1
 _MOST_MEAN_REPEATS, _MOST_REPEATS = 2.0**12, 2.0**24
 
 
@@ -55,7 +54,7 @@ def _forward(batch: Batch, row: Scalar, rule: Rule, clock: Clock) -> Scalar:
     """
     totals, loss, sound = rule.totals, rule.loss, True
     for output in range(loss.outputs()):
-        part = rule.scorer.forward(batch, row, output * OUTPUT_SALT, clock)
+        part = rule.scorer.forward(batch, row, loss.salt(output), clock)
         score = batch.initials[row] + loss.unit(totals[WEIGHT]) * part
         if rule.has_baseline and totals[ROWS]:
             score += loss.baseline(output, totals[WEIGHT], totals[LIGHTEST]) - totals[INITIALS] / totals[WEIGHT]
@@ -94,9 +93,9 @@ def _descend(batch: Batch, row: Scalar, rule: Rule, clock: Clock, repeats: Scala
         stretched = Clock(np.float32(clock.rate * stretch), clock.elapsed, clock.tick)
         for output in range(loss.outputs()):
             if loss.outputs() > 1:
-                rule.scorer.forward(batch, row, output * OUTPUT_SALT, clock)
+                rule.scorer.forward(batch, row, loss.salt(output), clock)
             gradient = np.float32(rule.gradients[output] * (chunk / stretch * rule.row_share))
-            rule.scorer.backward(batch, row, output * OUTPUT_SALT, stretched, gradient)
+            rule.scorer.backward(batch, row, loss.salt(output), stretched, gradient)
         done, last = done + chunk, rule.gradients[0]
 
 

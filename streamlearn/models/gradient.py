@@ -3,16 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+import mmh3
 import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DivergedError
 from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
+from streamlearn.features.tokens import name_bytes
 from streamlearn.models.arrays import nest, unnest
 from streamlearn.models.base import Model, Output
 from streamlearn.models.classes import Classes
-from streamlearn.models.descent import OUTPUT_SALT, ROWS, WEIGHT
+from streamlearn.models.descent import ROWS, WEIGHT
 from streamlearn.models.fields import Fields
 from streamlearn.models.learner import Learner
 from streamlearn.models.merging import merge_arrays
@@ -63,7 +65,10 @@ class GradientModel(Model):
 
     @property
     def class_offsets(self) -> Mapping[str, int]:
-        return {name: number * OUTPUT_SALT for number, name in enumerate(self.classes.names if self.classes else ())}
+        """They depend on the name alone, so models that met their classes in different orders can merge."""
+        return {
+            name: mmh3.hash(name_bytes(name), signed=False) for name in (self.classes.names if self.classes else ())
+        }
 
     def expect_fields(self, namespaces: Sequence[int] | Array) -> None:
         """Make room for these namespaces or columns, if the model is field-aware."""
@@ -182,8 +187,10 @@ class GradientModel(Model):
 
     def _resize_for_classes(self) -> None:
         if self.classes and self.classes.names:
+            offsets = self.class_offsets
+            salts = np.array([offsets[name] for name in self.classes.names], np.int64)
             for learner in self._learners():
-                learner.set_classes(len(self.classes.names))
+                learner.set_classes(salts)
 
     def _diverged(self) -> str:
         way_out = "lower -l, or leave it out to have it tuned" if self.settings.learning_rate else "set a lower -l"

@@ -24,7 +24,7 @@ class Learner:
         losses: dict[str, Loss] = {
             "logistic": Logistic(np.zeros(1)),
             "squared": Squared(np.zeros(4)),
-            "softmax": Softmax(np.zeros(0)),
+            "softmax": Softmax(np.zeros(0), np.zeros(0, np.int64)),
         }
         self._settings = settings
         self.rule = Rule(
@@ -51,8 +51,9 @@ class Learner:
         """An adaptive optimizer takes the sum of a step's gradients, since its epsilon is sized for one row's."""
         self.rule = self.rule._replace(step_rows=rows, row_share=1.0 if self._settings.is_adaptive else 1 / rows)
 
-    def set_classes(self, count: int) -> None:
-        loss = Softmax(np.pad(self.rule.loss.sums, (0, count - len(self.rule.loss.sums))))
+    def set_classes(self, salts: Array) -> None:
+        count = len(salts)
+        loss = Softmax(np.pad(self.rule.loss.sums, (0, count - len(self.rule.loss.sums))), salts)
         self.rule = self.rule._replace(loss=loss, scores=np.zeros(count), gradients=np.zeros(count))
 
     def set_fields(self, count: int) -> None:

@@ -1,12 +1,10 @@
 """Averages gradient models that learned apart, in the sparse form that `GradientModel.arrays` gives."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
-from streamlearn.errors import ModelError, quote
 from streamlearn.models.arrays import nest, unnest
 from streamlearn.models.cells import (
     clock_of,
@@ -16,6 +14,7 @@ from streamlearn.models.cells import (
     weight_cells,
     weight_slots,
 )
+from streamlearn.models.classes import MAX_CLASSES, Classes
 from streamlearn.models.descent import ELAPSED, LIGHTEST, OPEN_ELAPSED, OPEN_ROWS, ROWS, STEPS, WEIGHT
 from streamlearn.models.fields import Fields
 from streamlearn.models.parameters import unit_of
@@ -39,7 +38,7 @@ def merge_arrays(settings: GradientSettings, parts: Sequence[Arrays]) -> dict[st
     totals = np.array([_with_batch_finished(part["totals"]) for part in parts])
     shares = totals[:, WEIGHT] / totals[:, WEIGHT].sum()
     merged = {"totals": _totals(totals, shares), **_labels(settings, parts, shares)}
-    merged |= _rate(parts, shares, len(merged["labels"]))
+    merged |= _rate(parts, shares, merged.get("classes"))
     merged["indices"] = np.unique(np.concatenate([part["indices"] for part in parts]))
     places = [merged["indices"].searchsorted(part["indices"]) for part in parts]
     scales, clock = _scales(parts, places, len(merged["indices"])), clock_of(merged["totals"])
@@ -109,29 +108,25 @@ def _totals(totals: Array, shares: Array) -> Array:
 
 
 def _labels(settings: GradientSettings, parts: Sequence[Arrays], shares: Array) -> dict[str, Array]:
-    widest = max(parts, key=lambda part: len(part["labels"]))
-    sums = np.array([np.pad(part["labels"], (0, len(widest["labels"]) - len(part["labels"]))) for part in parts])
-    if settings.loss == "squared":
-        means, squares, lowest, highest = sums.T
-        between = np.dot([part["totals"][WEIGHT] for part in parts], (means - shares @ means) ** 2)
-        return {"labels": np.array([shares @ means, squares.sum() + between, lowest.min(), highest.max()])}
+    if settings.loss == "softmax":
+        classes, own = Classes(None), Classes(None)
+        weights = np.zeros(MAX_CLASSES)
+        for part in parts:
+            own.restore(part["classes"])
+            weights[classes.absorb(own)] += part["labels"]
+        return {"labels": weights[: len(classes.names)], "classes": classes.to_array()}
+    sums = np.array([part["labels"] for part in parts])
     if settings.loss == "logistic":
         return {"labels": sums.sum(axis=0)}
-    for part in parts:
-        # A class's number is mixed into its buckets' indices, and a bucket doesn't record which class used it.
-        for ours, theirs in zip(*(json.loads(each["classes"].tobytes()) for each in (widest, part)), strict=False):
-            if ours != theirs:
-                raise ModelError(
-                    f"the models met their classes in different orders ({quote(ours)} against {quote(theirs)}), so "
-                    "their weights don't line up; train each with the same --classes"
-                )
-    return {"labels": sums.sum(axis=0), "classes": widest["classes"]}
+    means, squares, lowest, highest = sums.T
+    between = np.dot([part["totals"][WEIGHT] for part in parts], (means - shares @ means) ** 2)
+    return {"labels": np.array([shares @ means, squares.sum() + between, lowest.min(), highest.max()])}
 
 
-def _rate(parts: Sequence[Arrays], shares: Array, label_count: int) -> dict[str, Array]:
-    """While even the longest run is still tuning its rate, its race goes on."""
+def _rate(parts: Sequence[Arrays], shares: Array, classes: Array | None) -> dict[str, Array]:
+    """While even the longest run is still tuning its rate, its race goes on, if it has the same classes."""
     longest = max(parts, key=lambda part: part["totals"][ROWS])
-    if (race := unnest("race", longest)) and len(longest["labels"]) == label_count:
+    if (race := unnest("race", longest)) and (classes is None or np.array_equal(longest["classes"], classes)):
         return {"rate": longest["rate"], **nest("race", race)}
     rates = np.array([part["rate"] for part in parts])
     return {"rate": rates[0] + shares @ (rates - rates[0])}

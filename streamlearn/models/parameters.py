@@ -44,7 +44,11 @@ def gradient_parameters(
 
 def _loss(settings: GradientSettings, arrays: Mapping[str, Array]) -> Loss:
     sums = arrays["labels"]
-    losses: dict[str, Loss] = {"logistic": Logistic(sums), "squared": Squared(sums), "softmax": Softmax(sums)}
+    losses: dict[str, Loss] = {
+        "logistic": Logistic(sums),
+        "squared": Squared(sums),
+        "softmax": Softmax(sums, np.empty(0)),
+    }
     return losses[settings.loss]
 
 

@@ -33,10 +33,11 @@ def score(rows, settings, line, c):
         prefix = f"factor_{field}_" if settings["model"] == "ffm" else "factor_"
         return [float(row.get(f"{prefix}{k + 1}", 0)) for k in range(settings["factors"] or 0)]
 
+    salt = mmh3.hash(rows[-1 - c]["class"], signed=False) if settings["loss"] == "softmax" else 0
     found = [
         (row, np.clip(value / float(row["scale"]), -1, 1), field)
         for hashed, value, field in features_of(line)
-        if (row := rows.get((hashed + c * 0x9E3779B1) % 2 ** settings["bits"]))
+        if (row := rows.get((hashed + salt) % 2 ** settings["bits"]))
     ]
     initial = float([*line.split("'")[0].split(), 0, 0][2])
     linear = float(rows[-1 - c]["weight"]) + initial + sum(float(row["weight"]) * x for row, x, _ in found)

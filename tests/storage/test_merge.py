@@ -93,13 +93,11 @@ def test_fields_are_joined_whatever_their_order(cli):
             assert merged[index] == pytest.approx(dict.fromkeys(merged[index], 0) | ours[index])
 
 
-def test_classes_are_joined_unless_their_orders_conflict(cli):
+def test_classes_are_joined_in_whatever_order_they_were_met(cli):
     for classes in ("ab", "abc", "ba"):
         trained(cli, classes, [f"{name} |f is{name}\n" for name in classes * 20], "--loss", "softmax")
-    cli("model", "merge", "ab", "abc", "-f", "merged")
+    cli("model", "merge", "ba", "ab", "abc", "-f", "merged")
     assert cli("predict", "abc.vw", "-i", "merged").out.split()[:3] == ["a", "b", "c"]
-    assert "same --classes" in cli("model", "merge", "ab", "ba", "-f", "wrong", code=1).err
-    assert not Path("wrong").exists()
 
 
 @pytest.mark.parametrize(
