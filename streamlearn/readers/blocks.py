@@ -6,13 +6,14 @@ import io
 import os
 import select
 import stat
+import sys
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from streamlearn.batch import SLACK
 from streamlearn.errors import quote
 from streamlearn.readers.piece import Request, UnreadableError, Workspace
-from streamlearn.readers.sources import open_source
+from streamlearn.readers.sources import Span, open_source
 
 BLOCK_BYTES = 2**22
 _PIPE_BYTES = 2**20
@@ -36,6 +37,12 @@ def cut_lines(buffer: bytearray, filled: int) -> int:
     return buffer.rfind(b"\n", 0, filled) + 1
 
 
+def line_start(file: io.BufferedReader, offset: int) -> int:
+    """Where the first line from this offset on begins. A line past the limit is cut, and its reader refuses it."""
+    file.seek(max(offset - 1, 0))
+    return offset and offset - 1 + len(file.readline(MAX_LINE_BYTES + 2))
+
+
 class TextSource:
     """A file or a pipe as UTF-8. A pipe's records are passed on as soon as its writer pauses."""
 
@@ -45,7 +52,8 @@ class TextSource:
         self._pipe = None if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else select.poll()
         # Sniffing the compression left a pipe's first bytes in the file object's buffer.
         self._rest = stream.read1(_PIPE_BYTES) if self._pipe and not self._decoded else b""
-        self._ended = False
+        self._ended, self._bytes_left = False, sys.maxsize
+        self.header_bytes = 0  # taken by `read_line`
         if self._pipe:
             self._pipe.register(file, select.POLLIN)
             with contextlib.suppress(OSError, AttributeError):
@@ -57,10 +65,19 @@ class TextSource:
             buffer, _, filled = self._fill(bytearray(), cut_lines)
             self._rest = bytes(buffer[:filled])
         line, newline, self._rest = self._rest.partition(b"\n")
+        self.header_bytes += len(line + newline)
         return line + newline
 
     def unread(self, line: bytes) -> None:
-        self._rest = line + self._rest
+        self._rest, self.header_bytes = line + self._rest, self.header_bytes - len(line)
+
+    def narrow(self, span: Span) -> None:
+        """Go on with only these lines of a plain UTF-8 file."""
+        start = max(line_start(self._file, span.start), self.header_bytes)
+        if span.stop is not None:
+            self._bytes_left = max(line_start(self._file, span.stop) - start, 0)
+        self._file.seek(start)
+        self._rest, self._ended = b"", False
 
     def blocks(self, workspaces: Callable[[], Workspace], cut: Cutter) -> Iterator[Block]:
         while True:
@@ -89,7 +106,8 @@ class TextSource:
                     raise UnreadableError(f"the line {cause} of {MAX_LINE_BYTES >> 20} MiB; it begins {begins}")
                 room = min(2 * filled, MAX_LINE_BYTES + 1)
                 buffer = buffer[:filled] + bytes(room - filled + 2 * SLACK)
-            count = self._read_into(memoryview(buffer)[filled:], room - filled)
+            count = self._read_into(memoryview(buffer)[filled:], min(room - filled, self._bytes_left))
+            self._bytes_left -= count
             filled, self._ended = filled + count, not count
         if filled and buffer[filled - 1] != ord("\n"):
             buffer[filled] = ord("\n")

@@ -54,6 +54,8 @@ def read_libsvm(path: str, request: Request) -> Tasks:
 
 def _read(path: str, request: Request, parse: Callable[..., int]) -> Tasks:
     with open_text(path, request) as source:
+        if request.span:
+            source.narrow(request.span)
         for block in source.blocks(request.workspace, cut_lines):
             yield functools.partial(_Lines, path, block, request, parse)
 

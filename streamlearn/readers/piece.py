@@ -15,7 +15,7 @@ from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.native.primitives import Array
 from streamlearn.readers.labels import LabelRule, Labels
-from streamlearn.readers.sources import display_name
+from streamlearn.readers.sources import Span, display_name
 
 
 class Piece(Origin):
@@ -94,6 +94,7 @@ class Request:
     named: bool
     block_bytes: int
     blocks_in_flight: int
+    span: Span | None = None  # of the file that is being read, unless that is all of it
 
     def __post_init__(self) -> None:
         rules = (

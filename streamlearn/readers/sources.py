@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -28,6 +29,20 @@ class InMemory(str):
     def read(self, request: Any) -> Any:
         """As a format's reader does: from a `piece.Request` to `piece.Tasks`."""
         raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Span:
+    """The rows of some files from `start` in the first to `stop` in the last, which None leaves open.
+
+    In Parquet these count rows. In text they count bytes, and a line belongs to the span that holds its first byte.
+    """
+
+    start: int = 0
+    stop: int | None = None
+    # For messages and --skip-bad: what came before `start`, in that file and in the whole input.
+    lines_before: int = 0
+    skipped_before: int = 0
 
 
 def expand(inputs: Sequence[str]) -> list[str]:

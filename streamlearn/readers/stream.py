@@ -1,10 +1,13 @@
 """One stream of batches from any number of files, with the same rows whatever the threads and the block size."""
 
 import contextlib
+import contextvars
+import functools
 import logging
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +20,10 @@ from streamlearn.readers.formats import reader_of
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.parallel import default_threads, in_flight, in_order
 from streamlearn.readers.piece import Piece, Request, UnreadableError
-from streamlearn.readers.sources import STDIN, InMemory, Source, display_name
+from streamlearn.readers.sources import STDIN, InMemory, Source, Span, display_name
 from streamlearn.settings import Settings
 
-_MOST_WARNINGS = 5
+MOST_WARNINGS = 5
 _log = logging.getLogger(__name__)
 
 
@@ -31,6 +34,20 @@ class Reading(Settings):
     skip_bad: int = 0
     threads: int = field(default_factory=default_threads)
     block_bytes: int = BLOCK_BYTES
+    span: Span | None = None  # for a share of a larger input, whose totals someone else reports
+
+
+class BadRow(NamedTuple):
+    """The message of a warning, in parts, so that a share's line numbers can be put right."""
+
+    file: int
+    name: str
+    unit: str
+    line: int
+    cause: str
+
+    def __str__(self) -> str:
+        return f"skipped {self.name}, {self.unit} {self.line}: {self.cause}"
 
 
 class Stream:
@@ -47,15 +64,18 @@ class Stream:
         named: bool = False,
     ) -> None:
         self.paths = [source.path for source in sources]
-        self.rows = self.skipped = self._empty_rows = 0
+        self.rows = self.skipped = self.empty_rows = 0
+        self.last_lines = 0  # of the last file that has ended
         self._sources, self._reading = sources, reading
         self._request = Request(schema, spec, labels, named, reading.block_bytes, in_flight(reading.threads))
         self._sizes = [
             0 if path == STDIN or isinstance(path, InMemory) else Path(path).stat().st_size for path in self.paths
         ]
         self._total_bytes = sum(self._sizes) if STDIN not in self.paths else 0
-        self._file = self._lines_before = self._bytes_before = self._bytes_read = 0
-        self._tasks = self._all_tasks()
+        self._span = reading.span or Span()
+        self._file = self._bytes_before = self._bytes_read = 0
+        self._lines_before = self._span.lines_before
+        self._tasks = self._all_tasks(contextvars.copy_context())
 
     @property
     def name(self) -> str:
@@ -81,24 +101,31 @@ class Stream:
                 if isinstance(result, Piece):
                     yield from self._screen(result)
                 self._advance(result)
+        if not self._reading.span:
+            self.warn_of_totals()
+
+    def warn_of_totals(self) -> None:
         if self.skipped:
             _log.warning(f"skipped {self.skipped:,} bad row{'s' * (self.skipped > 1)}")
-        if self._empty_rows:
-            _log.warning(f"{self._empty_rows:,} of the lines held only delimiters, and did not count as rows")
+        if self.empty_rows:
+            _log.warning(f"{self.empty_rows:,} of the lines held only delimiters, and did not count as rows")
 
-    def _all_tasks(self) -> Generator[Callable[[], Piece | int | None], None, None]:
-        """None follows each file's last result."""
-        for source in self._sources:
-            if isinstance(source.path, InMemory):
-                yield from source.path.read(self._request)
-            else:
-                yield from reader_of(source.format)(source.path, self._request)
+    def _all_tasks(self, context: contextvars.Context) -> Generator[Callable[[], Piece | int | None], None, None]:
+        """None follows each file's last result. The context shows which of a worker's tasks a warning is from."""
+        for number, source in enumerate(self._sources):
+            span = Span(0 if number else self._span.start, None if number < len(self._sources) - 1 else self._span.stop)
+            self._request.span = None if span == Span() else span
+            path = source.path
+            read = path.read if isinstance(path, InMemory) else functools.partial(reader_of(source.format), path)
+            with contextlib.closing(read(self._request)) as tasks:
+                while task := context.run(next, tasks, None):
+                    yield task
             yield lambda: None
 
     def _advance(self, result: Piece | int | None) -> None:
         if result is None:
             self._bytes_before += self._sizes[self._file]
-            self._file, self._lines_before = self._file + 1, 0
+            self._file, self._lines_before, self.last_lines = self._file + 1, 0, self._lines_before
         else:
             self._lines_before += result if isinstance(result, int) else result.line_count
 
@@ -114,10 +141,10 @@ class Stream:
         batch, bad = piece.batch, np.flatnonzero(piece.faults)
         np.add(batch.lines, self._lines_before, out=batch.lines)
         self._bytes_read = self._bytes_before + piece.file_position
-        self._empty_rows += piece.empty_rows
-        allowed = self._reading.skip_bad - self.skipped
-        for row in bad[: min(allowed, max(_MOST_WARNINGS - self.skipped, 0))]:
-            _log.warning(f"skipped {batch.place(row)}: {piece.explain(row)}")
+        self.empty_rows += piece.empty_rows
+        allowed = self._reading.skip_bad - self._span.skipped_before - self.skipped
+        for row in bad[: min(allowed, max(MOST_WARNINGS - self.skipped, 0))]:
+            _log.warning(BadRow(self._file, display_name(piece.path), piece.unit, batch.lines[row], piece.explain(row)))
         stop = int(bad[allowed]) if len(bad) > allowed else batch.rows
         skipped = min(len(bad), allowed)
         self.rows, self.skipped = self.rows + stop - skipped, self.skipped + skipped

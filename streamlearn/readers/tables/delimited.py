@@ -1,13 +1,17 @@
 """Reads CSV and TSV."""
 
 import functools
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from streamlearn.batch import SLACK
 from streamlearn.native.primitives import Array
-from streamlearn.readers.blocks import Block, cut_lines, open_text
+from streamlearn.readers.blocks import Block, cut_lines, line_start, open_text
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.piece import Request, Tasks, UnreadableError
+from streamlearn.readers.sources import open_source
 from streamlearn.readers.tables.columns import Columns, match_columns
 from streamlearn.readers.tables.grid import GridPiece
 from streamlearn.readers.tables.grid_kernel import OTHER_HEADER, RAGGED, SPANS, STRAY_QUOTE, Grid
@@ -28,13 +32,39 @@ def _read(path: str, request: Request, kind: str) -> Tasks:
         if not (header := find_header(path, source, kind, request)):
             return
         columns = match_columns(path, header.names, request)
-        yield lambda: header.lines
+        lines = 0 if request.span and request.span.start else header.lines
+        if request.span:
+            source.narrow(request.span)
+        yield lambda: lines
         written = np.frombuffer(header.written, np.uint8)
         dialect = Dialect(
             ord(header.delimiter), kind == "tsv", len(header.names), request.labels is Labels.UNUSED, written
         )
         for block in source.blocks(request.workspace, functools.partial(_cut, dialect)):
             yield functools.partial(_Records, path, block, dialect, columns, request)
+
+
+def record_ends(path: str, request: Request, offsets: Sequence[int]) -> Iterator[tuple[int, int, int]]:
+    """For the lines of a plain CSV between each two offsets: where they end, and where their last whole record does.
+
+    Only the text before them shows whether they begin inside a quoted cell, so the record's end is given twice: for
+    lines that don't, and for lines that do. It is 0 where no record ends.
+    """
+    with open_text(path, request) as source:
+        if not (header := find_header(path, source, "csv", request)):
+            return
+    with open_source(path) as (_, file):
+        starts = [max(line_start(file, offset), source.header_bytes) for offset in offsets]
+        for start, stop in itertools.pairwise(starts):
+            file.seek(start)
+            lines = file.read(stop - start)
+            outside, inside = len(lines), 0
+            if b'"' in lines:
+                text = np.frombuffer(b'"' + lines + b"x" * SLACK, np.uint8).copy()
+                outside = cut_records(text[1:], len(lines), ord(header.delimiter))
+                inside = max(cut_records(text, len(lines) + 1, ord(header.delimiter)) - 1, 0)
+            if lines:
+                yield stop, outside and start + outside, inside and start + inside
 
 
 def _cut(dialect: Dialect, buffer: bytearray, filled: int) -> int:

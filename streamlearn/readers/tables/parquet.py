@@ -1,15 +1,18 @@
 """Reads Parquet."""
 
 import functools
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
 from streamlearn.errors import DataError
 from streamlearn.features.schema import column_name
+from streamlearn.native.primitives import Array
 from streamlearn.readers.piece import Request, Tasks
-from streamlearn.readers.sources import STDIN, reading
+from streamlearn.readers.sources import STDIN, Span, reading
 from streamlearn.readers.tables.arrow import ArrowRows, is_list
 from streamlearn.readers.tables.columns import match_columns
 
@@ -28,12 +31,32 @@ def read_parquet(path: str, request: Request) -> Tasks:
         used = sorted({*plan.columns.tolist(), *columns.numbers.tolist(), plan.label, plan.weight, plan.tag} - {-1})
         done, total, size = 0, file.metadata.num_rows, opened.size()
         rows = _rows_per_batch(file.metadata, len(used), request.block_bytes)
-        for batch in file.iter_batches(rows, columns=[written[column] for column in used], use_threads=False):
+        for batch in _batches(file, rows, [written[column] for column in used], request.span or Span()):
             done += batch.num_rows
             arrays = {column: batch.column(written[column]) for column in used}
             yield functools.partial(
                 ArrowRows, path, arrays, columns, request, request.workspace(), size * done // total
             )
+
+
+def row_group_starts(metadata: pa.parquet.FileMetaData) -> Array:
+    """Each group's first row, and then the number of rows."""
+    return np.cumsum([0, *(metadata.row_group(group).num_rows for group in range(metadata.num_row_groups))])
+
+
+def _batches(file: pa.parquet.ParquetFile, rows: int, columns: list[str], span: Span) -> Iterator[pa.RecordBatch]:
+    """A span that starts inside a row group has to decode the group's earlier rows."""
+    starts = row_group_starts(file.metadata)
+    stop = int(starts[-1]) if span.stop is None else span.stop
+    groups = np.flatnonzero((starts[1:] > span.start) & (starts[:-1] < stop)).tolist()
+    if not groups:
+        return
+    at = int(starts[groups[0]])
+    for batch in file.iter_batches(rows, groups, columns, use_threads=False):
+        if at + batch.num_rows > span.start:
+            yield batch.slice(max(span.start - at, 0), stop - max(span.start, at))
+        if (at := at + batch.num_rows) >= stop:
+            return
 
 
 def _rows_per_batch(metadata: pa.parquet.FileMetaData, columns: int, block_bytes: int) -> int:
