@@ -89,7 +89,7 @@ def feature_options(*, hidden: bool = False) -> Decorator[Any]:
             aliases=("--bit-precision",),
             type=click.IntRange(1, 32),
             metavar="B",
-            help="Hash into 2^B buckets (default 18; fm 20).",
+            help="Hash into 2^B buckets (default 18; fm and ffm 20).",
         ),
         option("-q", "--quadratic", **_letters(2), help="Cross the namespaces that begin with A and B; ':' is any."),
         option("--cubic", **_letters(3), help="Cross three."),

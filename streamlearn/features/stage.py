@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from streamlearn.errors import DataError
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Scalar
 
-# Small enough for a derived batch to still be in the processor's cache when the model reads it.
+# Large enough for the interpreter's work on each chunk not to show.
 _CHUNK_FEATURES = 2**19
 _LETTER_MASK, _NAME_MASK = 0xFF, 0xFFFFFFFF
 
@@ -86,7 +87,7 @@ class Stage(ABC):
 
     def __init__(self, most_parents: int, *, named: bool) -> None:
         self._width = most_parents if named else 0
-        self._output = self._allocate(_CHUNK_FEATURES)
+        self._outputs = [self._allocate(_CHUNK_FEATURES) for _ in range(2)]
 
     @abstractmethod
     def derive(self, batch: Batch, output: Output) -> int:
@@ -104,26 +105,34 @@ class Stage(ABC):
         return iter(())
 
     def __call__(self, batch: Batch) -> Iterator[Batch]:
+        """While one chunk is in use, another thread derives the next."""
         self.prepare(batch)
-        while batch.rows:
-            output = self._output
-            rows = self.derive(batch.slice(0, len(output.offsets) - 1), output)
-            if rows:
-                yield batch.slice(0, rows)._replace(
-                    offsets=output.offsets[: rows + 1],
-                    hashes=output.hashes,
-                    values=output.values,
-                    namespaces=output.namespaces,
-                    origin=_Derived(self, batch, output),
-                )
-                batch = batch.slice(rows, batch.rows)
-            elif (needed := output.needed[0]) <= MAX_ROW_FEATURES:
-                self._output = self._allocate(2 * int(needed))
-            else:
+        with ThreadPoolExecutor(1, "streamlearn-derive") as pool:
+            chunk = self._first_rows(batch) if batch.rows else None
+            while chunk:
+                batch = batch.slice(chunk.rows, batch.rows)
+                following = pool.submit(self._first_rows, batch) if batch.rows else None
+                yield chunk
+                chunk = following.result() if following else None
+
+    def _first_rows(self, batch: Batch) -> Batch:
+        """As many as fit the buffer that is not in use."""
+        self._outputs.reverse()
+        output = self._outputs[0]
+        while not (rows := self.derive(batch.slice(0, len(output.offsets) - 1), output)):
+            if (needed := output.needed[0]) > MAX_ROW_FEATURES:
                 raise DataError(
                     f"{batch.place(0)}: with its interactions and n-grams the row has {needed:,.0f} features, "
                     f"and the limit is {MAX_ROW_FEATURES:,}; use fewer of them, or on smaller namespaces"
                 )
+            output = self._outputs[0] = self._allocate(2 * int(needed))
+        return batch.slice(0, rows)._replace(
+            offsets=output.offsets[: rows + 1],
+            hashes=output.hashes,
+            values=output.values,
+            namespaces=output.namespaces,
+            origin=_Derived(self, batch, output),
+        )
 
     def _allocate(self, features: int) -> Output:
         size = features + SLACK

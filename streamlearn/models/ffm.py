@@ -12,6 +12,7 @@ from streamlearn.native.primitives import Array, Scalar, broadcast, load_vector,
 from streamlearn.optimizers.protocol import Clock
 
 _QUAD = 4
+_SHARING = np.float32(0.5)
 
 
 def lanes_in_use(factors: int, fields: int) -> Array:
@@ -69,6 +70,7 @@ class Ffm(NamedTuple):
     def backward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
         first, table, width = batch.offsets[row], self.linear.table, len(self.factors.in_use)
         slowed = self.factors.slowed(clock, batch.offsets[row + 1] - first)
+        _share(self)
         for at in range(first, batch.offsets[row + 1]):
             if batch.namespaces[at]:
                 hashed, value = batch.hashes[at] + salt, self.linear.scaled[at - first]
@@ -81,3 +83,23 @@ class Ffm(NamedTuple):
                     )
                     self.factors.update(hashed, lane, slowed, partners * slope, own * (slope * value), is_new)
         self.linear.backward(batch, row, salt, clock, gradient)
+
+
+@inline
+def _share(ffm: Ffm) -> None:
+    """Add to each of a feature's gradients for the other fields a share of their sum.
+
+    Learned apart, each pair of fields has to find its structure alone, which one pass is too short for. This
+    preconditioner moves a feature's vectors together, as in a plain FM, and leaves the optimum where it was.
+    """
+    for quad in range(0, ffm.field_lanes, _QUAD):
+        for field in range(ffm.fields):
+            start = field * len(ffm.factors.in_use) + quad
+            end, own_place = start + ffm.fields * ffm.field_lanes, start + field * ffm.field_lanes
+            own = load_vector(ffm.partners, own_place, _QUAD)
+            others = 0 - own
+            for place in range(start, end, ffm.field_lanes):
+                others += load_vector(ffm.partners, place, _QUAD)
+            for place in range(start, end, ffm.field_lanes):
+                store(ffm.partners, place, load_vector(ffm.partners, place, _QUAD) + others * _SHARING)
+            store(ffm.partners, own_place, own)

@@ -17,7 +17,7 @@ from streamlearn.native.primitives import Array
 Scorer: TypeAlias = Linear | Fm | Ffm
 
 # For each model: the factors' rate as a multiple of the weights', their top rate, and their largest starting value.
-_TUNING = {"fm": (1.3, 0.33, 0.02), "ffm": (5.0, 1.3, 0.03)}
+_TUNING = {"fm": (1.3, 0.33, 0.02), "ffm": (2.0, 0.52, 0.02)}
 # Squared errors are measured in standard deviations, and are larger than those of a probability.
 _FACTOR_L2 = {"logistic": 0.001, "softmax": 0.001, "squared": 0.06}
 

@@ -54,7 +54,7 @@ class GradientSettings(Settings):
 
     def __post_init__(self) -> None:
         # A rare feature that shares a bucket borrows a common one's factors, so an FM needs more buckets.
-        self._settle("bits", self.bits or (20 if self.model == "fm" else 18))
+        self._settle("bits", self.bits or (18 if self.model == "linear" else 20))
         if not 1 <= self.bits <= 32:
             raise SettingsError("-b is from 1 to 32")
         if self.model not in ("linear", "fm", "ffm") or self.optimizer not in ("adagrad", "sgd", "momentum", "ftrl"):
