@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import importlib.util
 import logging
 import os
 import signal
@@ -12,32 +11,26 @@ from typing import NoReturn
 import click
 
 from streamlearn import __version__
+from streamlearn.cli.compile import compile_command
+from streamlearn.cli.discriminant import discriminant
+from streamlearn.cli.evaluate import evaluate
+from streamlearn.cli.features import features
+from streamlearn.cli.knn import knn
+from streamlearn.cli.model import model
+from streamlearn.cli.nb import nb
+from streamlearn.cli.pca import pca
+from streamlearn.cli.predict import predict
+from streamlearn.cli.train import train
+from streamlearn.cli.tsne import tsne
+from streamlearn.cli.tune import tune
 from streamlearn.errors import SettingsError, StreamlearnError
 from streamlearn.signals import Signalled, signals
 
 _log = logging.getLogger("streamlearn")
-_COMMANDS = (
-    "train",
-    "tune",
-    "predict",
-    "evaluate",
-    "nb",
-    "discriminant",
-    "knn",
-    "pca",
-    "tsne",
-    "model",
-    "features",
-    "compile",
-)
 
 
 @click.group(
-    commands=[
-        vars(importlib.import_module(f"streamlearn.cli.{name}"))[name + "_command" * (name == "compile")]
-        for name in _COMMANDS
-        if importlib.util.find_spec(f"streamlearn.cli.{name}")
-    ],
+    commands=[train, tune, predict, evaluate, nb, discriminant, knn, pca, tsne, model, features, compile_command],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="streamlearn")

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
+from streamlearn.cli.vw_options import counterpart
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Decorator = Callable[[Function], Function]
 
@@ -38,6 +40,14 @@ class _Option(click.Option):
 
 
 class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if instead := counterpart(error.option_name):
+                raise click.UsageError(f"in place of VW's {error.option_name}, use {instead}.", ctx) from None
+            raise
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):

@@ -11,9 +11,13 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from streamlearn.errors import writing
+from streamlearn.jobs.bayes import train_bayes
+from streamlearn.jobs.evaluate import evaluate
+from streamlearn.jobs.neighbors import train_neighbors
 from streamlearn.jobs.predict import predict
 from streamlearn.jobs.train import train
 from streamlearn.native.cache import cache_folder
+from streamlearn.storage.models import load_model
 
 _log = logging.getLogger(__name__)
 
@@ -26,7 +30,7 @@ def _write_tables(folder: Path) -> list[str]:
 
 
 def precompile(options: Mapping[str, Any]) -> None:
-    """Every reader and feature option, and the learner that `options` choose."""
+    """Every reader, feature option and command, and the learner that `options` choose."""
     with writing(str(cache_folder())):
         cache_folder().mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=cache_folder()).close()
@@ -38,17 +42,24 @@ def precompile(options: Mapping[str, Any]) -> None:
         Path(rows).write_text("1 |a x\n0 |a y\n")
         train([rows], learner, model_out=model)
         predict([rows], {}, model, predictions)
+        evaluate([rows], {"model_in": model})
+        train([rows], learner | {"names": True}, model_out=model)
+        load_model(model).model.parameters()
+        for job in (train_bayes, train_neighbors):
+            job([rows], {}, None, model)
+            predict([rows], {}, model, predictions)
         train([rows], {"bin": ["a"], "ngram": ["2"], "interactions": ["aa"], "positive": "1", "shuffle": True})
         for table in _write_tables(Path(folder)):
             train([table], {"label": "y"} if not table.endswith("svm") else {})
+        train_bayes([table], {"label": "y", "kind": "mixed"}, None, None)
     _log.info(f"kernels are ready in {cache_folder()}")
 
 
 @contextlib.contextmanager
 def _without_summaries() -> Iterator[None]:
-    summaries = logging.getLogger(train.__module__)
-    summaries.disabled = True
+    summaries = logging.getLogger("streamlearn.jobs")
+    summaries.setLevel(logging.ERROR)
     try:
         yield
     finally:
-        summaries.disabled = False
+        summaries.setLevel(logging.NOTSET)
