@@ -56,7 +56,7 @@ def sklearn(rows: str) -> None:
     from sklearn.metrics import log_loss
 
     hasher, model, losses = FeatureHasher(2**18, input_type="string"), SGDClassifier("log_loss"), []
-    for chunk in pd.read_csv(rows, sep="\t", dtype=str, keep_default_na=False, chunksize=20_000):
+    for chunk in pd.read_csv(rows, sep="\t", dtype=str, keep_default_na=False, chunksize=10_000):
         labels = chunk.pop("label").astype(int)
         features = hasher.transform(np.column_stack([name + "=" + chunk[name] for name in chunk]))
         if hasattr(model, "coef_"):

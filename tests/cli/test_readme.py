@@ -1,4 +1,4 @@
-"""The commands in the README and the docs, run as a user would, with no bounds checks."""
+"""The commands in the README and the docs, run as a user would."""
 
 import os
 import re
@@ -20,7 +20,7 @@ PAGES = [
 def test_examples_run(page):
     """Blocks marked `sh` run on the samples. Those marked `shell` install things or need the reader's own data."""
     Path("data_samples").symlink_to(ROOT / "data_samples")
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "NUMBA_BOUNDSCHECK": "0"}
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     script = "".join(EXAMPLE.findall(page.read_text()))
     result = subprocess.run(["bash", "-euc", script], env=environment, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
