@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from streamlearn.cli.cluster import cluster_options
 from streamlearn.cli.dense import column_options, model_options
 from streamlearn.cli.groups import AS_JSON, QUIET
 from streamlearn.cli.keeping import checkpoint_options
@@ -27,6 +28,7 @@ from streamlearn.cli.stdout import claim_stdout, show_json
 )
 @column_options
 @checkpoint_options
+@cluster_options()
 @section("Run", AS_JSON, QUIET)
 def discriminant(
     inputs: tuple[str, ...],

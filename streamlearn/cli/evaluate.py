@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from streamlearn.cli.cluster import cluster_options
 from streamlearn.cli.groups import AS_JSON, MODEL_IN, QUIET, feature_options, input_options, table_options
 from streamlearn.cli.options import Command, given, option, section
 from streamlearn.cli.predict import COSTS, REJECT, THRESHOLD_HELP
@@ -48,6 +49,7 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @input_options
 @table_options()
 @feature_options(hidden=True)
+@cluster_options({"--predictions": "a worker can't tell which predictions belong to its rows; give -i MODEL"})
 @section("Run", AS_JSON, QUIET)
 def evaluate(inputs: tuple[str, ...], data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Print how good the predictions for labelled rows are, in one pass and bounded memory.

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from streamlearn.cli.cluster import cluster_options
 from streamlearn.cli.groups import AS_JSON, MODEL_IN, MODEL_OUT, QUIET, feature_options, input_options, table_options
 from streamlearn.cli.keeping import NAMES, checkpoint_options
 from streamlearn.cli.options import Command, Number, given, option, section
@@ -39,6 +40,7 @@ from streamlearn.cli.stdout import claim_stdout, show_json
 @table_options()
 @feature_options()
 @checkpoint_options
+@cluster_options()
 @section("Run", AS_JSON, QUIET)
 def nb(
     inputs: tuple[str, ...],

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from streamlearn.cli.cluster import cluster_options
 from streamlearn.cli.dense import NO_STANDARDIZE, column_options, model_options
 from streamlearn.cli.groups import AS_JSON, QUIET
 from streamlearn.cli.keeping import checkpoint_options
@@ -35,6 +36,7 @@ def _components(context: click.Context, parameter: click.Parameter, text: str | 
 )
 @column_options
 @checkpoint_options
+@cluster_options({"--plot": "its sample is drawn by one process; plot a part of the rows"})
 @section("Run", AS_JSON, QUIET)
 def pca(
     inputs: tuple[str, ...],

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from streamlearn.cli.cluster import cluster_options
 from streamlearn.cli.groups import (
     MODEL_IN,
     PREDICTIONS_OUT,
@@ -32,6 +33,7 @@ THRESHOLD_HELP = "Choose the positive class when its probability is P or more."
 @table_options(hidden=True)
 @feature_options(hidden=True)
 @learning_options(hidden=True)
+@cluster_options()
 @section("Run", option("-t", "--testonly", is_flag=True, expose_value=False, hidden=True), QUIET)
 def predict(
     inputs: tuple[str, ...],
@@ -51,4 +53,9 @@ def predict(
     """
     from streamlearn.jobs.predict import predict
 
-    predict(data + inputs, given(options), model_in, predictions_out, probabilities=probabilities)
+    if options["dask"] is not None:
+        from streamlearn.cluster.predict import predict_in_shares
+
+        predict_in_shares(data + inputs, given(options), model_in, predictions_out, probabilities=probabilities)
+    else:
+        predict(data + inputs, given(options), model_in, predictions_out, probabilities=probabilities)

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from streamlearn.cli.cluster import cluster_options
 from streamlearn.cli.groups import (
     AS_JSON,
     MODEL_IN,
@@ -19,6 +20,15 @@ from streamlearn.cli.groups import (
 from streamlearn.cli.keeping import NAMES, checkpoint_options
 from streamlearn.cli.options import Command, given, option, section
 from streamlearn.cli.stdout import claim_stdout, show_json
+
+_NOT_ON_A_CLUSTER = {
+    "-p": "no one model sees every row in order; use predict afterwards",
+    "--plot": "no one model sees every row in order; --json lists the rounds",
+    "--shuffle": "each worker reads its own rows; shuffle the files beforehand",
+    "--cache": "the workers read the input itself",
+    "--validate": "run one pass at a time with -i, and evaluate each",
+    "--early-terminate": "it needs --validate",
+}
 
 
 @click.command(cls=Command, short_help="Learn a model from labelled rows.")
@@ -36,6 +46,7 @@ from streamlearn.cli.stdout import claim_stdout, show_json
 @learning_options()
 @pass_options
 @checkpoint_options
+@cluster_options(_NOT_ON_A_CLUSTER, workers="4")
 @section("Run", AS_JSON, QUIET)
 def train(
     inputs: tuple[str, ...],

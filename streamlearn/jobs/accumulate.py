@@ -30,7 +30,7 @@ _LABELS = {
     Form.NUMBER: Labels.NUMBER,
     Form.SCORE_OR_NUMBER: Labels.NUMBER,
 }
-_READING = (*OVERRIDABLE, "skip_bad", "threads", "block_bytes")
+_READING = (*OVERRIDABLE, "skip_bad", "threads", "block_bytes", "span")
 
 
 class _LabelsOnly(Schema):

@@ -29,7 +29,13 @@ def evaluate(inputs: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any
     accumulation = Accumulation(inputs, options)
     for requirement in requirements:
         requirement.check_names(accumulation.evaluation.summary())
-    return conclude(accumulation.run(), options, accumulation.stream.name)
+    if "dask" in options:
+        from streamlearn.cluster.sums import evaluate_in_shares
+
+        evaluate_in_shares(accumulation, options)
+    else:
+        accumulation.run()
+    return conclude(accumulation.evaluation, options, accumulation.stream.name)
 
 
 def conclude(evaluation: Evaluation, options: Mapping[str, Any], input_name: str) -> dict[str, Any]:

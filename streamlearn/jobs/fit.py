@@ -76,14 +76,22 @@ class Contender:
         self.best_arrays = None
 
 
+def labels_for(setup: Setup, model: GradientModel) -> Labels:
+    if model.settings.loss != "logistic" and setup.schema.positive is not None:
+        raise SettingsError("--positive is only for --loss logistic")
+    return _LABELS[model.settings.loss]
+
+
+def column_fields(setup: Setup) -> list[int]:
+    return [namespace_id(name_bytes(name)) for name in setup.schema.kinds(setup.features.bin)]
+
+
 class Fit:
     """Opens the input on creation, which completes `setup.schema`. --checkpoint is for a single contender."""
 
     def __init__(self, setup: Setup, contenders: Sequence[Contender], files: contextlib.ExitStack) -> None:
         self.plan, self._setup, self._contenders = Plan.from_options(setup.options), setup, contenders
-        loss = contenders[0].model.settings.loss
-        if loss != "logistic" and setup.schema.positive is not None:
-            raise SettingsError("--positive is only for --loss logistic")
+        labels = labels_for(setup, contenders[0].model)
         self._whole_pass = [each.model for each in contenders if each.model.settings.batch_size == WHOLE_PASS]
         plan = self.plan
         self._checkpoint = Checkpoint(
@@ -100,7 +108,7 @@ class Fit:
         self._names = {spec: names for spec in specs if (names := setup.names())}
         self.rows = Passes(
             setup,
-            _LABELS[loss],
+            labels,
             files,
             repeats=repeats,
             cache=plan.cache,
@@ -111,10 +119,9 @@ class Fit:
         if self.plan.validate:
             if STDIN in self.plan.validate and STDIN in setup.paths:
                 raise SettingsError("stdin can't be both the input and --validate")
-            self._held_out = Passes(setup.for_inputs(self.plan.validate), _LABELS[loss], files, repeats=True)
-        columns = [namespace_id(name_bytes(name)) for name in setup.schema.kinds(setup.features.bin)]
+            self._held_out = Passes(setup.for_inputs(self.plan.validate), labels, files, repeats=True)
         for contender in contenders:
-            contender.model.expect_fields(columns)
+            contender.model.expect_fields(column_fields(setup))
         self._derivers = {each: Deriver(each.features, setup.schema) for each in contenders}
 
     def run(self, on_predictions: Callable[[Batch, Array], None] | None = None) -> None:

@@ -44,6 +44,18 @@ class OnePass(Generic[Trained]):
 
     def learn(self, observe: Callable[[Batch], None] | None = None) -> None:
         """`observe` sees each batch after the model has, even one that it saw before a checkpoint."""
+        setup = self.setup
+        if "dask" in setup.options:
+            from streamlearn.cluster.sums import learn_in_shares
+            from streamlearn.cluster.worker import Rows
+
+            rows = Rows(setup.schema, setup.features, self._labels, self._named, setup.options)
+            self._names = learn_in_shares(setup, rows, self.stream, self.model, self._names)
+        else:
+            self._learn_here(observe)
+        check_rows(self.stream, setup.schema, self.model.rows - self._rows_before)
+
+    def _learn_here(self, observe: Callable[[Batch], None] | None) -> None:
         setup, checkpoint = self.setup, self._checkpoint
         if checkpoint.resumed and not observe:
             self.stream = checkpoint.open_rest(setup, self._labels, named=self._named)
@@ -63,7 +75,6 @@ class OnePass(Generic[Trained]):
                 update()
         for warning in derive.warnings():
             _log.warning(warning)
-        check_rows(self.stream, self.setup.schema, self.model.rows - self._rows_before)
 
     def held_out(self) -> Iterator[Batch]:
         """The rows of --validate."""

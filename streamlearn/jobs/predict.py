@@ -10,6 +10,7 @@ from streamlearn.jobs.decisions import Policy, model_setup
 from streamlearn.models.base import Model, Output
 from streamlearn.models.decision import Decision
 from streamlearn.readers.labels import Labels
+from streamlearn.readers.stream import Stream
 from streamlearn.report.predictions import is_table, label_header, open_predictions
 from streamlearn.report.progress import progress
 from streamlearn.storage.atomic import STDOUT_NAMES, refuse_overwrite
@@ -22,8 +23,11 @@ def predict(
     predictions_out: str,
     *,
     probabilities: bool = False,
-) -> None:
-    """Each batch's predictions are written at once, so a service can send a line and wait for its answer."""
+) -> Stream:
+    """Each batch's predictions are written at once, so a service can send a line and wait for its answer.
+
+    Returns the stream, for its counts.
+    """
     setup, positive = model_setup(inputs, options, model_in)
     assert setup.saved
     setup.check_outputs(None, predictions_out)
@@ -44,6 +48,7 @@ def predict(
         for batch in batches:
             write(batch, model.predict(batch))
             update()
+    return stream
 
 
 def _decision(policy: Policy, model: Model, positive: str | None) -> Decision | None:

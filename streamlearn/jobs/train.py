@@ -42,14 +42,21 @@ def train(
     )
     contender = Contender(setup.features, model)
     with contextlib.ExitStack() as files:
-        fit, write = Fit(setup, [contender], files), None
-        if predictions_out is not None:
-            write = files.enter_context(open_predictions(predictions_out, setup.schema.tag_header, model))
-        fit.run(write)
-        check_outcome(fit.rows.stream, setup.schema, contender)
+        if "dask" in options:
+            from streamlearn.cluster.rounds import Rounds
+
+            rounds = Rounds(setup, contender)
+            saved, stream, more = rounds.run(), rounds.stream, {"rounds": rounds.figures}
+        else:
+            fit, write = Fit(setup, [contender], files), None
+            if predictions_out is not None:
+                write = files.enter_context(open_predictions(predictions_out, setup.schema.tag_header, model))
+            fit.run(write)
+            saved, stream, more = fit.result(contender), fit.rows.stream, {}
+        check_outcome(stream, setup.schema, contender)
         if model_out is not None:
-            save_model(fit.result(contender), model_out)
+            save_model(saved, model_out)
     if plot is not None:
         draw_learning_curve(plot, contender.progressive, contender.training_losses, contender.validation_losses)
     _log.info(summary(contender, time.monotonic() - started, model_out))
-    return counts(fit.rows.stream, contender) | figures(contender)
+    return counts(stream, contender) | figures(contender) | more

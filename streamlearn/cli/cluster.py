@@ -1,0 +1,47 @@
+"""The options that run a command on a Dask cluster."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from streamlearn.cli.options import Decorator, given, option, section
+
+_NO_CHECKPOINT = "a cluster takes a dead worker's rows up again by itself"
+_ALWAYS_REFUSED = dict.fromkeys(("--checkpoint", "--checkpoint-every", "--resume"), _NO_CHECKPOINT)
+
+
+def cluster_options(refused: dict[str, str] | None = None, workers: str = "all") -> Decorator[Any]:
+    """`refused` gives the reason for each of the command's options that can't be used on a cluster."""
+    add = section(
+        "Cluster",
+        option("--dask", metavar="ADDRESS", help="Run on this Dask scheduler's workers; 'local' starts some here."),
+        option("--workers", type=click.IntRange(1, 1024), metavar="N", help=f"How many to use (default {workers})."),
+    )
+
+    def decorate(command: Callable[..., None]) -> Any:
+        @functools.wraps(command)
+        def checked(**arguments: Any) -> None:
+            _check(given(arguments), _ALWAYS_REFUSED | (refused or {}))
+            command(**arguments)
+
+        return add(checked)
+
+    return decorate
+
+
+def _check(chosen: dict[str, Any], refused: dict[str, str]) -> None:
+    if "dask" not in chosen:
+        if "workers" in chosen:
+            raise click.UsageError("--workers needs --dask; for one process's threads, give --threads.")
+        return
+    if not chosen["dask"].strip():
+        raise click.UsageError("--dask takes 'local', or a scheduler's address such as tcp://10.0.0.5:8786.")
+    for parameter in click.get_current_context().command.params:
+        for flag in refused.keys() & parameter.opts if parameter.name in chosen else ():
+            raise click.UsageError(f"{flag} can't be used with --dask: {refused[flag]}.")
+
+    from streamlearn.cluster.job import require_files
+
+    require_files([*chosen.get("data", ()), *chosen.get("inputs", ())])

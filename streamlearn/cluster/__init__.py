@@ -1,0 +1,1 @@
+"""Runs jobs on a Dask cluster. The driver is the process that the user started."""

@@ -1,0 +1,162 @@
+"""All that knows of Dask: starting or joining a cluster, running functions on it, and what its failures mean."""
+
+import contextlib
+import functools
+import itertools
+import logging
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from streamlearn import __version__
+from streamlearn.errors import StreamlearnError, quote
+from streamlearn.extras import import_extra
+
+LOCAL = "local"
+_LOOPBACK = "127.0.0.1"
+_SECONDS_BETWEEN_CHECKS = 10
+_CONFIG = {
+    # Weights travel inside tasks, because the scheduler can hand a task to another worker if one dies, and data that
+    # was scattered to a worker would be lost with it.
+    "distributed.admin.large-graph-warning-threshold": "1PB",
+}
+_log = logging.getLogger(__name__)
+
+
+class ClusterError(StreamlearnError):
+    """A cluster that can't be reached, or can't run the job."""
+
+
+class Cluster:
+    """Every function that it runs must be safe to run twice, since a dead worker's tasks go to another."""
+
+    def __init__(self, client: Any, address: str) -> None:
+        self._client, self._address, self._has_warned = client, address, False
+
+    def slots(self) -> list[str]:
+        """A worker's address for each task that can run at once. Neighbours are on different workers."""
+        with self._explaining():
+            workers = sorted(self._client.nthreads().items())
+        return [
+            slot
+            for turn in itertools.zip_longest(*([name] * count for name, count in workers))
+            for slot in turn
+            if slot
+        ]
+
+    def submit(self, function: Callable[..., Any], *futures: Any, prefer: str | None = None) -> Any:
+        """A future of the function, called with the futures' values. Dask would search a plain argument for futures."""
+        placement = {"workers": [prefer], "allow_other_workers": True} if prefer else {}
+        with self._explaining():
+            task = functools.partial(_run, __version__, function)
+            return self._client.submit(task, *futures, key=f"streamlearn-{os.urandom(16).hex()}", **placement)
+
+    def publish(self, value: object) -> Any:
+        """A future of the value, which is sent to the cluster once. Workers then fetch it from each other."""
+        return self.submit(functools.partial(_same, value))
+
+    def result(self, future: Any) -> Any:
+        self.finished({0: future})
+        with self._explaining():
+            return future.result()
+
+    def finished(self, futures: Mapping[int, Any]) -> list[int]:
+        """Wait for at least one, and return the keys of those that are done."""
+        from distributed import wait
+
+        with self._explaining():
+            while not (done := [key for key, future in futures.items() if future.done()]):
+                with contextlib.suppress(TimeoutError), self._client.as_current():
+                    wait(list(futures.values()), _SECONDS_BETWEEN_CHECKS, "FIRST_COMPLETED")
+                    continue
+                if not self._has_warned and not self.slots():
+                    self._has_warned = True
+                    _log.warning(f"the cluster at {self._address} has no workers; waiting for one to join")
+        return done
+
+    def run_everywhere(self, function: Callable[[], None]) -> None:
+        """For tidying up, so a worker that is gone doesn't matter."""
+        with self._explaining():
+            self._client.run(function, on_error="ignore")
+
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        from concurrent.futures import CancelledError
+
+        from distributed import KilledWorker
+
+        try:
+            yield
+        except (StreamlearnError, MemoryError):
+            raise
+        except KilledWorker:
+            raise ClusterError(
+                "several workers in turn died on the same rows; see their logs, and whether they have enough memory"
+            ) from None
+        except (CancelledError, OSError) as error:
+            raise ClusterError(f"the connection to the cluster at {self._address} was lost: {_cause(error)}") from error
+        except Exception as error:  # Whatever the scheduler or a worker raised.
+            raise ClusterError(
+                f"the cluster at {self._address} can't run the job: {_cause(error)}\nThe scheduler and every worker "
+                f"need streamlearn {__version__}, and the same versions of Python and Dask as this machine."
+            ) from error
+
+
+@contextlib.contextmanager
+def connect(options: Mapping[str, Any]) -> Iterator[Cluster]:
+    """The cluster of --dask. A local one ends with the block; another only drops this job's tasks."""
+    distributed, address = import_extra("distributed", "dask", "--dask"), options["dask"]
+    import dask.config
+
+    with contextlib.ExitStack() as opened:
+        opened.enter_context(dask.config.set(_CONFIG))
+        # Dask logs a traceback for events that it recovers from, and we report those that it doesn't.
+        logger = logging.getLogger("distributed")
+        opened.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
+        try:
+            target = opened.enter_context(local_cluster(options.get("workers"))) if address == LOCAL else address
+            client = opened.enter_context(distributed.Client(target, set_as_default=False))
+        except (OSError, ValueError, RuntimeError, TypeError) as error:
+            action = "start a local cluster" if address == LOCAL else f"reach a Dask scheduler at {quote(address, 200)}"
+            raise ClusterError(f"can't {action}: {_cause(error)}") from error
+        yield Cluster(client, address)
+
+
+@contextlib.contextmanager
+def local_cluster(workers: int | None) -> Iterator[Any]:
+    """Worker processes, by default one a core, that only this machine can reach."""
+    from distributed import LocalCluster
+
+    with (
+        tempfile.TemporaryDirectory(prefix="streamlearn-", ignore_cleanup_errors=True) as folder,
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            processes=True,
+            host=_LOOPBACK,
+            # Even with no dashboard, Dask serves a few pages, by default on a fixed port.
+            dashboard_address=f"{_LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False, "local_directory": folder},
+            # Dask has nothing here that it could spill, and would pause a worker whose model is large.
+            memory_limit=0,
+            local_directory=folder,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
+
+
+def _run(release: str, function: Callable[..., Any], *values: Any) -> Any:
+    if release != __version__:
+        raise ClusterError(f"a worker has streamlearn {__version__}, and the job needs {release}")
+    return function(*values)
+
+
+def _same(value: object) -> object:
+    return value
+
+
+def _cause(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -1,0 +1,92 @@
+"""Prediction on a cluster: each share's predictions become a part file, in a folder that appears whole."""
+
+import contextlib
+import functools
+import logging
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from streamlearn.cluster.job import files_of, open_job
+from streamlearn.cluster.worker import Report, Share
+from streamlearn.errors import OutputError, SettingsError, writing
+from streamlearn.jobs.decisions import model_setup
+from streamlearn.jobs.predict import predict
+from streamlearn.readers.labels import Labels
+from streamlearn.readers.sources import COMPRESSIONS
+from streamlearn.report.predictions import is_table
+from streamlearn.storage.atomic import STDOUT_NAMES
+
+_PART = re.compile(r"part-\d+-\d+\.(txt|csv|parquet)")
+_log = logging.getLogger(__name__)
+
+
+def predict_in_shares(
+    inputs: Sequence[str], options: Mapping[str, Any], model_in: str, folder: str, *, probabilities: bool
+) -> None:
+    """The parts' names sort in the input's order: they hold the file's number, and where in it the share starts."""
+    if folder in STDOUT_NAMES:
+        raise SettingsError("with --dask the workers write part files, so give -p FOLDER")
+    if Path(folder).suffix.lower() in COMPRESSIONS:
+        raise SettingsError(f"-p doesn't compress; name the folder without {Path(folder).suffix}")
+    files = files_of({**options, "model_in": model_in})
+    setup = model_setup(inputs, options, model_in)[0]
+    final = Path(os.path.realpath(folder))
+    if any(final in Path(path).resolve().parents for path in [*setup.paths, *files.values()]):
+        raise SettingsError(f"-p {folder} would overwrite a file that this run uses; choose another name")
+    ending = Path(folder).suffix.lower() if is_table(folder) else ".txt"
+    stream = setup.open_stream(Labels.UNUSED)
+    with _draft_of(final, folder) as draft, open_job(setup, list(files.values())) as job:
+        work = functools.partial(_predict, {**options, **files}, probabilities, str(draft), ending)
+        names = set(job.values(work, job.shares(one_file=True), stream))
+        with writing(folder):
+            found = {path.name for path in draft.iterdir()}
+            # A worker that was killed left its own draft.
+            for name in found - names:
+                (draft / name).unlink(missing_ok=True)
+        if names - found:
+            raise OutputError(f"the workers' parts are not in {folder}; -p must be on a file system that all share")
+    _log.info(
+        f"wrote {stream.rows + stream.skipped:,} predictions to {len(names):,} part{'s' * (len(names) > 1)} in {folder}"
+    )
+
+
+def _predict(options: Mapping[str, Any], probabilities: bool, folder: str, ending: str, share: Share) -> Report:
+    name = f"part-{share.first:07}-{share.span.start:015}{ending}"
+    options = {**options, "span": share.span}
+    stream = predict(share.paths, options, options["model_in"], f"{folder}/{name}", probabilities=probabilities)
+    return Report.of(stream, name)
+
+
+@contextlib.contextmanager
+def _draft_of(final: Path, name: str) -> Iterator[Path]:
+    """A new folder beside the final one, which takes its place on success."""
+    draft, old = (final.with_name(f".{final.name[:100]}.{os.urandom(4).hex()}.tmp") for _ in range(2))
+    with writing(name):
+        _require_replaceable(final, name)
+        draft.mkdir()
+    try:
+        yield draft
+        with writing(name):
+            _require_replaceable(final, name)
+            if final.exists():
+                shutil.copymode(final, draft)
+                final.rename(old)
+            draft.rename(final)
+    finally:
+        if old.exists() and not final.exists():
+            old.rename(final)
+        for each in (draft, old):
+            shutil.rmtree(each, ignore_errors=True)
+
+
+def _require_replaceable(final: Path, name: str) -> None:
+    if final.exists() and not (
+        final.is_dir() and all(_PART.fullmatch(path.name) and path.is_file() for path in final.iterdir())
+    ):
+        raise SettingsError(
+            f"with --dask, -p names a folder that is new, empty, or holds only an earlier run's parts; {name} is none"
+        )

@@ -1,0 +1,104 @@
+"""A worker's part in training: it keeps the model between rounds, so that only changes need to travel."""
+
+import dataclasses
+import functools
+import threading
+from typing import NamedTuple
+
+from streamlearn.batch import Batch
+from streamlearn.cluster.changes import band, change_from, changed, merged_change, size_of
+from streamlearn.cluster.loss import SharedLoss
+from streamlearn.cluster.worker import Report, Rows, Share
+from streamlearn.features.names import Names
+from streamlearn.features.schema import Schema
+from streamlearn.features.spec import FeatureSpec
+from streamlearn.models.descent import ROWS
+from streamlearn.models.gradient import GradientModel
+from streamlearn.models.merging import Arrays
+from streamlearn.models.settings import GradientSettings
+
+# A driver that is killed leaves its model behind, so only the latest jobs' are kept.
+_MOST_JOBS = 2
+_held: dict[str, tuple[int, Arrays]] = {}
+_lock = threading.Lock()
+
+
+class Update(NamedTuple):
+    """A version of a job's model: all of it, or the change from the version before."""
+
+    job: str
+    version: int
+    arrays: Arrays
+    is_whole: bool
+
+
+class Learned(NamedTuple):
+    change: Arrays
+    size: int  # of the change, in bytes
+    loss: SharedLoss
+    names: Arrays | None
+
+
+def learn(rows: Rows, settings: GradientSettings, share: Share, update: Update) -> Report:
+    """The report has no value if this worker lacks the version before, and so needs the whole model."""
+    if (base := _caught_up(update)) is None:
+        return Report()
+    model, names = model_from(base, settings, rows.schema, rows.features), Names() if rows.named else None
+    loss = SharedLoss(model)
+    report = rows.feed(share, functools.partial(_step, model, loss, names))
+    change = change_from(base, model.arrays())
+    report.value = Learned(change, size_of(change), loss, names.arrays() if names else None)
+    return report
+
+
+def model_from(arrays: Arrays, settings: GradientSettings, schema: Schema, features: FeatureSpec) -> GradientModel:
+    model = GradientModel.create(settings, schema, features)
+    if arrays["totals"][ROWS]:
+        model.restore(arrays)
+    else:
+        model.expect_fields(arrays.get("fields", ()))
+    return model
+
+
+def outline(report: Report) -> Report:
+    """For the driver: all but the buckets, which go straight to the workers that merge them."""
+    if not report.value:
+        return report
+    return dataclasses.replace(report, value=report.value._replace(change=band(report.value.change, 0, 0)))
+
+
+def band_of(low: int, high: int, report: Report) -> Arrays | None:
+    return band(report.value.change, low, high) if report.value else None
+
+
+def merge(settings: GradientSettings, base: Arrays, *bands: Arrays | None) -> Arrays | None:
+    """None if a dead worker's share was learned again by one that lacked the model."""
+    found = [each for each in bands if each is not None]
+    return merged_change(settings, base, found) if len(found) == len(bands) else None
+
+
+def forget(job: str) -> None:
+    with _lock:
+        _held.pop(job, None)
+
+
+def _step(model: GradientModel, loss: SharedLoss, names: Names | None, batch: Batch) -> None:
+    loss.add(batch, model.learn(batch))
+    if names:
+        names.add(batch)
+
+
+def _caught_up(update: Update) -> Arrays | None:
+    with _lock:
+        version, arrays = _held.get(update.job, (None, {}))
+        if update.is_whole:
+            arrays = update.arrays
+        elif version == update.version - 1:
+            arrays = changed(arrays, update.arrays)
+        elif version != update.version:
+            return None
+        _held.pop(update.job, None)
+        _held[update.job] = update.version, arrays
+        for job in list(_held)[:-_MOST_JOBS]:
+            del _held[job]
+        return arrays
