@@ -95,7 +95,7 @@ class Cluster:
                 "several workers in turn died on the same rows; see their logs, and whether they have enough memory"
             ) from None
         except (CancelledError, OSError) as error:
-            raise ClusterError(f"the connection to the cluster at {self._address} was lost: {_cause(error)}") from error
+            raise ClusterError(f"the connection to the cluster at {self._address} was lost") from error
         except Exception as error:  # Whatever the scheduler or a worker raised.
             raise ClusterError(
                 f"the cluster at {self._address} can't run the job: {_cause(error)}\nThe scheduler and every worker "
@@ -112,9 +112,9 @@ def connect(options: Mapping[str, Any]) -> Iterator[Cluster]:
     with contextlib.ExitStack() as opened:
         opened.enter_context(dask.config.set(_CONFIG))
         # Dask logs a traceback for events that it recovers from, and we report those that it doesn't.
-        logger = logging.getLogger("distributed")
-        opened.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.CRITICAL)
+        for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+            opened.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
         try:
             target = opened.enter_context(local_cluster(options.get("workers"))) if address == LOCAL else address
             client = opened.enter_context(distributed.Client(target, set_as_default=False))
@@ -142,6 +142,8 @@ def local_cluster(workers: int | None) -> Iterator[Any]:
             # Dask has nothing here that it could spill, and would pause a worker whose model is large.
             memory_limit=0,
             local_directory=folder,
+            # Ctrl-C reaches the whole process group, and it is for the driver to stop the workers.
+            preload=["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"],
             silence_logs=logging.CRITICAL,
         ) as cluster,
     ):
