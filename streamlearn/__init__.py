@@ -3,5 +3,49 @@
 Only the names in `__all__` are public. Every submodule is private and may change in any release.
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
+from streamlearn.errors import DataError, ModelError, OutputError, SettingsError, StreamlearnError
+from streamlearn.extras import import_extra
+
 __version__ = "0.1.0"
-__all__ = ["__version__"]
+__all__ = [
+    "PCA",
+    "DataError",
+    "DiscriminantClassifier",
+    "GradientClassifier",
+    "GradientRegressor",
+    "ModelError",
+    "NaiveBayesClassifier",
+    "NeighborsClassifier",
+    "NeighborsRegressor",
+    "OutputError",
+    "SettingsError",
+    "StreamlearnError",
+    "__version__",
+    "load",
+]
+
+if TYPE_CHECKING:
+    from streamlearn.api.estimators import (
+        PCA,
+        DiscriminantClassifier,
+        GradientClassifier,
+        GradientRegressor,
+        NaiveBayesClassifier,
+        NeighborsClassifier,
+        NeighborsRegressor,
+        load,
+    )
+else:
+
+    def __getattr__(name: str) -> object:
+        """The estimators load on first use, since the command line needs neither them nor scikit-learn."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        import_extra("sklearn", "sklearn", f"streamlearn.{name}")
+        return getattr(importlib.import_module("streamlearn.api.estimators"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

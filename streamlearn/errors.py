@@ -8,11 +8,11 @@ class StreamlearnError(Exception):
     """Base of every error that is reported without a traceback."""
 
 
-class SettingsError(StreamlearnError):
+class SettingsError(StreamlearnError, ValueError):
     """Options that are invalid, or that conflict with each other or with a model."""
 
 
-class DataError(StreamlearnError):
+class DataError(StreamlearnError, ValueError):
     """Input that can't be read or learned from."""
 
 

@@ -28,6 +28,12 @@ class Columns(NamedTuple):
     numbers: Array  # the place in the file of each column of `Batch.numbers`
     strict: Array  # for each of those, whether it may hold nothing else
 
+    @property
+    def used(self) -> list[int]:
+        """The places of the columns that have to be read."""
+        plan = self.plan
+        return sorted({*plan.columns.tolist(), *self.numbers.tolist(), plan.label, plan.weight, plan.tag} - {-1})
+
 
 def match_columns(path: str, names: Sequence[str], request: Request, lists: Sequence[str] = ()) -> Columns:
     """The first table's columns become the schema's. Later ones may add columns and reorder them, but not lack any."""

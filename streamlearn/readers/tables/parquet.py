@@ -27,8 +27,7 @@ def read_parquet(path: str, request: Request) -> Tasks:
         lists = [name for name, field in zip(names, file.schema_arrow, strict=True) if is_list(field.type)]
         columns = match_columns(path, names, request, lists)
         yield lambda: 0
-        plan = columns.plan
-        used = sorted({*plan.columns.tolist(), *columns.numbers.tolist(), plan.label, plan.weight, plan.tag} - {-1})
+        used = columns.used
         done, total, size = 0, file.metadata.num_rows, opened.size()
         rows = _rows_per_batch(file.metadata, len(used), request.block_bytes)
         for batch in _batches(file, rows, [written[column] for column in used], request.span or Span()):

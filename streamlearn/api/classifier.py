@@ -1,0 +1,149 @@
+"""Translates between a model's classes, which are names in the order seen, and scikit-learn's sorted labels."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from streamlearn.api.base import Estimator, Floats, Rows, parameters
+from streamlearn.api.fitted import Fitted
+from streamlearn.api.targets import name_of, positives
+from streamlearn.errors import DataError, quote
+from streamlearn.models.classes import SeenClasses
+from streamlearn.models.decision import TRUTH, by_class
+from streamlearn.native.primitives import Array
+
+_BOOLEANS = {"false": False, "true": True}
+
+
+@parameters
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    """A model that knows only which rows are positive has the classes 0 and 1, unless `y` gave it two others."""
+
+    positive: str | int | float | None = None
+
+    def fit(self, X: Rows, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn a new model. Files, and a frame with a `label` column, need no `y`."""
+        return self._classify(X, y, None, sample_weight, None)
+
+    def partial_fit(  # type: ignore[override]
+        self,
+        X: Rows,
+        y: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Continue the model with more rows, or begin one. `classes` announces labels that these rows may lack."""
+        return self._classify(X, y, classes, sample_weight, getattr(self, "_fitted", None))
+
+    def predict_proba(self, X: Rows) -> Floats:
+        """For each row, the probability of each of `classes_`."""
+        found, places = self._by_class(X)
+        probabilities = np.zeros((len(found), len(self.classes_)))
+        probabilities[:, places] = found
+        # The least possible step settles a tie, so that the likeliest class is always the one that `predict` gives.
+        winners = places[found.argmax(axis=1)]
+        tied = np.flatnonzero(probabilities.argmax(axis=1) != winners)
+        probabilities[tied, winners[tied]] = np.nextafter(probabilities[tied, winners[tied]], 1)
+        return probabilities
+
+    def predict(self, X: Rows) -> NDArray[Any]:
+        """Each row's likeliest class. A tie goes as on the command line, to the class that was seen first."""
+        found, places = self._by_class(X)
+        labels: NDArray[Any] = self.classes_[places[found.argmax(axis=1)]]
+        return labels
+
+    def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy."""
+        fitted = self._require_fitted()
+        if _knows_no_names(fitted) and fitted.classes is None:
+            y = positives(self._labels(y), fitted.saved.schema.positive)
+        return float(super().score(X, y, sample_weight))
+
+    def _options_for(self, classes: Array) -> dict[str, Any]:
+        """The options that a new model needs for these labels."""
+        return {}
+
+    def _labels(self, y: ArrayLike) -> Array:
+        labels: Array = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        return labels
+
+    def _classify(
+        self,
+        X: Rows,
+        y: ArrayLike | None,
+        announced: ArrayLike | None,
+        weights: ArrayLike | None,
+        before: Fitted | None,
+    ) -> Self:
+        labels = None if y is None else self._labels(y)
+        parts = [np.asarray(part) for part in (labels, announced) if part is not None]
+        for part in parts:
+            check_classification_targets(part)
+        classes = np.unique(np.concatenate(parts)) if parts else np.empty(0)
+        if self.positive is None and len(set(map(_identity, classes))) < len(classes):
+            raise DataError("y spells one class in two ways, such as 1 and 1.0, or Yes and yes")
+        if before and before.classes and _knows_no_names(before):
+            for name in sorted(set(map(_identity, classes)) - set(map(_identity, before.classes))):
+                raise DataError(f"y has a third class, {quote(name)}; give all the classes to the first partial_fit")
+        own = self._options_for(classes) if parts and not before else {}
+        self._learn(X, y if hasattr(y, "name") else labels, weights, before, **own)
+        fitted = self._fitted
+        if not _knows_no_names(fitted):
+            fitted.classes = [*(fitted.classes or ()), *classes.tolist()]
+            fitted.classes = list({_identity(label): label for label in fitted.classes}.values())
+        elif not before and self.positive is None and len(classes) == 2:
+            fitted.classes = classes.tolist()
+        self._adopt(fitted)
+        return self
+
+    def _adopt(self, fitted: Fitted) -> None:
+        super()._adopt(fitted)
+        known = fitted.saved.model.classes
+        if known is None or _knows_no_names(fitted):
+            labels = np.array(fitted.classes or [0, 1])
+        else:
+            given = {_identity(label): label for label in fitted.classes or ()}
+            labels = np.unique([*given.values(), *_values(n for n in known.names if _identity(n) not in given)])
+        self.classes_: NDArray[Any] = labels
+
+    def _by_class(self, X: Rows) -> tuple[Floats, Array]:
+        """Probabilities in the model's own order, and the place of each column in `classes_`."""
+        found, known = self._predict(X), self._fitted.saved.model.classes
+        if known is None or _knows_no_names(self._fitted):
+            return by_class(found), np.arange(2)
+        names = known.names
+        if found.ndim == 1:
+            names = sorted(names, key=lambda name: TRUTH[name.lower()])
+            found = by_class(found)[:, [TRUTH[name.lower()] for name in names]]
+        exact = {name_of(label): place for place, label in enumerate(self.classes_)}
+        alike = {_identity(label): place for place, label in enumerate(self.classes_)}
+        return found, np.array([exact.get(name, alike[_identity(name)]) for name in names], np.intp)
+
+
+def _knows_no_names(fitted: Fitted) -> bool:
+    """Whether the model tells only positive rows from the rest."""
+    classes = fitted.saved.model.classes
+    return classes is None or (isinstance(classes, SeenClasses) and classes.by_positive)
+
+
+def _identity(label: object) -> str:
+    name = name_of(label)
+    return name.lower() if name.lower() in TRUTH else name
+
+
+def _values(written: Iterable[str]) -> list[Any]:
+    """Classes that were read as text are numbers or booleans if all of them are."""
+    names = list(written)
+    if all(re.fullmatch(r"-?[0-9]{1,18}", name) for name in names):
+        return list(map(int, names))
+    if all(re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", name) for name in names):
+        return list(map(float, names))
+    if len({name.lower() for name in names} & _BOOLEANS.keys()) == len(names):
+        return [_BOOLEANS[name.lower()] for name in names]
+    return names

@@ -1,0 +1,92 @@
+"""The estimators as scikit-learn and a new user meet them."""
+
+import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from joblib.externals.loky import get_reusable_executor
+from sklearn.base import clone
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import streamlearn as sl
+from tests.support import ROOT
+
+PAGE = (ROOT / "docs" / "python.md").read_text()
+WEIGHT_IS_REPETITION = {f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")}
+ESTIMATORS = [
+    (sl.GradientClassifier(bits=10), WEIGHT_IS_REPETITION),
+    (sl.GradientRegressor(bits=10), WEIGHT_IS_REPETITION),
+    (sl.NaiveBayesClassifier(bits=10), set()),
+    (sl.DiscriminantClassifier(), set()),
+    (sl.NeighborsClassifier(), WEIGHT_IS_REPETITION),
+    (sl.NeighborsRegressor(), WEIGHT_IS_REPETITION),
+    (sl.PCA(), set()),
+]
+
+
+@pytest.mark.parametrize(("estimator", "excused"), ESTIMATORS, ids=[type(each).__name__ for each, _ in ESTIMATORS])
+def test_scikit_learns_checks(estimator, excused):
+    results = check_estimator(estimator, on_fail=None, on_skip=None)
+    failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
+    assert failed.keys() == excused, failed
+    assert all(f"`{name}`" in PAGE for name in [*excused, *estimator.get_params()])
+
+
+def test_a_search_in_other_processes_equals_one_in_this():
+    X, y = load_iris(return_X_y=True)
+    steps = make_pipeline(StandardScaler(), sl.PCA(), sl.GradientClassifier(bits=10))
+    search = GridSearchCV(steps, {"pca__components": [1, 3]}, cv=2, n_jobs=2, error_score="raise")
+    order = np.random.default_rng(0).permutation(len(y))
+    X, y = X[order], y[order]
+    search.fit(X, y)
+    get_reusable_executor().shutdown()
+    assert search.best_score_ == cross_val_score(clone(search.best_estimator_), X, y, cv=2).mean() > 0.75
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(search)).predict_proba(X), search.predict_proba(X))
+
+
+def test_the_examples_run(caplog):
+    Path("data_samples").symlink_to(ROOT / "data_samples")
+    names = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)), names)
+    assert names["search"].best_score_ > 0.9
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
+    assert all(name in PAGE for name in sl.__all__ if name != "__version__")
+
+
+def test_importing_is_light_and_a_missing_extra_is_named():
+    script = """
+import os, sys
+sys.modules["sklearn"] = None
+before = dict(os.environ)
+import streamlearn
+assert not {"numpy", "numba", "pyarrow", "click"} & sys.modules.keys() and before == os.environ
+streamlearn.PCA
+"""
+    result = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=False)
+    assert "streamlearn.PCA needs the extra 'sklearn'" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"learning_rate": -1}, "learning-rate"),
+        ({"l2": float("nan")}, "not a number"),
+        ({"bits": 1.5}, "bits"),
+        ({"optimizer": "adam"}, "adagrad"),
+        ({"factors": 4}, "only for --model fm"),
+        ({"shuffle": "no"}, "True or False"),
+        ({"loss": "squared"}, "GradientRegressor"),
+        ({"categorical": ["a"]}, "X is a matrix"),
+    ],
+)
+def test_a_bad_parameter_is_named(parameters, message):
+    with pytest.raises(sl.SettingsError, match=message):
+        sl.GradientClassifier(**parameters).fit(np.eye(2), [0, 1])
