@@ -16,6 +16,8 @@ from streamlearn.readers.labels import Labels
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 COMMAND = [sys.executable, "-m", "streamlearn"]
+STORED = sorted(DATA.glob("models/*/*.model"))
+PRINTED_NUMBER = r"(?<![^\s:])-?\d[\d.e+-]*(?=\s)"
 
 
 class Result(NamedTuple):
@@ -52,6 +54,11 @@ def process(*arguments, stdin=b"", **options):
     with spawn(*arguments, **options) as child:
         out, err = child.communicate(stdin, timeout=200)
     return Result(child.returncode, (out or b"").decode(), err.decode())
+
+
+def stored_case(model):
+    """What tests/data/models/write.py noted about a stored model."""
+    return json.loads(model.with_name("cases.json").read_text())[model.stem]
 
 
 def real_data(name):

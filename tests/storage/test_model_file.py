@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import mmh3
@@ -8,9 +9,10 @@ import pytest
 from safetensors import safe_open
 
 from streamlearn.errors import ModelError
+from streamlearn.models.kinds import KINDS
 from streamlearn.storage.model_file import read_model_file, write_model_file
 from streamlearn.storage.models import load_model
-from tests.support import DATA, click_lines, write
+from tests.support import PRINTED_NUMBER, STORED, click_lines, stored_case, write
 
 LINES = click_lines(200)
 
@@ -99,12 +101,22 @@ def test_permissions_follow_the_umask_or_the_old_file(cli, content):
     assert Path("model").stat().st_mode & 0o777 == 0o640
 
 
-@pytest.mark.parametrize(
-    "model", sorted(DATA.glob("models/*/*.model")), ids=lambda path: f"{path.parent.name}-{path.stem}"
-)
+@pytest.mark.parametrize("model", STORED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_models_of_earlier_releases_open_and_continue(cli, model):
-    """Beside each model are rows, and what the release that wrote it predicted while continuing on them."""
-    [rows] = model.parent.glob(f"{model.stem}.rows.*")
-    expected = np.loadtxt(model.with_suffix(".expected"), usecols=0)
-    assert cli("predict", rows, "-i", model).numbers[0] == pytest.approx(expected[0], abs=1e-5)
-    np.testing.assert_allclose(cli("train", rows, "-i", model, "-p", "-").numbers, expected, atol=1e-5)
+    """Beside each model are rows, and what the release that wrote it predicted before and after learning them."""
+    case = stored_case(model)
+    rows = model.with_name(case["rows"])
+
+    def predicted(path):
+        return [
+            float(number) for number in re.findall(PRINTED_NUMBER, cli("predict", rows, "-i", path, *case["show"]).out)
+        ]
+
+    np.testing.assert_allclose(predicted(model), case["before"], rtol=1e-5, atol=1e-5)
+    if case["after"]:
+        cli(case["command"], rows, "-i", model, "-f", "continued")
+        np.testing.assert_allclose(predicted("continued"), case["after"], rtol=1e-5, atol=1e-5)
+
+
+def test_every_kind_has_a_stored_model():
+    assert {read_model_file(str(path))[0]["kind"] for path in STORED} == KINDS.keys()

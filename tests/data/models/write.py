@@ -1,0 +1,103 @@
+"""Stores a tiny model of each kind, for later releases to open: python -m tests.data.models.write NEW_FOLDER
+
+A folder that has been released is never written again. Gradient models keep to the combinations in
+tests/models/test_contract.py, since each other one would cost the tests seconds of compiling.
+"""
+
+import json
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from streamlearn.cli.main import dispatch
+from tests.support import PRINTED_NUMBER, write
+
+TABLE = "--label y --tag id"
+DENSE = f"{TABLE} --drop site,note"
+# For each model: its rows, and the command that trains it.
+CASES = {
+    "mid-race": ("two.vw", "train"),
+    "crosses": ("two.vw", "train -l 0.3 -q ua --bin ad --hash-seed 5 --negative-rate 0.5"),
+    "names": ("two.vw", "train -l 0.3 --names"),
+    "checkpoint": ("two.vw", "train -l 0.3 --checkpoint"),
+    "sgd-l2": ("two.vw", "train -l 0.3 --optimizer sgd --l2 0.01"),
+    "momentum": ("two.vw", "train -l 0.05 --optimizer momentum"),
+    "ftrl-l1": ("two.vw", "train -l 0.3 --optimizer ftrl --l1 0.1"),
+    "l1-l2": ("two.vw", "train -l 0.3 --l1 0.001 --l2 0.001"),
+    "minibatch": ("two.vw", "train -l 0.3 --batch-size 7"),
+    "squared": ("three.vw", "train -l 0.3 --loss squared"),
+    "softmax": ("three.vw", "train -l 0.3 --loss softmax"),
+    "fm": ("two.vw", "train -l 0.3 --model fm --factors 3"),
+    "ffm": ("two.vw", "train -l 0.3 --model ffm --factors 3"),
+    "table": ("rows.csv", f"train -l 0.3 {TABLE} --positive b --numeric x1 --text note --cross site,x2"),
+    "nb-multinomial": ("three.vw", "nb"),
+    "nb-bernoulli": ("two.vw", "nb --kind bernoulli"),
+    "nb-gaussian": ("rows.csv", f"nb --kind gaussian {DENSE}"),
+    "nb-mixed": ("rows.csv", f"nb --kind mixed {TABLE}"),
+    "lda": ("rows.csv", f"discriminant {DENSE}"),
+    "qda": ("rows.csv", f"discriminant --kind qda {DENSE}"),
+    "rda": ("rows.csv", f"discriminant --alpha 0.3 --gamma 0.9 {TABLE} --categorical site --drop note"),
+    "indicator": ("rows.csv", f"discriminant --kind indicator {DENSE}"),
+    "knn": ("rows.csv", f"knn {DENSE}"),
+    "knn-regression": ("rows.csv", "knn --regression --distance l1 --label x3 --tag id --drop site,note,y"),
+    "pca-exact": ("rows.csv", f"pca {DENSE}"),
+    "pca-wide": ("wide.libsvm", "pca -b 5"),
+}
+
+
+def rows(name: str, count: int, seed: int) -> str:
+    rng, lines = np.random.default_rng(seed), ["id,y,x1,x2,x3,site,note\n"] * name.endswith(".csv")
+    for row in range(count):
+        label, site = rng.integers(2 if name == "two.vw" else 3), rng.integers(3)
+        x1, x2, x3 = (rng.normal(5, 1, 3) + np.array([1, -1, 0.5]) * label).round(2)
+        if name.endswith(".vw"):
+            lines.append(f"{label} |user u{label + site} |ad a{site} price:{x1}\n")
+        elif name.endswith(".csv"):
+            lines.append(f"r{row},{'abc'[label]},{x1},{x2 if row % 7 else ''},{x3},s{site},word w{label + site}\n")
+        else:
+            pairs = (f"{index}:{1 + index % 3 * label}" for index in np.sort(rng.choice(9000, 40, replace=False)))
+            lines.append(f"{label} {' '.join(pairs)}\n")
+    return "".join(lines)
+
+
+def run(*arguments: object) -> None:
+    if dispatch([*map(str, arguments), "--quiet"]):
+        sys.exit(f"failed: {arguments}")
+
+
+def predicted(model: Path | str, later: Path, show: list[str]) -> list[float]:
+    run("predict", later, "-i", model, "-p", "out", *show)
+    return [float(number) for number in re.findall(PRINTED_NUMBER, Path("out").read_text())]
+
+
+def main(folder: Path) -> None:
+    folder.mkdir()
+    lines = []
+    for name, (source, written) in CASES.items():
+        (command, *options), model, later = written.split(), folder / f"{name}.model", folder / source
+        later.write_text(rows(source, 5, 1))
+        run(command, write(source, rows(source, 40, 0)), *options, *["-f"] * (name != "checkpoint"), model)
+        show = ["--probabilities"] * (command != "pca" and not re.search("squared|regression", name))
+        case = {
+            "command": command,
+            "rows": source,
+            "show": show,
+            "before": predicted(model, later, show),
+            "after": None,
+        }
+        if name != "pca-wide":
+            run(command, later, "-i", model, "-f", "continued")
+            case["after"] = predicted("continued", later, show)
+        lines.append(f'"{name}": {json.dumps(case)}')
+    (folder / "cases.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    target = Path(sys.argv[1]).resolve()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        main(target)
