@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from streamlearn import __version__
-from streamlearn.errors import ModelError, SettingsError
+from streamlearn.errors import ModelError
 from streamlearn.features.names import Names
 from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
@@ -14,6 +14,7 @@ from streamlearn.models.base import Model
 from streamlearn.models.kinds import KINDS, model_class
 from streamlearn.native.primitives import Array
 from streamlearn.storage.model_file import read_model_file, write_model_file
+from streamlearn.storage.validity import check_arrays, check_settings
 
 
 class SavedModel(NamedTuple):
@@ -72,6 +73,8 @@ def put_together(header: Mapping[str, Any], arrays: Mapping[str, Array], path: s
         if header["kind"] not in KINDS:
             raise ModelError(f"{path} has the kind {header['kind']!r}, from a newer streamlearn; upgrade to open it")
         kind = model_class(header["kind"])
+        check_settings(options, Schema, FeatureSpec, kind.settings_class)
+        check_arrays(arrays)
         schema, features = Schema.from_options(options), FeatureSpec.from_options(options)
         settings = kind.settings_class.from_options(options)
         if unknown := options.keys() - (schema.to_options() | features.to_options() | settings.to_options()):
@@ -87,5 +90,5 @@ def judging(path: str) -> Iterator[None]:
     """Report content that makes no sense with the file's name."""
     try:
         yield
-    except (AttributeError, LookupError, TypeError, ValueError, SettingsError) as error:
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise ModelError(f"{path} has a good checksum but is not a valid model ({error!r})") from error

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.errors import DataError, SettingsError
+from streamlearn.errors import DataError, ModelError, SettingsError
 from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.models.base import Model, Output
@@ -86,7 +86,10 @@ class Discriminant(Model):
         """The moments so far, and the rule that they give."""
         if self._derived is None:
             summary = self._moments.summary()
-            self._derived = summary, self._rule(summary, [self.alpha], self.gamma)
+            try:
+                self._derived = summary, self._rule(summary, [self.alpha], self.gamma)
+            except np.linalg.LinAlgError as error:
+                raise ModelError(f"the model's sums give no rule for telling its classes apart ({error})") from error
         return self._derived
 
     def learn(self, batch: Batch) -> None:
@@ -137,6 +140,13 @@ class Discriminant(Model):
         self.classes.restore(arrays["classes"])
         self._moments.restore(arrays, len(self.classes.names))
         self.alpha, self.gamma = arrays["regularization"].tolist()
+        is_free = self.settings.kind == "rda"
+        if not (
+            0 <= self.gamma <= 1
+            and 0 <= self.alpha <= 1
+            and (is_free or self.alpha == _USUAL_ALPHA[self.settings.kind])
+        ):
+            raise ValueError("its alpha and gamma don't fit its kind")
 
     def merge(self, others: Sequence[Self]) -> None:
         """An alpha and a gamma that validation chose stay this model's."""

@@ -141,6 +141,11 @@ class Neighbors(Model):
         shapes = (len(points), len(self._columns)), (len(points), 2)
         if (points.shape, votes.shape) != shapes or points.dtype != np.float64 or votes.dtype != np.float64:
             raise ValueError("its rows don't fit its columns")
+        for chunk in chunks(votes, 2):
+            if (chunk[:, 1] <= 0).any() or (
+                self.classes and not np.isin(chunk[:, 0], range(len(self.classes.names))).all()
+            ):
+                raise ValueError("its votes don't fit its classes")
         self._points, self._votes, self._rows = RowFile(points), RowFile(votes), len(points)
         self._moments = ColumnMoments.restored(unnest("moments", arrays), 1, len(self._columns))
         self.graph = Graph.restored(graph) if (graph := unnest("graph", arrays)) else None

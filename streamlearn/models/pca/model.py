@@ -158,7 +158,7 @@ class Pca(Model):
         if (
             {array.shape for array in scaling} != {(width,)}
             or components.loadings.shape != (width, kept)
-            or count > kept
+            or not 1 <= count <= kept
         ):
             raise ValueError("its components don't fit its columns")
         self._wide_rows, self._solved = int(rows), (scaling, components)
