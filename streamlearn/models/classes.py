@@ -55,6 +55,8 @@ class Classes:
         name = self._name(batch, row)
         if self._fixed:
             raise DataError(f"{batch.place(row)}: the label {quote(name)} is not one of --classes")
+        if name.lower().lstrip("+-") in ("nan", "inf"):
+            raise DataError(f"{batch.place(row)}: the label {quote(name)} is neither a class nor a finite number")
         if len(self.names) == MAX_CLASSES:
             problem = f"the label {quote(name)} exceeds the limit of {MAX_CLASSES:,} classes"
             raise DataError(f"{batch.place(row)}: {problem}; {self._way_out}")
