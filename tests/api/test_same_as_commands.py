@@ -92,7 +92,8 @@ def test_memory_equals_files(cli, case, form):
     for other in (estimator, halves, loaded, sl.load("python.model"), clone(loaded).fit(path)):
         np.testing.assert_allclose(numbers(other, X), expected, atol=1e-9)
     np.testing.assert_allclose(numbers(loaded, path), expected, rtol=1e-15)
-    if not (case == "pca" and path == "rows.csv" and form == "array"):
+    # PCA ignores `y`, so its table has no place for the last column of a file with no header.
+    if (case, form) != ("pca", "array"):
         np.testing.assert_allclose(printed(cli, path, "python.model", estimator), expected, atol=1e-9)
 
 
