@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import accuracy, classifiers, dense, evaluation, resources, speed
+from benchmarks import accuracy, classifiers, cluster, dense, evaluation, resources, speed
 from benchmarks.chart import speed_chart
 from benchmarks.measure import STREAMLEARN, run
 
@@ -37,6 +37,7 @@ TABLES = {
     "evaluation": evaluation.table,
     "classifiers": classifiers.table,
     "dense": dense.table,
+    "cluster": cluster.table,
     "worlds": accuracy.worlds,
     "public": accuracy.public,
 }
@@ -56,8 +57,9 @@ def main() -> None:
         table = "\n".join(TABLES[name](arguments.folder, arguments.rows, arguments.repeats))
         print(table, end="\n\n", flush=True)
         if table and arguments.rows == FULL_ROWS:
-            before, opening, rest = PAGE.read_text().partition(f"<!-- {name} -->\n")
-            PAGE.write_text(f"{before}{opening}{table}\n\n{rest[rest.index('<!-- end -->') :]}")
+            page = PAGE.with_name("cluster.md") if name == "cluster" else PAGE
+            before, opening, rest = page.read_text().partition(f"<!-- {name} -->\n")
+            page.write_text(f"{before}{opening}{table}\n\n{rest[rest.index('<!-- end -->') :]}")
             if name in ("vw", "others"):
                 PAGE.with_name("speed.svg").write_text(speed_chart(PAGE.read_text()))
 

@@ -105,9 +105,3 @@ def table(folder: Path, rows: int, repeats: int) -> Iterator[str]:
         (one / MACHINES + count * more / 60 for one, more in zip(alone, overheads, strict=True)),
     )
     yield line("Minutes in one process", ".0f", alone)
-
-
-if __name__ == "__main__":
-    FOLDER = Path("build/benchmark")
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    print("\n".join(table(FOLDER, 5_000_000, 3)))

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,6 +6,9 @@ from pathlib import Path
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 os.environ.setdefault("NUMBA_OPT", "0")
 os.environ.setdefault("STREAMLEARN_CACHE", str(Path(__file__).parent.parent / "build" / "test-kernels"))
+# Tiny inputs gain nothing from threads or huge pages.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
 
 import hypothesis
 import pytest
@@ -12,6 +16,8 @@ import pytest
 from streamlearn.cli.main import dispatch
 from tests.support import Result
 
+# As in the command itself: compiling is slow under the default.
+gc.set_threshold(100_000, 50, 100)
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 hypothesis.settings.load_profile("quick")
 

@@ -128,7 +128,7 @@ def learning_options(*, hidden: bool = False) -> Decorator[Any]:
         option("--factors", type=click.IntRange(1, 1024), metavar="K", help="For each feature (fm 8, ffm 4)."),
         option("--factor-l2", type=Number(most=10), help="Penalty on the factors of a row's features."),
         option("--optimizer", **choice("adagrad", "sgd", "momentum", "ftrl")),
-        option("--link", type=click.Choice(["logistic"]), expose_value=False, hidden=True),
+        option("--link", "vw_link", type=click.Choice(["logistic"]), hidden=True),
         option("--sgd", is_flag=True, hidden=True),
         option("--ftrl", is_flag=True, hidden=True),
         option(

@@ -96,6 +96,8 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     for name in ("sgd", "ftrl"):
         if chosen.pop(name, False) and chosen.setdefault("optimizer", name) != name:
             raise click.UsageError(f"--{name} conflicts with --optimizer {chosen['optimizer']}.")
+    if chosen.pop("vw_link", None) and chosen.setdefault("loss", "logistic") != "logistic":
+        raise click.UsageError("--link logistic is only for --loss logistic.")
     terms = list(itertools.chain(*(chosen.pop(name, ()) for name in ("quadratic", "cubic", "interactions"))))
     joined = {name: "".join(chosen[name]) for name in ("ignore", "keep", "ignore_linear") if name in chosen}
     return chosen | joined | ({"interactions": terms} if terms else {})

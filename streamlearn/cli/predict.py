@@ -25,7 +25,7 @@ THRESHOLD_HELP = "Choose the positive class when its probability is P or more."
 @section(
     "Models",
     option(*MODEL_IN, metavar="MODEL", required=True, help="The model, which holds every setting."),
-    option(*PREDICTIONS_OUT, metavar="FILE", default="-", help="Write here; .csv or .parquet gives a table."),
+    option(*PREDICTIONS_OUT, metavar="FILE", default="-", help="Write here; .csv, .tsv or .parquet gives a table."),
     option("--probabilities", is_flag=True, help="Give every class's probability."),
 )
 @section("Decisions", COSTS, option("--threshold", type=Number(most=1), metavar="P", help=THRESHOLD_HELP), REJECT)

@@ -20,7 +20,7 @@ from streamlearn.readers.sources import COMPRESSIONS
 from streamlearn.report.predictions import is_table
 from streamlearn.storage.atomic import STDOUT_NAMES
 
-_PART = re.compile(r"part-\d+-\d+\.(txt|csv|parquet)")
+_PART = re.compile(r"part-\d+-\d+\.(txt|csv|tsv|parquet)")
 _log = logging.getLogger(__name__)
 
 

@@ -1,12 +1,14 @@
 """The labels of the classifiers that learn in one pass."""
 
 import logging
+import re
 
 from streamlearn.errors import quote
 from streamlearn.features.schema import Schema
 from streamlearn.models.classes import SeenClasses
 from streamlearn.readers.labels import Labels
 
+_MANY_CLASSES = 50
 _log = logging.getLogger(__name__)
 
 
@@ -20,3 +22,7 @@ def check_classes(classes: SeenClasses, schema: Schema, input_name: str) -> None
         _log.warning(f"no label in {input_name} is {quote(schema.positive)}, which --positive names")
     elif len(classes.names) == 1:
         _log.warning(f"every label in {input_name} is the same")
+    elif len(classes.names) > _MANY_CLASSES and all(re.fullmatch(r"[-+.e\d]+", name) for name in classes.names):
+        _log.warning(
+            f"the labels are {len(classes.names):,} different numbers, each taken as a class; {classes.way_out}"
+        )

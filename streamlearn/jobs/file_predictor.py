@@ -87,7 +87,7 @@ class FilePredictor(Predictor):
         first = self._first(FIRST_ROWS)["prediction"].drop_null()
         names = {class_name(_text(value)).lower() for value in first.unique()} - {ABSTAIN_NAME}
         numbers = [float(name) for name in names if re.fullmatch(NUMBER, name)]
-        if loss != "softmax" and names <= TRUTH.keys():
+        if loss != "softmax" and names <= TRUTH.keys() and not names >= {"-1", "0"}:
             return Form.VERDICT
         # A stray word among fractions is a fault, to be reported with its line.
         is_class = all(map(float.is_integer, numbers)) and (loss is None or not numbers)

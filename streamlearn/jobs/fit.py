@@ -15,6 +15,7 @@ from streamlearn.features.tokens import name_bytes, namespace_id
 from streamlearn.jobs.checkpoint import Checkpoint, Snapshot
 from streamlearn.jobs.passes import Passes
 from streamlearn.jobs.setup import Setup
+from streamlearn.jobs.spot_check import SpotCheck
 from streamlearn.metrics.curve import LossCurve
 from streamlearn.metrics.mean_loss import MeanLoss
 from streamlearn.models.gradient import GradientModel
@@ -92,6 +93,9 @@ class Fit:
     def __init__(self, setup: Setup, contenders: Sequence[Contender], files: contextlib.ExitStack) -> None:
         self.plan, self._setup, self._contenders = Plan.from_options(setup.options), setup, contenders
         labels = labels_for(setup, contenders[0].model)
+        if "early_terminate" in setup.options and not self.plan.validate:
+            raise SettingsError("--early-terminate needs --validate, since no rows are held out otherwise")
+        self._spot_check = SpotCheck()
         self._whole_pass = [each.model for each in contenders if each.model.settings.batch_size == WHOLE_PASS]
         plan = self.plan
         self._checkpoint = Checkpoint(
@@ -134,6 +138,10 @@ class Fit:
             self._run_passes(on_predictions)
         for warning in dict.fromkeys(text for deriver in self._derivers.values() for text in deriver.warnings()):
             _log.warning(warning)
+
+    def doubts(self, contender: Contender) -> list[str]:
+        """What looks wrong when the contender is tried on some of the rows again."""
+        return list(self._spot_check.warnings(contender.model, contender.features, self._setup.schema))
 
     def result(self, contender: Contender) -> SavedModel:
         """The contender as it was after its best pass."""
@@ -188,6 +196,8 @@ class Fit:
                         if len(self._contenders) == 1:
                             raise
                         contender.failure = error
+                if number == 1:
+                    self._spot_check.add(rows)
                 update()
         for contender in running:
             contender.training_losses[number - 1 :] = [contender.latest.value]

@@ -53,6 +53,8 @@ def train(
                 write = files.enter_context(open_predictions(predictions_out, setup.schema.tag_header, model))
             fit.run(write)
             saved, stream, more = fit.result(contender), fit.rows.stream, {}
+            for doubt in fit.doubts(contender):
+                _log.warning(doubt)
         check_outcome(stream, setup.schema, contender)
         if model_out is not None:
             save_model(saved, model_out)

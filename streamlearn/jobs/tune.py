@@ -32,6 +32,10 @@ def tune(inputs: Sequence[str], options: Mapping[str, Any], grid: Grid, model_ou
         raise SettingsError(f"--try gives {count:,} combinations, and the limit is {MAX_TRIALS}")
     setup = Setup(inputs, options, None)
     setup.check_outputs(model_out)
+    if options.get("passes", 1) > 1 and not options.get("validate"):
+        _log.warning(
+            "without --validate, trials are ranked by their first pass, so overfitting in later ones is unseen"
+        )
     trials = {
         Contender(features, GradientModel(settings, has_baseline=not features.noconstant)): tried
         for (features, settings), tried in _combinations(setup, grid).items()
@@ -45,6 +49,8 @@ def tune(inputs: Sequence[str], options: Mapping[str, Any], grid: Grid, model_ou
     if best.failure:
         raise best.failure
     check_outcome(fit.rows.stream, setup.schema, best)
+    for doubt in fit.doubts(best):
+        _log.warning(doubt)
     if model_out is not None:
         save_model(fit.result(best), model_out)
     _log.info(summary(best, time.monotonic() - started, model_out))

@@ -25,7 +25,7 @@ def class_name(written: str) -> str:
 
 
 class Classes:
-    _way_out = "for numbers, use --loss squared"
+    way_out = "for numbers, use --loss squared"
     _keys: Array
     _numbers: Array
 
@@ -59,7 +59,7 @@ class Classes:
             raise DataError(f"{batch.place(row)}: the label {quote(name)} is neither a class nor a finite number")
         if len(self.names) == MAX_CLASSES:
             problem = f"the label {quote(name)} exceeds the limit of {MAX_CLASSES:,} classes"
-            raise DataError(f"{batch.place(row)}: {problem}; {self._way_out}")
+            raise DataError(f"{batch.place(row)}: {problem}; {self.way_out}")
         self.names.append(name)
 
     def absorb(self, other: Self) -> Array:
@@ -109,7 +109,7 @@ class SeenClasses(Classes):
 
     def __init__(self, *, by_positive: bool, way_out: str = "for numbers, use 'train --loss squared'") -> None:
         super().__init__(None)
-        self.by_positive, self._way_out = by_positive, way_out
+        self.by_positive, self.way_out = by_positive, way_out
 
     def grow(self, batch: Batch) -> Array:
         """Add the new classes in the order seen. Returns each row's class, or -1 where it can't be learned from."""

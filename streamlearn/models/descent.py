@@ -30,6 +30,7 @@ class Rule(NamedTuple):
     step_rows: int
     row_share: float  # of a step's gradient
     splits_weights: bool
+    longest_run: float  # of repeats of one row; any further weight multiplies their gradients
     negative_rate: float
     seed: int
     diverged_score: float
@@ -78,6 +79,7 @@ def _repeats(weight: Scalar, totals: Array) -> Scalar:
 def _descend(batch: Batch, row: Scalar, rule: Rule, clock: Clock, repeats: Scalar) -> None:
     """Learn a row `repeats` times, in chunks that double, until the prediction passes the label."""
     loss, label, done, last = rule.loss, batch.labels[row], 0.0, 0.0
+    share, repeats = rule.row_share * maximum(repeats / rule.longest_run, 1), minimum(repeats, rule.longest_run)
     while done < repeats:
         if done or (repeats > 2 and rule.splits_weights):
             _forward(batch, row, rule, clock)
@@ -94,18 +96,9 @@ def _descend(batch: Batch, row: Scalar, rule: Rule, clock: Clock, repeats: Scala
         for output in range(loss.outputs()):
             if loss.outputs() > 1:
                 rule.scorer.forward(batch, row, loss.salt(output), clock)
-            gradient = np.float32(rule.gradients[output] * (chunk / stretch * rule.row_share))
+            gradient = np.float32(rule.gradients[output] * (chunk / stretch * share))
             rule.scorer.backward(batch, row, loss.salt(output), stretched, gradient)
         done, last = done + chunk, rule.gradients[0]
-
-
-@kernel
-def score_rows(batch: Batch, rule: Rule, scores: Array) -> None:
-    clock, outputs = _clock(rule, 0.0), rule.loss.outputs()
-    for row in range(len(batch.labels)):
-        _forward(batch, row, rule, clock)
-        for output in range(outputs):
-            scores[row * outputs + output] = rule.scores[output]
 
 
 @kernel

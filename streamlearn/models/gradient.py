@@ -132,7 +132,8 @@ class GradientModel(Model):
             self._resize_for_classes()
         if self._fields:
             self._fields.ids = arrays["fields"].astype(np.uint32)
-            self._learner.set_fields(len(self._fields.ids))
+            if self._fields.ids.size:
+                self._learner.set_fields(len(self._fields.ids))
         self._learner.restore(arrays)
         self.rate = float(arrays["rate"].item())
         if self._race:

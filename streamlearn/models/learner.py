@@ -10,13 +10,15 @@ from streamlearn.losses.logistic import Logistic
 from streamlearn.losses.protocol import Loss
 from streamlearn.losses.softmax import Softmax
 from streamlearn.losses.squared import Squared
-from streamlearn.models.descent import TOTALS, Rule, learn_rows, score_rows
+from streamlearn.models.descent import TOTALS, Rule, learn_rows
 from streamlearn.models.scorers import build_scorer, linear_part, restore_scorer, scorer_arrays, with_fields
 from streamlearn.models.settings import GradientSettings
 from streamlearn.native.primitives import Array
 
 # Far beyond any score that a model needs. A self-tuned rate is never to blame for one, so then only NaN counts.
 _DIVERGED_SCORE = 1e4
+# Thousands of copies in a run would drag the model to one label, where aggregated rows stand for a mix.
+_LONGEST_RUN = 4.0
 
 
 class Learner:
@@ -38,6 +40,7 @@ class Learner:
             row_share=1.0,
             # The others' steps don't show in the next score, or depend on a steady rate.
             splits_weights=settings.optimizer in ("adagrad", "sgd") and settings.batch_size == 1,
+            longest_run=_LONGEST_RUN if settings.optimizer == "adagrad" else math.inf,
             negative_rate=float(settings.negative_rate or 1),
             seed=settings.seed,
             diverged_score=_DIVERGED_SCORE if settings.learning_rate else math.inf,
@@ -65,9 +68,8 @@ class Learner:
         return self.rule.loss.predictions(scores[: learn_rows(batch, self.rule, float(rate), scores)])
 
     def predict(self, batch: Batch) -> Array:
-        scores = np.empty((batch.rows, self.rule.loss.outputs()))
-        score_rows(batch, self.rule, scores)
-        return self.rule.loss.predictions(scores)
+        """Rows without labels change nothing, so one kernel serves both, and only one has to be compiled."""
+        return self.learn(batch._replace(labels=np.full(batch.rows, np.nan)), 0.0)
 
     def copy_from(self, other: "Learner") -> None:
         """Become the twin of a linear learner."""

@@ -10,7 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 
-from streamlearn.native.cache import ENTRY, Layout, processor
+from streamlearn.native.cache import BOUNDS_CHECKED, ENTRY, Layout, processor
 from streamlearn.native.kernel import helpers
 from streamlearn.native.lowering import Span
 
@@ -90,7 +90,9 @@ def _object_file(assembly: str, entry_name: str) -> bytes:
             symbol.linkage = "internal"
     name, features = processor()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    machine = target.create_target_machine(cpu=name, features=features, opt=3, reloc="pic", codemodel="small")
-    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
+    # Checked code is for tests, which spend longer compiling it than running it.
+    level = 1 if BOUNDS_CHECKED else 3
+    machine = target.create_target_machine(cpu=name, features=features, opt=level, reloc="pic", codemodel="small")
+    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=level))
     passes.getModulePassManager().run(module, passes)
     return bytes(machine.emit_object(module))

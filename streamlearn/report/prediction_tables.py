@@ -1,6 +1,7 @@
-"""Predictions as a CSV or Parquet table with a header."""
+"""Predictions as a CSV, TSV or Parquet table with a header."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -30,9 +31,10 @@ def as_spreadsheet_text(texts: pa.Array) -> pa.Array:
 
 @contextlib.contextmanager
 def table_writer(
-    sink: Sink, tag: str | None, label: str | None, columns: Mapping[str, type], *, parquet: bool
+    sink: Sink, tag: str | None, label: str | None, columns: Mapping[str, type], ending: str
 ) -> Iterator[Callable[[Batch, Sequence[Array]], None]]:
     """`tag` and `label` name their columns, if there are to be any; `columns` hold str or float, or null if skipped."""
+    parquet = ending == ".parquet"
     types = [pa.string() if kind is str else pa.float64() for kind in columns.values()]
     names = [] if tag is None else ["tag" if tag in columns or tag == label else tag]
     names += [] if label is None else ["label" if label in columns else label]
@@ -58,7 +60,9 @@ def table_writer(
         if not parquet or sum(map(len, pending)) >= _ROW_GROUP_ROWS or len(pending) > 1000:
             flush()
 
-    with writing(sink.name), (pa.parquet.ParquetWriter if parquet else pa.csv.CSVWriter)(sink.file, schema) as writer:
+    dialect = pa.csv.WriteOptions(delimiter="\t" if ending == ".tsv" else ",")
+    opening = pa.parquet.ParquetWriter if parquet else functools.partial(pa.csv.CSVWriter, write_options=dialect)
+    with writing(sink.name), opening(sink.file, schema) as writer:
         yield write
         flush()
 

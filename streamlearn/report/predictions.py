@@ -33,7 +33,7 @@ class Described(Protocol):
 
 
 def is_table(path: str) -> bool:
-    return Path(path).suffix.lower() in (".csv", ".parquet")
+    return Path(path).suffix.lower() in (".csv", ".tsv", ".parquet")
 
 
 def label_header(schema: Schema) -> str | None:
@@ -96,7 +96,7 @@ def open_predictions(
             first = model.coordinate_names if output is Output.COORDINATES else ["prediction"]
             columns: dict[str, type] = dict.fromkeys(first, str if decision else float)
             columns |= {f"p_{name}": float for name in names if probabilities}
-            with table_writer(sink, tag, label, columns, parquet=ending == ".parquet") as append:
+            with table_writer(sink, tag, label, columns, ending) as append:
                 yield write_table
         else:
             yield write_lines

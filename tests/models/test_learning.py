@@ -128,3 +128,11 @@ def test_a_poor_rate_draws_a_warning(cli):
 def test_a_model_too_large_is_refused_before_reading(cli, monkeypatch):
     monkeypatch.setattr("streamlearn.models.memory.usable_bytes", lambda: 2**33)
     assert "needs 68,719,476,736 bytes" in cli("train", write("bad.vw", "oops"), "-b", 32, code=1).err
+
+
+def test_a_few_heavy_rows_do_not_drag_the_model(cli):
+    """Both sites have a click rate of 20%, and the file ends on 2,000 clicks."""
+    rows = [
+        f"{y} {n} |a site={site} hour={hour}\n" for hour in range(50) for site in "ab" for y, n in ((0, 80), (1, 20))
+    ]
+    assert scores(cli, [*rows, "0 8000 |a site=a\n", "1 2000 |a site=a\n"], ["|a site=a\n"])[0] < 0.6

@@ -24,7 +24,7 @@ def run(monkeypatch, caplog):
         cache._say_once.cache_clear()
         caplog.clear()
         table = Table.allocate(3, 1)
-        table.floats[[2, 5]] = 1
+        table.floats[[2 * table.stride, 5 * table.stride]] = 1
         assert kernel(_pack.__wrapped__)(table, np.empty(8, np.uint32), np.empty(8, np.float32)) == 2
         return caplog.text
 
