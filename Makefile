@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Tests and benchmarks start many processes, each of which would otherwise compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test benchmark
+.PHONY: demo test test-all benchmark
 
 demo: .venv/installed
 	$(BIN)/streamlearn train data_samples/train.vw -q ua -f .venv/demo.model
@@ -12,8 +12,12 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/pytest -q -n 3 --dist worksteal
+	@# Collecting the tests compiles the libraries' bytecode once, on the core that mypy leaves idle.
+	$(BIN)/pytest --collect-only >/dev/null & $(BIN)/mypy && wait
+	$(BIN)/pytest -q -n 3 -m "not slow"
+
+test-all: test
+	$(BIN)/pytest -q -n 3 -m slow
 
 benchmark: .venv/installed-bench
 	$(BIN)/python -m benchmarks

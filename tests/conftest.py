@@ -6,9 +6,8 @@ from pathlib import Path
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 os.environ.setdefault("NUMBA_OPT", "0")
 os.environ.setdefault("STREAMLEARN_CACHE", str(Path(__file__).parent.parent / "build" / "test-kernels"))
-# Tiny inputs gain nothing from threads or huge pages.
+# Tiny inputs gain nothing from threads.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
 
 import hypothesis
 import pytest

@@ -95,7 +95,7 @@ class Fit:
         labels = labels_for(setup, contenders[0].model)
         if "early_terminate" in setup.options and not self.plan.validate:
             raise SettingsError("--early-terminate needs --validate, since no rows are held out otherwise")
-        self._spot_check = SpotCheck()
+        self._spot_check = SpotCheck(has_classes=labels is Labels.CLASS)
         self._whole_pass = [each.model for each in contenders if each.model.settings.batch_size == WHOLE_PASS]
         plan = self.plan
         self._checkpoint = Checkpoint(

@@ -22,8 +22,8 @@ _NARROW_SHARE = 0.15
 
 
 class SpotCheck:
-    def __init__(self) -> None:
-        self._sample, self._rows, self._due = Sample(_ROWS, 0), 0, 0.0
+    def __init__(self, *, has_classes: bool) -> None:
+        self._sample, self._rows, self._due = Sample(_ROWS, 0, name_labels=has_classes), 0, 0.0
 
     def add(self, rows: Batch) -> None:
         """Rows before their interactions."""

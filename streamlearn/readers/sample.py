@@ -12,8 +12,8 @@ _SALT = 0x5A3B1E
 class Sample(Origin):
     """Each row draws a random number, and the least are kept. Where batches end makes no difference."""
 
-    def __init__(self, size: int, seed: int) -> None:
-        self.seen = 0
+    def __init__(self, size: int, seed: int, *, name_labels: bool = True) -> None:
+        self.seen, self._name_labels = 0, name_labels
         self._size, self._random, self._bar = size, np.random.default_rng([seed, _SALT]), 1.0
         self._parts: list[tuple[Batch, Array, Array]] = []  # with each row's draw and its position in the stream
         self._held = 0
@@ -23,7 +23,7 @@ class Sample(Origin):
         draws = self._random.random(batch.rows)
         if (rows := np.flatnonzero(draws < self._bar)).size:
             rows = rows[_least(draws[rows], self._size)]
-            keys, firsts = np.unique(batch.labels[rows], return_index=True)
+            keys, firsts = np.unique(batch.labels[rows if self._name_labels else rows[:0]], return_index=True)
             for key, row in zip(keys.tolist(), rows[firsts].tolist(), strict=True):
                 if key not in self._label_names and not np.isnan(key):
                     self._label_names[key] = batch.label_name(row)
@@ -41,7 +41,7 @@ class Sample(Origin):
         batch = _take(concatenate(batches, self), kept)
         self._parts, self._held = [(batch, draws[kept], positions[kept])], len(kept)
         self._bar = draws[kept].max() if len(kept) == self._size else 1.0
-        self._label_names = {key: self._label_names[key] for key in batch.labels[~np.isnan(batch.labels)].tolist()}
+        self._label_names = {key: self._label_names[key] for key in self._label_names.keys() & batch.labels.tolist()}
         return batch, positions[kept]
 
     def place(self, line: int) -> str:

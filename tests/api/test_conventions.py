@@ -33,6 +33,7 @@ ESTIMATORS = [
 
 
 @pytest.mark.parametrize(("estimator", "excused"), ESTIMATORS, ids=[type(each).__name__ for each, _ in ESTIMATORS])
+@pytest.mark.slow
 def test_scikit_learns_checks(estimator, excused):
     results = check_estimator(estimator, on_fail=None, on_skip=None)
     failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
@@ -40,6 +41,7 @@ def test_scikit_learns_checks(estimator, excused):
     assert all(f"`{name}`" in PAGE for name in [*excused, *estimator.get_params()])
 
 
+@pytest.mark.slow
 def test_a_search_in_other_processes_equals_one_in_this():
     X, y = load_iris(return_X_y=True)
     steps = make_pipeline(StandardScaler(), sl.PCA(), sl.GradientClassifier(bits=10))

@@ -12,7 +12,9 @@ from tests.support import ROOT
 
 EXAMPLE = re.compile(r"```sh\n(.*?)```", re.DOTALL)
 PAGES = [
-    page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))] if EXAMPLE.search(page.read_text())
+    pytest.param(page, marks=[] if page.name in ("README.md", "tour.md") else pytest.mark.slow)
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if EXAMPLE.search(page.read_text())
 ]
 
 

@@ -117,6 +117,7 @@ class TestCache:
         assert not list(Path().glob("*other*"))
 
 
+@pytest.mark.slow
 def test_sampling_negatives_keeps_calibration(cli):
     """With 700 clicks, one model's mean wanders by several percent, sampled or not, so this averages over seeds."""
     train, means = click_lines(100_000, bias=-5.3), set()
@@ -144,6 +145,7 @@ class TestClasses:
         options = ["--label", "y", "--loss", "softmax", "--classes", "2,=cat"]
         assert "t.csv, line 4: the label 'Big dog'" in cli("train", write("t.csv", self.ROWS), *options, code=1).err
 
+    @pytest.mark.slow
     def test_too_many_classes_are_refused(self, cli):
         path = write("rows.vw", [f"{number / 7} |a x\n" for number in range(1500)])
         assert "line 1001" in cli("train", path, "--loss", "softmax", "-l", 1, code=1).err

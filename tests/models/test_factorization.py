@@ -97,6 +97,7 @@ def test_defaults_learn_pairs_beside_unscaled_numbers(cli, kind):
     assert losses[1] < losses[0] - 0.15
 
 
+@pytest.mark.slow
 def test_ratings_over_many_passes(cli):
     rng = np.random.default_rng(0)
     users, items = rng.integers(300, size=(2, 35_000))

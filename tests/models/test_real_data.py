@@ -65,6 +65,7 @@ def test_defaults(cli, data, limit):
     assert log_loss(labels_of(test), cli("predict", write("test.vw", test), "-i", "model").numbers) < limit
 
 
+@pytest.mark.slow
 def test_softmax_on_vowel(cli):
     options = "--label y --drop row.names --numeric x.* --loss softmax --passes 1000 -l 5"
     cli("train", real_data("vowel/train.csv"), *options.split(), "-f", "model")
