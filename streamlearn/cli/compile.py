@@ -8,10 +8,10 @@ from streamlearn.cli.groups import QUIET, learning_options
 from streamlearn.cli.options import Command, given, section
 
 
-@click.command("compile", cls=Command, short_help="Compile the kernels ahead of their first use.")
+@click.command(cls=Command)
 @learning_options()
 @section("Run", QUIET)
-def compile_command(**options: Any) -> None:
+def compile(**options: Any) -> None:
     """Compile the kernels now, for example while building a container image.
 
     Give the learning options that you will train with; run it again for each other set.

@@ -12,7 +12,7 @@ from streamlearn.cli.options import Command, Number, given, option, section
 from streamlearn.cli.stdout import claim_stdout, show_json
 
 
-@click.command(cls=Command, short_help="Learn a linear or quadratic discriminant.")
+@click.command(cls=Command)
 @model_options
 @section(
     "Discriminant",

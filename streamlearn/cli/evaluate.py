@@ -21,7 +21,7 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
     return number
 
 
-@click.command(cls=Command, short_help="Judge a model, or any tool's predictions, on labelled rows.")
+@click.command(cls=Command)
 @section(
     "What to judge",
     option(*MODEL_IN, metavar="MODEL", help="A model, which holds every setting."),

@@ -14,7 +14,7 @@ from streamlearn.cli.groups import (
 from streamlearn.cli.options import Command, given, option, section
 
 
-@click.command(cls=Command, short_help="Show what each row hashes to.")
+@click.command(cls=Command)
 @section("Models", option(*MODEL_IN, metavar="MODEL", help="Use this model's settings."))
 @input_options
 @table_options()

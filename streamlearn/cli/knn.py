@@ -10,7 +10,7 @@ from streamlearn.cli.options import Command, given, option, section
 from streamlearn.cli.stdout import claim_stdout, show_json
 
 
-@click.command(cls=Command, short_help="Keep rows for k-nearest-neighbor predictions.")
+@click.command(cls=Command)
 @section(
     "Models",
     option(*MODEL_OUT, metavar="MODEL", help="Save the model here."),

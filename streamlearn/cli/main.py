@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import importlib
 import logging
 import os
 import signal
@@ -11,26 +12,47 @@ from typing import NoReturn
 import click
 
 from streamlearn import __version__
-from streamlearn.cli.compile import compile_command
-from streamlearn.cli.discriminant import discriminant
-from streamlearn.cli.evaluate import evaluate
-from streamlearn.cli.features import features
-from streamlearn.cli.knn import knn
-from streamlearn.cli.model import model
-from streamlearn.cli.nb import nb
-from streamlearn.cli.pca import pca
-from streamlearn.cli.predict import predict
-from streamlearn.cli.train import train
-from streamlearn.cli.tsne import tsne
-from streamlearn.cli.tune import tune
 from streamlearn.errors import SettingsError, StreamlearnError
 from streamlearn.signals import Signalled, signals
 
 _log = logging.getLogger("streamlearn")
+_SUMMARIES = {
+    "train": "Learn a model from labelled rows.",
+    "predict": "Print a model's prediction for each row.",
+    "evaluate": "Judge a model, or any tool's predictions, on labelled rows.",
+    "tune": "Train many settings at once, and keep the best.",
+    "nb": "Learn a naive Bayes classifier.",
+    "discriminant": "Learn a linear or quadratic discriminant.",
+    "knn": "Keep rows for k-nearest-neighbor predictions.",
+    "pca": "Reduce rows to their principal components.",
+    "tsne": "Map rows in two dimensions with t-SNE.",
+    "model": "Inspect, export, check and merge models.",
+    "features": "Show what each row hashes to.",
+    "compile": "Compile the kernels ahead of their first use.",
+}
+
+
+def load_command(name: str) -> click.Command:
+    command: click.Command = vars(importlib.import_module(f"streamlearn.cli.{name}"))[name]
+    return command
+
+
+class _Commands(click.Group):
+    """Lists the commands by their summaries, and imports only the one that runs."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, load_command(name) if name else None, rest
 
 
 @click.group(
-    commands=[train, tune, predict, evaluate, nb, discriminant, knn, pca, tsne, model, features, compile_command],
+    cls=_Commands,
+    commands=[click.Command(name, short_help=summary) for name, summary in _SUMMARIES.items()],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="streamlearn")

@@ -14,7 +14,7 @@ _COLUMN = option(
 )
 
 
-@click.group(short_help="Inspect, export, check and merge models.")
+@click.group()
 def model() -> None:
     """Work with a model file of any kind. None of these commands needs the data.
 

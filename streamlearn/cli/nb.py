@@ -11,7 +11,7 @@ from streamlearn.cli.options import Command, Number, given, option, section
 from streamlearn.cli.stdout import claim_stdout, show_json
 
 
-@click.command(cls=Command, short_help="Learn a naive Bayes classifier.")
+@click.command(cls=Command)
 @section(
     "Models",
     option(*MODEL_OUT, metavar="MODEL", help="Save the model here."),

@@ -25,7 +25,7 @@ def _components(context: click.Context, parameter: click.Parameter, text: str | 
     raise click.BadParameter("it takes a count such as 10, or a share of the variance below 1, such as 0.95 or 95%.")
 
 
-@click.command(cls=Command, short_help="Reduce rows to their principal components.")
+@click.command(cls=Command)
 @model_options
 @section(
     "Components",

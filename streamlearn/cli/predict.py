@@ -21,7 +21,7 @@ REJECT = option("--reject", type=Number(most=1), metavar="P", help="Abstain when
 THRESHOLD_HELP = "Choose the positive class when its probability is P or more."
 
 
-@click.command(cls=Command, short_help="Print a model's prediction for each row.")
+@click.command(cls=Command)
 @section(
     "Models",
     option(*MODEL_IN, metavar="MODEL", required=True, help="The model, which holds every setting."),

@@ -31,7 +31,7 @@ _NOT_ON_A_CLUSTER = {
 }
 
 
-@click.command(cls=Command, short_help="Learn a model from labelled rows.")
+@click.command(cls=Command)
 @section(
     "Models",
     option(*MODEL_OUT, metavar="MODEL", help="Save the model here."),

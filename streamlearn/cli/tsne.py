@@ -11,7 +11,7 @@ from streamlearn.cli.options import Command, Number, given, option, section
 from streamlearn.cli.stdout import claim_stdout, show_json
 
 
-@click.command(cls=Command, short_help="Map rows in two dimensions with t-SNE.")
+@click.command(cls=Command)
 @section(
     "Output",
     option(*PREDICTIONS_OUT, metavar="FILE", help="Write the coordinates here; .csv or .parquet gives a table."),

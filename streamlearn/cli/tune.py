@@ -46,7 +46,7 @@ def _grid(context: click.Context, tries: tuple[str, ...]) -> dict[str, dict[str,
     return grid
 
 
-@click.command(cls=Command, short_help="Train many settings at once, and keep the best.")
+@click.command(cls=Command)
 @section(
     "Models",
     option(*MODEL_OUT, metavar="MODEL", help="Save the best model here."),

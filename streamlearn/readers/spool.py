@@ -8,7 +8,7 @@ import json
 import os
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import mmh3
 import numpy as np
@@ -38,6 +38,9 @@ _ARRAYS = [
 ]
 
 
+_Chunk: TypeAlias = tuple[int, int, int, int, int, str]  # the position, the four counts, the checksum
+
+
 class Spool(Origin):
     """Write it once through `record`, or `load` an earlier one; then read it any number of times."""
 
@@ -45,7 +48,7 @@ class Spool(Origin):
         self._file, self._name = file, name
         self.notes: dict[str, Any] = {}
         self.learnable = 0
-        self._chunks: list[tuple[int, int, int, int, int, str]] = []  # the position, the four counts, the checksum
+        self._chunks: list[_Chunk] = []
         self._places: dict[str, int] = {}
         self._label_names: dict[float, str] = {}
 
@@ -99,7 +102,7 @@ class Spool(Origin):
         """These chunks, fetched ahead in another thread. Unlike a reader's batches, they stay valid."""
 
         def task(chunks: Sequence[int]) -> Callable[[], Batch]:
-            return lambda: concatenate([self._read_chunk(chunk) for chunk in chunks], self)
+            return lambda: self._read_chunks([self._chunks[chunk] for chunk in chunks])
 
         return in_order((task(order[at : at + _BATCH_CHUNKS]) for at in range(0, len(order), _BATCH_CHUNKS)), threads=1)
 
@@ -113,28 +116,38 @@ class Spool(Origin):
         raise NotImplementedError("a spool keeps no names")
 
     def _write_chunk(self, batch: Batch) -> None:
-        position, hasher = self._file.tell(), mmh3.mmh3_x64_128()
-        for array in batch[:-1]:
-            for part in (array.reshape(-1).data, bytes(-array.nbytes % 8)):
-                hasher.update(part)
-                self._write(part)
+        position, arrays = self._file.tell(), [array.reshape(-1) for array in batch[:-1]]
+        for array in arrays:
+            self._write(array.data)
         counts = batch.rows, len(batch.values) - SLACK, len(batch.tags), batch.numbers.size
-        self._chunks.append((position, *counts, hasher.digest().hex()))
+        self._chunks.append((position, *counts, _checksum(arrays)))
 
     def _write(self, data: bytes | memoryview) -> None:
         with writing(self._name):
             self._file.write(data)
             self._file.flush()
 
-    def _read_chunk(self, chunk: int) -> Batch:
-        position, *counts, checksum = self._chunks[chunk]
-        sizes = [(counts[count] + extra) * int(kind[1]) for kind, count, extra in _ARRAYS]
-        starts = np.cumsum([0, *(size + -size % 8 for size in sizes)]).tolist()
-        content = os.pread(self._file.fileno(), starts[-1], position)
-        if mmh3.mmh3_x64_128_digest(content).hex() != checksum:
-            raise DataError(f"{self._name} is damaged; delete it and run again")
-        arrays: list[Array] = [
-            np.frombuffer(content, kind, size // int(kind[1]), start)
-            for (kind, _, _), size, start in zip(_ARRAYS, sizes, starts, strict=False)
-        ]
-        return Batch._make([*arrays[:-1], arrays[-1].reshape(counts[_ROWS], -1), self])
+    def _read_chunks(self, chunks: Sequence[_Chunk]) -> Batch:
+        """Each chunk's arrays are read straight into their place, over the extra items of the chunk before."""
+        totals, done = np.sum([counts for _, *counts, _ in chunks], axis=0), np.zeros(4, np.int64)
+        arrays: list[Array] = [np.empty(totals[count] + extra, kind) for kind, count, extra in _ARRAYS]
+        for position, *counts, checksum in chunks:
+            parts = [
+                array[done[count] : done[count] + counts[count] + extra]
+                for array, (_, count, extra) in zip(arrays, _ARRAYS, strict=True)
+            ]
+            os.preadv(self._file.fileno(), [part.data for part in parts], position)
+            if _checksum(parts) != checksum:
+                raise DataError(f"{self._name} is damaged; delete it and run again")
+            placed = Batch._make([*parts, self])
+            np.add(placed.offsets, done[_FEATURES], out=placed.offsets)
+            np.add(placed.tag_offsets, done[_TAG_BYTES], out=placed.tag_offsets)
+            done += counts
+        return Batch._make([*arrays[:-1], arrays[-1].reshape(totals[_ROWS], -1), self])
+
+
+def _checksum(arrays: Iterable[Array]) -> str:
+    hasher = mmh3.mmh3_x64_128()
+    for array in arrays:
+        hasher.update(array.data)
+    return hasher.digest().hex()

@@ -9,6 +9,7 @@ import click
 import pytest
 
 from streamlearn.cli.main import cli as group
+from streamlearn.cli.main import load_command
 from tests.support import ROOT, click_lines, spawn, write
 
 MANUAL = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
@@ -17,7 +18,7 @@ MANUAL = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
 @pytest.mark.parametrize("name", group.commands)
 def test_every_command_and_option_has_help_and_docs(cli, name):
     assert f"streamlearn {name}" in cli(name, "--help").out.split("\n", 1)[1]
-    for option in group.commands[name].params:
+    for option in load_command(name).params:
         if isinstance(option, click.Option) and not option.hidden:
             assert option.help
             assert re.search(rf"`[^`]*{option.opts[0]}\b", MANUAL), option.opts[0]
