@@ -14,6 +14,8 @@ from benchmarks.measure import STREAMLEARN, run
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 FULL_ROWS = 5_000_000
+# Their peers take minutes.
+RUN_ONCE = ("classifiers", "dense")
 
 
 def machine(folder: Path, rows: int, repeats: int) -> Iterator[str]:
@@ -54,7 +56,8 @@ def main() -> None:
     for model in ("fm", "ffm"):
         run([*STREAMLEARN, "compile", "--model", model])
     for name in arguments.only:
-        table = "\n".join(TABLES[name](arguments.folder, arguments.rows, arguments.repeats))
+        repeats = 1 if name in RUN_ONCE else arguments.repeats
+        table = "\n".join(TABLES[name](arguments.folder, arguments.rows, repeats))
         print(table, end="\n\n", flush=True)
         if table and arguments.rows == FULL_ROWS:
             page = PAGE.with_name("cluster.md") if name == "cluster" else PAGE

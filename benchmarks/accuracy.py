@@ -31,7 +31,7 @@ def worlds(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     train, test = folder / "world-train.parquet", folder / "world-test.parquet"
     yield "| `--world` | True probabilities | Linear | FM | FFM |"
     yield "|---|---|---|---|---|"
-    for world in range(4):
+    for world in range(3):
         _generate(train, rows // 5, 0, world)
         best = _generate(test, rows // 50, 1, world)
         linear, *others = (_test_loss(train, test, ["--label", "label"], name) for name in ("linear", "fm", "ffm"))
