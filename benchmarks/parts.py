@@ -4,8 +4,8 @@ import sys
 import time
 
 from streamlearn.jobs.setup import Setup
-from streamlearn.models.gradient import GradientModel
-from streamlearn.models.settings import GradientSettings
+from streamlearn.models.gradient.model import GradientModel
+from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.readers.labels import Labels
 
 

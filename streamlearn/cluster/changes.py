@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamlearn.models.classes import Classes
-from streamlearn.models.descent import INITIALS, ROWS, WEIGHT
-from streamlearn.models.merging import Arrays, merge_arrays
-from streamlearn.models.settings import GradientSettings
+from streamlearn.models.gradient.descent import INITIALS, ROWS, WEIGHT
+from streamlearn.models.gradient.merging import Arrays, merge_arrays
+from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.native.primitives import Array
 
 _BY_BUCKET = ("indices", "buckets", "factors")

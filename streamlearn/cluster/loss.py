@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from streamlearn.metrics.curve import LossCurve
-from streamlearn.models.gradient import GradientModel
+from streamlearn.models.gradient.model import GradientModel
 from streamlearn.native.primitives import Array
 
 

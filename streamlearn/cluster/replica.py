@@ -12,10 +12,10 @@ from streamlearn.cluster.worker import Report, Rows, Share
 from streamlearn.features.names import Names
 from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
-from streamlearn.models.descent import ROWS
-from streamlearn.models.gradient import GradientModel
-from streamlearn.models.merging import Arrays
-from streamlearn.models.settings import GradientSettings
+from streamlearn.models.gradient.descent import ROWS
+from streamlearn.models.gradient.merging import Arrays
+from streamlearn.models.gradient.model import GradientModel
+from streamlearn.models.gradient.settings import GradientSettings
 
 # A driver that is killed leaves its model behind, so only the latest jobs' are kept.
 _MOST_JOBS = 2

@@ -22,8 +22,8 @@ from streamlearn.features.names import Names
 from streamlearn.jobs.fit import Contender, Plan, column_fields, labels_for
 from streamlearn.jobs.setup import Setup
 from streamlearn.models.arrays import unnest
-from streamlearn.models.merging import Arrays
-from streamlearn.models.settings import WHOLE_PASS
+from streamlearn.models.gradient.merging import Arrays
+from streamlearn.models.gradient.settings import WHOLE_PASS
 from streamlearn.report.progress import progress
 from streamlearn.storage.models import SavedModel
 

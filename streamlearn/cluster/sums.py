@@ -8,7 +8,7 @@ from streamlearn.batch import Batch
 from streamlearn.cluster.job import files_of, open_job
 from streamlearn.cluster.worker import Report, Rows, Share
 from streamlearn.features.names import Names
-from streamlearn.jobs.accumulate import Accumulation
+from streamlearn.jobs.judging.accumulate import Accumulation
 from streamlearn.jobs.setup import Setup
 from streamlearn.models.base import Model
 from streamlearn.readers.stream import Stream

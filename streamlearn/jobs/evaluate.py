@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from streamlearn.errors import DataError, SettingsError, quote
-from streamlearn.jobs.accumulate import Accumulation
+from streamlearn.jobs.judging.accumulate import Accumulation
 from streamlearn.metrics.evaluation import Evaluation
 from streamlearn.metrics.ranking import Ranking
 from streamlearn.metrics.requirements import Requirement

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from streamlearn.jobs.setup import Setup
-from streamlearn.models.settings import GradientSettings
+from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.readers.labels import Labels
 from streamlearn.report.features import as_json, as_text, describe_rows
 from streamlearn.storage.atomic import open_output

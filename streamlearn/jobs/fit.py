@@ -18,8 +18,8 @@ from streamlearn.jobs.setup import Setup
 from streamlearn.jobs.spot_check import SpotCheck
 from streamlearn.metrics.curve import LossCurve
 from streamlearn.metrics.mean_loss import MeanLoss
-from streamlearn.models.gradient import GradientModel
-from streamlearn.models.settings import WHOLE_PASS
+from streamlearn.models.gradient.model import GradientModel
+from streamlearn.models.gradient.settings import WHOLE_PASS
 from streamlearn.native.primitives import Array
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.sources import STDIN

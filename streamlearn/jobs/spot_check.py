@@ -11,7 +11,7 @@ from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.features.tokens import name_bytes, namespace_id
 from streamlearn.metrics.mean_loss import MeanLoss
-from streamlearn.models.gradient import GradientModel
+from streamlearn.models.gradient.model import GradientModel
 from streamlearn.readers.sample import Sample
 
 _ROWS, _LEAST_ROWS, _MOST_ROW_FEATURES = 1000, 30, 1000

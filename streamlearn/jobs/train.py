@@ -10,8 +10,8 @@ from streamlearn.errors import SettingsError
 from streamlearn.jobs.fit import Contender, Fit
 from streamlearn.jobs.outcome import check_outcome, counts, figures, summary
 from streamlearn.jobs.setup import Setup
-from streamlearn.models.gradient import GradientModel
-from streamlearn.models.settings import GradientSettings
+from streamlearn.models.gradient.model import GradientModel
+from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.report.figure import check_plot
 from streamlearn.report.learning_curve import draw_learning_curve
 from streamlearn.report.predictions import open_predictions

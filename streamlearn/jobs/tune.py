@@ -13,9 +13,9 @@ from streamlearn.features.spec import FeatureSpec
 from streamlearn.jobs.fit import Contender, Fit
 from streamlearn.jobs.outcome import check_outcome, counts, figures, summary
 from streamlearn.jobs.setup import Setup
-from streamlearn.models.gradient import GradientModel
+from streamlearn.models.gradient.model import GradientModel
+from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.models.memory import require_memory
-from streamlearn.models.settings import GradientSettings
 from streamlearn.storage.models import save_model
 
 MAX_TRIALS = 256

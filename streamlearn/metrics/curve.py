@@ -8,7 +8,7 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.metrics.mean_loss import MeanLoss
-from streamlearn.models.gradient import GradientModel
+from streamlearn.models.gradient.model import GradientModel
 from streamlearn.native.primitives import Array
 
 _FIRST_POINT, _GROWTH = 16, 2**0.25

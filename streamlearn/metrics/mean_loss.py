@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.models.gradient import GradientModel
+from streamlearn.models.gradient.model import GradientModel
 from streamlearn.native.primitives import Array
 
 

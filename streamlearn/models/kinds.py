@@ -5,7 +5,7 @@ import importlib
 from streamlearn.models.base import Model
 
 KINDS = {
-    "gradient": "gradient.GradientModel",
+    "gradient": "gradient.model.GradientModel",
     "nb": "bayes.model.NaiveBayes",
     "discriminant": "discriminant.model.Discriminant",
     "knn": "neighbors.model.Neighbors",

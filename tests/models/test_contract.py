@@ -7,8 +7,8 @@ import pytest
 
 from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
-from streamlearn.models.gradient import GradientModel
-from streamlearn.models.settings import GradientSettings
+from streamlearn.models.gradient.model import GradientModel
+from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.storage.models import SavedModel, load_model, save_model
 from tests.support import batches, click_lines, write
 

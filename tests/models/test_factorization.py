@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
-from streamlearn.models.gradient import GradientModel
-from streamlearn.models.settings import GradientSettings
+from streamlearn.models.gradient.model import GradientModel
+from streamlearn.models.gradient.settings import GradientSettings
 from tests.support import batches, labels_of, log_loss, write
 
 ROW = "1 | 10:0.5 11:-1 |a 20:0.25 |b 30 31:0.7 32:-0.4\n"

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from streamlearn.jobs import checkpoint
-from streamlearn.models.gradient import GradientModel
+from streamlearn.models.gradient.model import GradientModel
 from streamlearn.signals import Signalled, _Signals
 from streamlearn.storage.models import load_model
 from tests.support import ROOT, click_lines, spawn, write

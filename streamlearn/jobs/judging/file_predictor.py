@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError, quote
-from streamlearn.jobs.predictors import Form, Predictor
+from streamlearn.jobs.judging.predictors import Form, Predictor
 from streamlearn.metrics.scored import FIRST_ROWS
 from streamlearn.models.classes import MAX_CLASSES, class_name
 from streamlearn.models.decision import ABSTAIN, ABSTAIN_NAME, TRUTH

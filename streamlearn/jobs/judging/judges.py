@@ -8,7 +8,7 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError, quote
 from streamlearn.jobs.decisions import Policy
-from streamlearn.jobs.predictors import Form, Predictor
+from streamlearn.jobs.judging.predictors import Form, Predictor
 from streamlearn.metrics.scored import Problem, Scored, Task
 from streamlearn.models.classes import Classes, class_name
 from streamlearn.models.decision import ABSTAIN, Decision, positive_class, same_class

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamlearn.models.descent import ELAPSED, STEPS
-from streamlearn.models.settings import GradientSettings
+from streamlearn.models.gradient.descent import ELAPSED, STEPS
+from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.native.kernel import kernel
 from streamlearn.native.primitives import Array, load_like, store
 from streamlearn.optimizers.protocol import STEP_CYCLE, Clock, Optimizer

@@ -11,10 +11,10 @@ from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError, quote
 from streamlearn.features.schema import OVERRIDABLE, Kind, Schema, column_name
 from streamlearn.jobs.decisions import Policy, model_setup
-from streamlearn.jobs.judges import Judge, judge_for
-from streamlearn.jobs.predictors import Form, ModelPredictor, Predictor, baseline_predictor
+from streamlearn.jobs.judging.judges import Judge, judge_for
+from streamlearn.jobs.judging.predictors import Form, ModelPredictor, Predictor, baseline_predictor
+from streamlearn.jobs.judging.slices import ColumnSlicer, NamespaceSlicer, Slicer
 from streamlearn.jobs.setup import Setup
-from streamlearn.jobs.slices import ColumnSlicer, NamespaceSlicer, Slicer
 from streamlearn.metrics.evaluation import Evaluation
 from streamlearn.metrics.scored import FIRST_ROWS
 from streamlearn.models.classes import Classes
@@ -106,7 +106,7 @@ class Accumulation:
         return setup, ModelPredictor(setup, name), positive
 
     def _open_file(self, inputs: Sequence[str], options: Mapping[str, Any]) -> tuple[Setup, Predictor, str | None]:
-        from streamlearn.jobs.file_predictor import FilePredictor
+        from streamlearn.jobs.judging.file_predictor import FilePredictor
 
         setup = Setup(inputs, options, None)
         if options["predictions_in"] == STDIN and STDIN in setup.paths:

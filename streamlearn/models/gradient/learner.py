@@ -10,9 +10,9 @@ from streamlearn.losses.logistic import Logistic
 from streamlearn.losses.protocol import Loss
 from streamlearn.losses.softmax import Softmax
 from streamlearn.losses.squared import Squared
-from streamlearn.models.descent import TOTALS, Rule, learn_rows
-from streamlearn.models.scorers import build_scorer, linear_part, restore_scorer, scorer_arrays, with_fields
-from streamlearn.models.settings import GradientSettings
+from streamlearn.models.gradient.descent import TOTALS, Rule, learn_rows
+from streamlearn.models.gradient.scorers import build_scorer, linear_part, restore_scorer, scorer_arrays, with_fields
+from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.native.primitives import Array
 
 # Far beyond any score that a model needs. A self-tuned rate is never to blame for one, so then only NaN counts.

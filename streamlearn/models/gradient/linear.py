@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamlearn.batch import MAX_ROW_FEATURES, Batch
-from streamlearn.models.scale import next_scale, scale_value
+from streamlearn.models.gradient.scale import next_scale, scale_value
 from streamlearn.models.table import Table
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import (

@@ -8,7 +8,7 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.features.murmur import murmur_pair
 from streamlearn.losses.protocol import Loss
-from streamlearn.models.scorers import Scorer
+from streamlearn.models.gradient.scorers import Scorer
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, maximum, minimum
 from streamlearn.optimizers.protocol import STEP_CYCLE, Clock

@@ -5,12 +5,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from streamlearn.models.factors import LANES, Factors, Tuning
-from streamlearn.models.ffm import Ffm, lanes_in_use
-from streamlearn.models.fm import Fm
-from streamlearn.models.linear import Linear
+from streamlearn.models.gradient.factors import LANES, Factors, Tuning
+from streamlearn.models.gradient.ffm import Ffm, lanes_in_use
+from streamlearn.models.gradient.fm import Fm
+from streamlearn.models.gradient.linear import Linear
+from streamlearn.models.gradient.settings import FACTOR_EPSILON, GradientSettings
 from streamlearn.models.memory import require_memory
-from streamlearn.models.settings import FACTOR_EPSILON, GradientSettings
 from streamlearn.models.table import Table
 from streamlearn.native.primitives import Array
 

@@ -6,7 +6,8 @@ from typing import TypeAlias
 import numpy as np
 
 from streamlearn.models.arrays import nest, unnest
-from streamlearn.models.cells import (
+from streamlearn.models.classes import MAX_CLASSES, Classes
+from streamlearn.models.gradient.cells import (
     clock_of,
     factor_cells,
     factor_slots,
@@ -14,11 +15,10 @@ from streamlearn.models.cells import (
     weight_cells,
     weight_slots,
 )
-from streamlearn.models.classes import MAX_CLASSES, Classes
-from streamlearn.models.descent import ELAPSED, LIGHTEST, OPEN_ELAPSED, OPEN_ROWS, ROWS, STEPS, WEIGHT
-from streamlearn.models.fields import Fields
-from streamlearn.models.parameters import unit_of
-from streamlearn.models.settings import GradientSettings
+from streamlearn.models.gradient.descent import ELAPSED, LIGHTEST, OPEN_ELAPSED, OPEN_ROWS, ROWS, STEPS, WEIGHT
+from streamlearn.models.gradient.fields import Fields
+from streamlearn.models.gradient.parameters import unit_of
+from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.native.primitives import Array
 from streamlearn.optimizers.protocol import Clock
 

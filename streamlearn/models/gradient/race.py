@@ -8,8 +8,8 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.models.arrays import nest, unnest
-from streamlearn.models.learner import Learner
-from streamlearn.models.settings import GradientSettings
+from streamlearn.models.gradient.learner import Learner
+from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.native.primitives import Array
 
 # In units of `GradientSettings.rate_unit`. The first leads until another does better.

@@ -9,9 +9,9 @@ from streamlearn.losses.logistic import Logistic
 from streamlearn.losses.protocol import Loss
 from streamlearn.losses.softmax import Softmax
 from streamlearn.losses.squared import Squared
-from streamlearn.models.cells import clock_of, factor_cells, weight_cells
-from streamlearn.models.descent import INITIALS, LIGHTEST, WEIGHT
-from streamlearn.models.settings import GradientSettings
+from streamlearn.models.gradient.cells import clock_of, factor_cells, weight_cells
+from streamlearn.models.gradient.descent import INITIALS, LIGHTEST, WEIGHT
+from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.native.primitives import Array
 
 _MOST_ODDS = 1e7

@@ -14,14 +14,14 @@ from streamlearn.features.tokens import name_bytes
 from streamlearn.models.arrays import nest, unnest
 from streamlearn.models.base import Model, Output
 from streamlearn.models.classes import Classes
-from streamlearn.models.descent import ROWS, WEIGHT
-from streamlearn.models.fields import Fields
-from streamlearn.models.learner import Learner
-from streamlearn.models.merging import merge_arrays
-from streamlearn.models.parameters import gradient_parameters
-from streamlearn.models.race import Race
-from streamlearn.models.scorers import scorer_bytes
-from streamlearn.models.settings import GradientSettings
+from streamlearn.models.gradient.descent import ROWS, WEIGHT
+from streamlearn.models.gradient.fields import Fields
+from streamlearn.models.gradient.learner import Learner
+from streamlearn.models.gradient.merging import merge_arrays
+from streamlearn.models.gradient.parameters import gradient_parameters
+from streamlearn.models.gradient.race import Race
+from streamlearn.models.gradient.scorers import scorer_bytes
+from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.native.primitives import Array
 
 _OUTPUTS = {"logistic": Output.PROBABILITY, "squared": Output.NUMBER, "softmax": Output.CLASSES}

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.models.factors import LANES, Factors
-from streamlearn.models.linear import Linear
+from streamlearn.models.gradient.factors import LANES, Factors
+from streamlearn.models.gradient.linear import Linear
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Scalar, broadcast, load_vector, store, total
 from streamlearn.optimizers.protocol import Clock
