@@ -21,7 +21,7 @@ def memory(folder: Path, rows: int, repeats: int) -> Iterator[str]:
 def startup(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     ten_rows = [*TRAIN, clicks(folder, 10, "vw"), "-f", folder / "model"]
     with tempfile.TemporaryDirectory() as empty:
-        first = run(ten_rows, STREAMLEARN_CACHE=empty)
+        first = sorted(run(ten_rows, STREAMLEARN_CACHE=f"{empty}/{repeat}") for repeat in range(repeats))[repeats // 2]
     usage, later = alternate([[*STREAMLEARN, "--help"], ten_rows], 5 * repeats)
     yield "| Start-up | Seconds | Peak MB |"
     yield "|---|---|---|"
