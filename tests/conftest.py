@@ -1,4 +1,3 @@
-import gc
 import os
 from pathlib import Path
 
@@ -15,8 +14,6 @@ import pytest
 from streamlearn.cli.main import dispatch
 from tests.support import Result
 
-# As in the command itself: compiling is slow under the default.
-gc.set_threshold(100_000, 50, 100)
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 hypothesis.settings.load_profile("quick")
 

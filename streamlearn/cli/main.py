@@ -102,7 +102,7 @@ def run() -> NoReturn:
     """The console script."""
     # Numba's own optimization passes only slow compilation down, since `native.compiler` runs LLVM's afterwards.
     os.environ.setdefault("NUMBA_OPT", "0")
-    # Imports and compilation allocate many objects that all stay alive.
+    # Imports allocate many objects that all stay alive.
     gc.set_threshold(100_000, 50, 100)
     signals.catch()
     try:

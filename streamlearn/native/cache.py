@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import gc
 import logging
 import os
 import re
@@ -117,6 +118,9 @@ def _compile(function: Callable[..., Any], layout: Layout, path: Path) -> bytes:
         if code := _read(path):
             return code
         _say_once(logging.INFO, "compiling kernels for this processor; later runs reuse them")
+        # Compiling makes many objects that all stay alive, and the collector would keep looking through them.
+        turn.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(100_000, 50, 100)
         from streamlearn.native.compiler import compile_kernel
 
         code = compile_kernel(function, layout)

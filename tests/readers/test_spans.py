@@ -24,6 +24,7 @@ def without_lines(rows):
         ("a.csv", "\ufeff1,a\n0,b\n1,c", {"label": "1", "no_header": True}),
     ],
 )
+@pytest.mark.slow
 def test_text_cut_at_any_byte(name, text, options):
     whole = without_lines(read_rows(write(name, text), **options))
     assert len(whole) >= 3
