@@ -1,4 +1,4 @@
-"""What `discriminant`, `pca` and `tsne` share."""
+"""What `discriminant`, `knn`, `pca` and `tsne` share."""
 
 from streamlearn.cli.groups import MODEL_IN, MODEL_OUT, feature_options, input_options, table_options
 from streamlearn.cli.options import Function, option, section

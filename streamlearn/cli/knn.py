@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from streamlearn.cli.groups import AS_JSON, MODEL_IN, MODEL_OUT, QUIET, feature_options, input_options, table_options
+from streamlearn.cli.dense import NO_STANDARDIZE, column_options
+from streamlearn.cli.groups import AS_JSON, MODEL_IN, MODEL_OUT, QUIET
 from streamlearn.cli.keeping import checkpoint_options
 from streamlearn.cli.options import Command, given, option, section
 from streamlearn.cli.stdout import claim_stdout, show_json
@@ -20,14 +21,12 @@ from streamlearn.cli.stdout import claim_stdout, show_json
     "Neighbors",
     option("--neighbors", type=click.IntRange(1), metavar="K", help="How many rows vote (default 5)."),
     option("--distance", type=click.Choice(["l1", "l2"]), help="Manhattan or Euclidean (default l2)."),
-    option("--no-standardize", is_flag=True, help="Don't divide each column by its standard deviation."),
+    NO_STANDARDIZE,
     option("--regression", is_flag=True, help="The label is a number: predict the neighbors' mean."),
     option("--approximate", is_flag=True, help="Search a graph, which is slow to build and quick to ask."),
     option("--validate", multiple=True, metavar="INPUT", help="Choose K, from 1 to 50, on these rows."),
 )
-@input_options
-@table_options()
-@feature_options(hidden=True)
+@column_options
 @checkpoint_options
 @section("Run", AS_JSON, QUIET)
 def knn(
