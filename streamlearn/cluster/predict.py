@@ -64,7 +64,7 @@ def _predict(options: Mapping[str, Any], probabilities: bool, folder: str, endin
 @contextlib.contextmanager
 def _draft_of(final: Path, name: str) -> Iterator[Path]:
     """A new folder beside the final one, which takes its place on success."""
-    draft, old = (final.with_name(f".{final.name[:100]}.{os.urandom(4).hex()}.tmp") for _ in range(2))
+    draft, old, failed = (final.with_name(f".{final.name[:100]}.{os.urandom(4).hex()}.tmp") for _ in range(3))
     with writing(name):
         _require_replaceable(final, name)
         draft.mkdir()
@@ -79,7 +79,10 @@ def _draft_of(final: Path, name: str) -> Iterator[Path]:
     finally:
         if old.exists() and not final.exists():
             old.rename(final)
-        for each in (draft, old):
+        # After an error, workers may still be adding parts, which would keep the draft from being removed.
+        with contextlib.suppress(OSError):
+            draft.rename(failed)
+        for each in (draft, old, failed):
             shutil.rmtree(each, ignore_errors=True)
 
 
