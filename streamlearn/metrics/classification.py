@@ -9,10 +9,22 @@ from streamlearn.metrics.figures import NO_ROWS, Figures, amount
 from streamlearn.metrics.ranking import Ranking
 from streamlearn.metrics.scored import Scored, Task, log_losses, weighted_sum
 from streamlearn.metrics.tally import CHART_ENTRIES, Tally
+from streamlearn.native.kernel import kernel
 from streamlearn.native.primitives import Array
 
 _NO_POSITIVES, _NO_NEGATIVES = "no row is positive", "no row is negative"
 _NO_ANSWERS = "every row was rejected"
+
+
+@kernel
+def _count(rows: Scored, counts: Array, size: int) -> None:
+    for row in range(len(rows.labels)):
+        label, choice, weight = int(rows.labels[row]), int(rows.choices[row]), rows.weights[row]
+        counts[label] += weight
+        if choice >= 0:
+            counts[size + label] += weight
+            counts[2 * size + choice] += weight
+            counts[3 * size + label] += weight * (choice == label)
 
 
 class _ClassTally(Tally):
@@ -27,18 +39,13 @@ class _ClassTally(Tally):
         return self.task.rejects or bool((self._counts[0] != self._counts[1]).any())
 
     def _add(self, rows: Scored) -> None:
-        labels, choices = rows.labels.astype(np.int64), np.maximum(rows.choices, 0).astype(np.int64)
-        answered = rows.weights * (rows.choices >= 0)
-        size = self._grow(max(labels.max(), choices.max()) + 1)
-        # Each class's rows as rejected, wrong or right.
-        outcomes = 3 * labels + (rows.choices >= 0) + (rows.choices == rows.labels)
-        rejected, wrong, right = np.bincount(outcomes, rows.weights, 3 * size).reshape(size, 3).T
-        predicted = np.bincount(choices, answered, size)
-        self._counts = self._counts + np.array([wrong + right + rejected, wrong + right, predicted, right])
+        counts = np.zeros((4, self._grow(int(max(rows.labels.max(), rows.choices.max())) + 1)))
+        _count(rows, counts, counts.shape[1])
+        self._counts = self._counts + counts
         if not self.task.no_probabilities:
             self._loss += weighted_sum(rows.weights, log_losses(rows, self.task.problem))
         if self.task.has_costs:
-            self._cost += weighted_sum(answered, rows.costs)
+            self._cost += weighted_sum(rows.weights * (rows.choices >= 0), rows.costs)
 
     def _merge(self, other: Self, places: Array) -> None:
         self._grow(places.max(initial=-1) + 1)

@@ -2,7 +2,8 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self
 
 import numpy as np
@@ -40,6 +41,7 @@ class Evaluation:
         self._slices: dict[str, list[Tally]] = {}
         self._confusion = np.zeros((0, 0))
         self._chunks, self._slice_chunks = Chunks(), Chunks()
+        self._adding: Future[None] | None = None
 
     @property
     def problem(self) -> Problem:
@@ -53,13 +55,14 @@ class Evaluation:
         """The same rows for each task. `members` pairs rows with their slices, of which a row may have several."""
         columns = list(itertools.chain(*scored))
         for chunk in self._chunks.add(columns):
-            self._add_chunk(chunk)
+            self._start(self._add_chunk, chunk)
         if members is not None:
             for chunk in self._slice_chunks.add([*(column[members[0]] for column in columns), members[1]]):
-                self._add_to_slices(chunk)
+                self._start(self._add_to_slices, chunk)
 
     def flush(self) -> None:
         """Bring `tallies` up to date."""
+        self._wait()
         for chunk in self._chunks.drain():
             self._add_chunk(chunk)
         for chunk in self._slice_chunks.drain():
@@ -111,18 +114,29 @@ class Evaluation:
         ours, *theirs = (tally.figures().to_json() for tally in tallies)
         return ours | ({"baseline": theirs[0]} if theirs else {})
 
+    def _start(self, add: Callable[[Array], None], chunk: Array) -> None:
+        """Chunks are added in order, in another thread, so that the caller can go on predicting."""
+        self._wait()
+        pool = ThreadPoolExecutor(1, "streamlearn-tally")
+        self._adding = pool.submit(add, chunk)
+        pool.shutdown(wait=False)
+
+    def _wait(self) -> None:
+        adding, self._adding = self._adding, None
+        if adding:
+            adding.result()
+
     def _add_chunk(self, chunk: Array) -> None:
         scored = _split(chunk)
         for tally, rows in zip(self.tallies, scored, strict=True):
             tally.add(rows)
         if self._paired:
             self._paired.add(*scored)
-        if size := len(self.classes):
-            rows = scored[0]
-            cells = (rows.labels * size + np.maximum(rows.choices, 0)).astype(np.int64)
-            self._grown_confusion()[:] += np.bincount(cells, rows.weights * (rows.choices >= 0), size**2).reshape(
-                size, size
-            )
+        confusion = self._grown_confusion()
+        if size := len(confusion):
+            # The first column takes the rows that were not answered.
+            cells = (scored[0].labels * (size + 1) + scored[0].choices + 1).astype(np.int64)
+            confusion += np.bincount(cells, scored[0].weights, size * (size + 1)).reshape(size, -1)[:, 1:]
 
     def _add_to_slices(self, chunk: Array) -> None:
         assert self.slice_names is not None

@@ -57,6 +57,20 @@ def _merge(ours: _Entries, count: int, theirs: _Entries, exact: int, shift: int)
     return at
 
 
+def _sorted(keys: Array) -> tuple[Array, Array]:
+    """The keys in order, and where each came from. A sort with places in the lowest bits is far faster than argsort."""
+    mask = (1 << len(keys).bit_length()) - 1
+    places = keys & ~mask
+    places |= np.arange(len(keys))
+    places.sort()
+    places &= mask
+    keys = keys[places]
+    if (keys[1:] < keys[:-1]).any():
+        order = keys.argsort(kind="stable")
+        return keys[order], places[order]
+    return keys, places
+
+
 def _keys(scores: Array) -> Array:
     """A float's bits, stretched so that probabilities near 1 are as far apart as those near 0."""
     sizes = np.abs(scores)
@@ -108,9 +122,8 @@ class ScoreTable:
         return self._entries.keys.searchsorted(_keys(scores), "right") - 1
 
     def add(self, scores: Array, first: Array, second: Array) -> None:
-        keys = _keys(scores)
-        order = keys.argsort()
-        self._absorb(_Entries(keys[order], first[order], second[order], np.zeros(len(keys), np.uint8)))
+        keys, order = _sorted(_keys(scores))
+        self._absorb(_Entries(keys, first[order], second[order], np.zeros(len(keys), np.uint8)))
 
     def merge(self, other: Self) -> None:
         self._shift = max(self._shift, other._shift)

@@ -64,11 +64,11 @@ class Chunks:
         self._buffer, self._filled = np.empty((0, 0)), 0
 
     def add(self, columns: Sequence[Array]) -> Iterator[Array]:
-        """Each chunk that fills up, as columns x rows. It is valid until the next is asked for."""
-        if not self._buffer.size:
-            self._buffer = np.empty((len(columns), CHUNK_ROWS))
+        """Each chunk that fills up, as columns x rows."""
         done, rows = 0, len(columns[0])
         while count := min(rows - done, CHUNK_ROWS - self._filled):
+            if not self._filled:
+                self._buffer = np.empty((len(columns), CHUNK_ROWS))
             for held, column in zip(self._buffer, columns, strict=True):
                 held[self._filled : self._filled + count] = column[done : done + count]
             done, self._filled = done + count, (self._filled + count) % CHUNK_ROWS

@@ -109,3 +109,20 @@ def test_parts_with_a_baseline_and_their_own_classes_merge(problem):
     merged = part(slice(40), list("cab" * has_classes))
     merged.merge(pickle.loads(pickle.dumps(part(slice(40, 90), list("bca" * has_classes)))))
     assert_same(merged.summary(), part(slice(90), list("abc" * has_classes)).summary())
+
+
+def test_chunks_and_batches_of_any_size_give_the_same_sums(monkeypatch):
+    monkeypatch.setattr("streamlearn.metrics.scored.CHUNK_ROWS", 64)
+    labels, weights, logits = clicks(1000, -1, 1)
+    rows, summaries = Scored(labels, weights, expit(logits), (logits >= 0) * 1.0, 0 * labels), []
+    for step in (7, 1000):
+        evaluation = Evaluation([BINARY], ["0", "1"], ["all"])
+        for start in range(0, 1000, step):
+            part = Scored(*(column[start : start + step] for column in rows))
+            evaluation.add([part], (np.arange(len(part.labels)), np.zeros(len(part.labels))))
+        summaries.append(evaluation.summary())
+    assert summaries[0] == summaries[1]
+    expected = metrics.confusion_matrix(labels, logits >= 0, sample_weight=weights)
+    np.testing.assert_allclose(summaries[0]["confusion"], expected)
+    expected = metrics.roc_auc_score(labels, logits, sample_weight=weights)
+    assert [summaries[0]["auc"], summaries[0]["slices"]["all"]["auc"]] == pytest.approx([expected] * 2)
