@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.native.kernel import inline
+from streamlearn.native.kernel import inline, kernel
 
 MAX_ROW_FEATURES = 2**22
 # Kernels read and write whole vectors, so the arrays of features extend this many items past their content.
@@ -94,6 +94,31 @@ def concatenate(batches: Sequence[Batch], origin: Origin) -> Batch:
     )
     features, tags = joined("offsets", "hashes", "values", "namespaces"), joined("tag_offsets", "tags")
     return Batch._make([*features, *by_row, *tags, numbers, origin])
+
+
+def take(batch: Batch, rows: NDArray[np.int64]) -> Batch:
+    """A copy of these rows, in this order."""
+    offsets, tag_offsets = (
+        np.append(0, np.cumsum(at[rows + 1] - at[rows])) for at in (batch.offsets, batch.tag_offsets)
+    )
+    features = (np.empty(offsets[-1] + SLACK, array.dtype) for array in (batch.hashes, batch.values, batch.namespaces))
+    by_row = (array[rows] for array in (batch.labels, batch.importances, batch.initials, batch.lines))
+    tags = np.empty(tag_offsets[-1], np.uint8)
+    taken = Batch._make([offsets, *features, *by_row, tag_offsets, tags, batch.numbers[rows], batch.origin])
+    _copy_features_and_tags(batch, rows, taken)
+    return taken
+
+
+@kernel
+def _copy_features_and_tags(source: Batch, rows: NDArray[np.int64], target: Batch) -> None:
+    for row in range(len(rows)):
+        shift = source.offsets[rows[row]] - target.offsets[row]
+        for at in range(target.offsets[row], target.offsets[row + 1]):
+            target.hashes[at], target.values[at] = source.hashes[at + shift], source.values[at + shift]
+            target.namespaces[at] = source.namespaces[at + shift]
+        shift = source.tag_offsets[rows[row]] - target.tag_offsets[row]
+        for at in range(target.tag_offsets[row], target.tag_offsets[row + 1]):
+            target.tags[at] = source.tags[at + shift]
 
 
 @inline

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamlearn.batch import Batch, concatenate
+from streamlearn.batch import Batch
 from streamlearn.errors import quote
 from streamlearn.features.derive import Deriver
 from streamlearn.features.schema import Schema
@@ -35,7 +35,7 @@ class SpotCheck:
     def warnings(self, model: GradientModel, features: FeatureSpec, schema: Schema) -> Iterator[str]:
         if self._sample.seen < _LEAST_ROWS:
             return
-        rows, loss = concatenate([self._sample.rows()[0]], self._sample), MeanLoss(model)
+        rows, loss = self._sample.rows()[0], MeanLoss(model)
         for batch in Deriver(features, schema)(rows):
             loss.add(batch, model.predict(batch))
         if loss.rows and loss.value > _WORSE * loss.constant + _LOG_LOSS_NOISE * (loss.key == "log_loss") > 0:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamlearn.batch import Batch, Origin, concatenate
+from streamlearn.batch import Batch, Origin, concatenate, take
 from streamlearn.native.primitives import Array
 
 # Rows that the user made or split with NumPy's plain seed would otherwise line up with our draws.
@@ -27,7 +27,7 @@ class Sample(Origin):
             for key, row in zip(keys.tolist(), rows[firsts].tolist(), strict=True):
                 if key not in self._label_names and not np.isnan(key):
                     self._label_names[key] = batch.label_name(row)
-            self._parts.append((_take(batch, rows)._replace(origin=self), draws[rows], self.seen + rows))
+            self._parts.append((take(batch, rows)._replace(origin=self), draws[rows], self.seen + rows))
             self._held += len(rows)
         self.seen += batch.rows
         if self._held >= 2 * self._size:
@@ -38,7 +38,7 @@ class Sample(Origin):
         batches, *others = zip(*self._parts, strict=True)
         draws, positions = map(np.concatenate, others)
         kept = _least(draws, self._size)
-        batch = _take(concatenate(batches, self), kept)
+        batch = take(concatenate(batches, self), kept)
         self._parts, self._held = [(batch, draws[kept], positions[kept])], len(kept)
         self._bar = draws[kept].max() if len(kept) == self._size else 1.0
         self._label_names = {key: self._label_names[key] for key in self._label_names.keys() & batch.labels.tolist()}
@@ -56,17 +56,3 @@ class Sample(Origin):
 
 def _least(draws: Array, count: int) -> Array:
     return np.sort(draws.argpartition(count)[:count]) if len(draws) > count else np.arange(len(draws))
-
-
-def _take(batch: Batch, rows: Array) -> Batch:
-    """A copy of some rows."""
-
-    def spans(offsets: Array, *arrays: Array) -> list[Array]:
-        sizes = offsets[rows + 1] - offsets[rows]
-        taken = np.append(0, sizes.cumsum())
-        items = np.arange(taken[-1]) + np.repeat(offsets[rows] - taken[:-1], sizes)
-        return [taken, *(array[items] for array in arrays)]
-
-    features = spans(batch.offsets, batch.hashes, batch.values, batch.namespaces)
-    by_row = (array[rows] for array in (batch.labels, batch.importances, batch.initials, batch.lines))
-    return Batch._make([*features, *by_row, *spans(batch.tag_offsets, batch.tags), batch.numbers[rows], batch.origin])
