@@ -11,7 +11,7 @@ from streamlearn.errors import DataError, ModelError
 from streamlearn.native.primitives import Array
 
 # A block of short lines holds so many rows that its matrix could be gigabytes.
-CHUNK_ROWS = 2048
+CHUNK_ROWS, _CHUNK_CELLS = 2048, 2**18
 
 
 class TooWideError(DataError):
@@ -71,11 +71,11 @@ class DenseColumns:
         matrix[:, : self._numbers] = batch.numbers
         return matrix
 
-    def centered_chunks(self, batch: Batch, mean: Array) -> Iterator[tuple[slice, Array]]:
-        """The matrix less the mean, a few rows at a time."""
-        for start in range(0, batch.rows, CHUNK_ROWS):
-            stop = min(start + CHUNK_ROWS, batch.rows)
-            yield slice(start, stop), centered(self.matrix(batch.slice(start, stop)), mean)
+    def matrices(self, batch: Batch, rows: int | None = None) -> Iterator[tuple[slice, Array]]:
+        """Runs of this many rows, or of as many as a cache holds, each with its contiguous matrix."""
+        step = rows or max(_CHUNK_CELLS // max(len(self), 1), 1)
+        for start in range(0, batch.rows, step):
+            yield slice(start, start + step), np.ascontiguousarray(self.matrix(batch.slice(start, start + step)))
 
     def absorb(self, other: Self) -> Array:
         """Add the columns that only the other has. Returns where each of its columns is here."""

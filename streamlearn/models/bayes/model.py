@@ -18,7 +18,6 @@ from streamlearn.models.bayes.settings import UNIFORM, BayesSettings
 from streamlearn.models.classes import SeenClasses
 from streamlearn.models.column_moments import ColumnMoments
 from streamlearn.models.dense import DenseColumns
-from streamlearn.models.slices import dense_slices
 from streamlearn.native.primitives import Array
 
 MAX_COLUMNS = 25_000
@@ -77,7 +76,7 @@ class NaiveBayes(Model):
         else:
             self._counts.add(batch, classes, len(self.classes.names))
         self._moments = self._moments.grown(len(self.classes.names), len(self._columns))
-        for rows, matrix in dense_slices(self._columns, batch):
+        for rows, matrix in self._columns.matrices(batch):
             self._moments.add(matrix, classes[rows], batch.importances[rows])
         self._rows += int(np.count_nonzero(classes >= 0))
 
@@ -87,7 +86,7 @@ class NaiveBayes(Model):
         scores = np.zeros((batch.rows, len(self.classes.names)))
         if terms.weights:
             terms.weights.add_scores(batch, scores)
-        for rows, matrix in dense_slices(self._columns, batch) if terms.gaussians.columns.size else ():
+        for rows, matrix in self._columns.matrices(batch) if terms.gaussians.columns.size else ():
             terms.gaussians.add_scores(matrix, scores[rows])
         # The biases come in between, or an extreme row's scores would round them away.
         for addend in (terms.biases, 0):

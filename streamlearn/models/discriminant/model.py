@@ -12,7 +12,7 @@ from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.models.base import Model, Output
 from streamlearn.models.classes import SeenClasses
-from streamlearn.models.dense import DenseColumns
+from streamlearn.models.dense import CHUNK_ROWS, DenseColumns, centered
 from streamlearn.models.discriminant.rules import Indicator, Linear, Quadratic, Sphere
 from streamlearn.models.memory import require_memory
 from streamlearn.models.moments import Moments, Summary
@@ -100,8 +100,8 @@ class Discriminant(Model):
         probabilities = np.empty((batch.rows, len(self.classes.names)))
         if self.rows:
             summary, rule = self.derived()
-            for rows, deviations in self.columns.centered_chunks(batch, summary.mean):
-                probabilities[rows] = rule.probabilities(deviations)[:, 0]
+            for rows, matrix in self.columns.matrices(batch, CHUNK_ROWS):
+                probabilities[rows] = rule.probabilities(centered(matrix, summary.mean))[:, 0]
         return self.classes.predictions(probabilities, batch)
 
     def validate(self, batches: Iterable[Batch]) -> Trial:
@@ -116,7 +116,8 @@ class Discriminant(Model):
             weights = np.where(batch.learnable(), batch.importances, 0).astype(np.float64)
             truths = np.nan_to_num(self.classes.number(batch), nan=-1).astype(np.intp)
             total += weights.sum()
-            for rows, deviations in self.columns.centered_chunks(batch, summary.mean):
+            for rows, matrix in self.columns.matrices(batch, CHUNK_ROWS):
+                deviations = centered(matrix, summary.mean)
                 for rule, error, loss in zip(rules, errors, losses, strict=True):
                     probabilities, truth = rule.probabilities(deviations), truths[rows]
                     given = probabilities[np.arange(len(truth)), :, truth] * (truth >= 0)[:, None]

@@ -20,7 +20,6 @@ from streamlearn.models.neighbors.graph import LEAST_ROWS, Graph
 from streamlearn.models.neighbors.row_file import RowFile, chunks
 from streamlearn.models.neighbors.settings import NeighborSettings
 from streamlearn.models.neighbors.space import Space
-from streamlearn.models.slices import dense_slices
 from streamlearn.native.primitives import Array
 
 MAX_COLUMNS = 10_000
@@ -70,7 +69,7 @@ class Neighbors(Model):
         targets, kept = self.classes.grow(batch) if self.classes else batch.labels, batch.learnable()
         self._columns.grow(batch)
         self._moments = self._moments.grown(1, len(self._columns))
-        for rows, matrix in dense_slices(self._columns, batch):
+        for rows, matrix in self._columns.matrices(batch):
             self._moments.add(matrix, kept[rows].astype(np.intp) - 1, batch.importances[rows])
             self._points.append(matrix[kept[rows]])
         self._votes.append(np.column_stack([targets, batch.importances])[kept])
@@ -86,8 +85,7 @@ class Neighbors(Model):
     def nearest(self, batch: Batch, k: int) -> Iterator[tuple[slice, Array]]:
         """Runs of the batch's rows, with the numbers of their k nearest learned rows, or of all if fewer."""
         space, points, k = self._space(), self._matrix(), min(k, self._rows)
-        width = max(len(self._columns), 1)
-        for rows, queries in dense_slices(self._columns, batch, _SEARCH_CELLS * width // (width + 4 * k)):
+        for rows, queries in self._columns.matrices(batch, _SEARCH_CELLS // (len(self._columns) + 4 * k)):
             yield (
                 rows,
                 self.graph.nearest(space, points, queries, k) if self.graph else search(space, points, queries, k).rows,

@@ -11,7 +11,7 @@ from streamlearn.errors import ModelError, SettingsError
 from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.models.base import Model, Output
-from streamlearn.models.dense import DenseColumns, TooWideError
+from streamlearn.models.dense import CHUNK_ROWS, DenseColumns, TooWideError, centered
 from streamlearn.models.moments import Moments
 from streamlearn.models.pca.components import Components, Scaling, exact, randomized
 from streamlearn.models.pca.wide import Buckets, Census, Covariance, Projector
@@ -132,8 +132,8 @@ class Pca(Model):
             coordinates = self._projector[1](batch)
         else:
             coordinates, weights = np.empty((batch.rows, min(count, len(components.variances)))), self._weights(count)
-            for rows, deviations in self._sums("used").columns.centered_chunks(batch, scaling.mean):
-                coordinates[rows] = deviations @ weights
+            for rows, matrix in self._sums("used").columns.matrices(batch, CHUNK_ROWS):
+                coordinates[rows] = centered(matrix, scaling.mean) @ weights
         coordinates[np.isnan(batch.initials)] = np.nan
         return coordinates
 
