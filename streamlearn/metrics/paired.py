@@ -1,17 +1,16 @@
 """How two models differ on the same rows, with 95% confidence intervals. A weight counts as that many rows."""
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 
 from streamlearn.metrics.figures import Figures
-from streamlearn.metrics.moments import Moments
 from streamlearn.metrics.ranking import Ranking
 from streamlearn.metrics.scored import Problem, Scored, Task, log_losses
 from streamlearn.metrics.tally import Tally
+from streamlearn.models.column_moments import ColumnMoments
 from streamlearn.native.primitives import Array
 
 _SAMPLE_ROWS = 2**16
@@ -31,14 +30,15 @@ def _terms(rows: Scored, task: Task) -> dict[str, Array]:
 class Paired:
     def __init__(self, task: Task) -> None:
         self._task, self._random = task, np.random.default_rng(0)
-        self._differences: dict[str, Moments] = defaultdict(Moments)
+        self._differences: dict[str, ColumnMoments] = dict.fromkeys(_COMPARED, ColumnMoments.blank(1, 1))
         # For each of two classes, the rows with the lowest random keys: key, weight, and each model's score.
         self._samples = [np.empty((4, 0)), np.empty((4, 0))]
 
     def add(self, ours: Scored, theirs: Scored) -> None:
         baseline = _terms(theirs, self._task)
         for name, terms in _terms(ours, self._task).items():
-            self._differences[name].add(terms - baseline[name], ours.weights)
+            moments = ColumnMoments.of(terms - baseline[name], ours.weights)
+            self._differences[name] = self._differences[name].merged(moments)
         if self._task.problem is Problem.BINARY:
             rows = np.stack([self._random.random(len(ours.labels)), ours.weights, ours.values, theirs.values])
             for label, held in enumerate(self._samples):
@@ -47,7 +47,7 @@ class Paired:
 
     def merge(self, other: Self) -> None:
         for name, moments in other._differences.items():
-            self._differences[name].merge(moments)
+            self._differences[name] = self._differences[name].merged(moments)
         for label, rows in enumerate(other._samples):
             self._keep(label, rows)
 
@@ -73,19 +73,19 @@ class Paired:
     def _variance(self, name: str, tallies: tuple[Tally, Tally], ours: float, theirs: float) -> float:
         if name == "auc":
             return self._auc_variance(*(Ranking(tally.table) for tally in tallies))
-        moments = self._differences[name]
+        weight, variance = tallies[0].weight, float(self._differences[name].variances().item())
         # A difference of squares is the difference times the sum.
         scale = (ours + theirs or 1) if name == "rmse" else 1
-        return moments.variance_of_mean / scale**2 if moments.weight >= 2 else math.nan
+        return variance / (weight - 1) / scale**2 if weight >= 2 else math.nan
 
     def _auc_variance(self, ours: Ranking, theirs: Ranking) -> float:
         """DeLong, DeLong and Clarke-Pearson (1988), with each class's spread taken from its sample."""
         variance = 0.0
         for label, total in enumerate((ours.negatives, ours.positives)):
             _, weights, our_scores, their_scores = self._samples[label]
-            moments = Moments()
-            moments.add(ours.placements(our_scores, label) - theirs.placements(their_scores, label), weights)
-            variance += moments.squares / moments.weight / (total - 1) if total >= 2 else math.nan
+            differences = ours.placements(our_scores, label) - theirs.placements(their_scores, label)
+            spread = ColumnMoments.of(differences, weights).variances().item()
+            variance += spread / (total - 1) if total >= 2 else math.nan
         return variance
 
     def _keep(self, label: int, rows: Array) -> None:

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from streamlearn.metrics.figures import NO_ROWS, Figures
-from streamlearn.metrics.moments import Moments
 from streamlearn.metrics.score_table import ScoreTable
 from streamlearn.metrics.scored import Scored, Task, weighted_sum
 from streamlearn.metrics.tally import CHART_ENTRIES, Tally
+from streamlearn.models.column_moments import ColumnMoments
 from streamlearn.native.primitives import Array
 
 
@@ -18,25 +18,25 @@ class RegressionTally(Tally):
 
     def __init__(self, task: Task, capacity: int) -> None:
         super().__init__(task, CHART_ENTRIES)
-        self.errors, self._labels, self._sums = ScoreTable(CHART_ENTRIES), Moments(), np.zeros(3)
+        self.errors, self._labels, self._sums = ScoreTable(CHART_ENTRIES), ColumnMoments.blank(1, 1), np.zeros(3)
 
     def _add(self, rows: Scored) -> None:
         errors = rows.values - rows.labels
         self._sums += [weighted_sum(rows.weights, each) for each in (errors, abs(errors), errors**2)]
-        self._labels.add(rows.labels, rows.weights)
+        self._labels = self._labels.merged(ColumnMoments.of(rows.labels, rows.weights))
         if self.task.charts:
             self.table.add(rows.values, rows.weights, rows.weights * errors)
             self.errors.add(errors, rows.weights, rows.weights)
 
     def _merge(self, other: Self, places: Array) -> None:
         self._sums = self._sums + other._sums
-        self._labels.merge(other._labels)
+        self._labels = self._labels.merged(other._labels)
         self.errors.merge(other.errors)
 
     def _describe(self, figures: Figures) -> None:
-        signed, absolute, squared = self._sums.tolist()
+        (signed, absolute, squared), spread = self._sums.tolist(), self._labels.squares.item()
         figures.ratio("rmse", math.sqrt(squared), math.sqrt(self.weight), NO_ROWS)
-        figures.ratio("constant_rmse", math.sqrt(self._labels.squares), math.sqrt(self.weight), NO_ROWS)
+        figures.ratio("constant_rmse", math.sqrt(spread), math.sqrt(self.weight), NO_ROWS)
         figures.ratio("mae", absolute, self.weight, NO_ROWS)
-        figures.ratio("r2", self._labels.squares - squared, self._labels.squares, "every label is the same")
+        figures.ratio("r2", spread - squared, spread, "every label is the same")
         figures.ratio("mean_error", signed, self.weight, NO_ROWS)

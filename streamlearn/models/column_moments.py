@@ -51,6 +51,13 @@ class ColumnMoments(NamedTuple):
         """Rows of the group -1 are passed over."""
         _add_rows(self, matrix, self.means.shape[1], groups, importances)
 
+    @classmethod
+    def of(cls, values: Array, weights: Array) -> Self:
+        """Those of one column, as one group. The weights are those of a batch's rows, in any type."""
+        moments = cls.blank(1, 1)
+        moments.add(values, np.zeros(len(values), np.intp), weights.astype(np.float32))
+        return moments
+
     def merged(self, other: Self) -> Self:
         """Chan, Golub and LeVeque (1979)."""
         weights, gaps = self.weights + other.weights, other.means - self.means
