@@ -7,7 +7,9 @@ from typing import Any
 from streamlearn.errors import SettingsError
 from streamlearn.features.names import Names
 from streamlearn.features.schema import OVERRIDABLE
+from streamlearn.jobs.classifiers import check_classes
 from streamlearn.jobs.outcome import saved_line
+from streamlearn.models.classes import SeenClasses
 from streamlearn.models.kinds import command_of
 from streamlearn.settings import flag
 from streamlearn.storage.atomic import check_writable
@@ -26,6 +28,8 @@ def merge(paths: Sequence[str], model_out: str) -> dict[str, Any]:
             raise SettingsError(f"{paths[0]} and {path} can't be merged: {difference}")
     if others:
         first.model.merge([other.model for other in others])
+    if isinstance(first.model.classes, SeenClasses):
+        check_classes(first.model.classes, first.schema, "the models")
     if others and first.options.get("factors"):
         _log.warning("factors average well only after a short run from one shared model; compare the result with -i")
     names = [each.names for each in (first, *others) if each.names]

@@ -15,7 +15,7 @@ MAX_CLASSES = 1000
 _UNKNOWN = -1
 # The negative and the positive name of each pair.
 _PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))
-_WORDS = {name for pair in _PAIRS for name in pair if name.isalpha()}
+TRUTH = {name: truth for pair in _PAIRS for truth, name in enumerate(pair)}
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
@@ -50,6 +50,20 @@ class Classes:
             self._keys, self._numbers = np.insert(self._keys, at, keys[kept]), np.insert(self._numbers, at, found[kept])
         return numbers
 
+    def grow(self, batch: Batch) -> Array:
+        """Add the new classes in the order seen. Returns each row's class, or -1 where it can't be learned from."""
+        numbers, learnable = self.number(batch), batch.learnable()
+        new = np.flatnonzero((numbers == _UNKNOWN) & learnable)
+        if new.size:
+            for row in np.sort(new[np.unique(batch.labels[new], return_index=True)[1]]).tolist():
+                if self.find(self._name(batch, row)) is None:
+                    self.add(batch, row)
+            numbers = self.number(batch)
+        return np.where(learnable, numbers, _UNKNOWN).astype(np.intp)
+
+    def find(self, name: str) -> int | None:
+        return self._numbers_by_identity().get(self._identity(name))
+
     def add(self, batch: Batch, row: int) -> None:
         """Make the row's label a class."""
         name = self._name(batch, row)
@@ -57,7 +71,7 @@ class Classes:
             raise DataError(f"{batch.place(row)}: the label {quote(name)} is not one of --classes")
         if name.lower().lstrip("+-") in ("nan", "inf"):
             raise DataError(f"{batch.place(row)}: the label {quote(name)} is neither a class nor a finite number")
-        if len(self.names) == MAX_CLASSES:
+        if len(self.names) >= MAX_CLASSES:
             problem = f"the label {quote(name)} exceeds the limit of {MAX_CLASSES:,} classes"
             raise DataError(f"{batch.place(row)}: {problem}; {self.way_out}")
         self.names.append(name)
@@ -111,17 +125,6 @@ class SeenClasses(Classes):
         super().__init__(None)
         self.by_positive, self.way_out = by_positive, way_out
 
-    def grow(self, batch: Batch) -> Array:
-        """Add the new classes in the order seen. Returns each row's class, or -1 where it can't be learned from."""
-        numbers, learnable = self.number(batch), batch.learnable()
-        new = np.flatnonzero((numbers == _UNKNOWN) & learnable)
-        if new.size:
-            for row in np.sort(new[np.unique(batch.labels[new], return_index=True)[1]]).tolist():
-                if self.find(self._name(batch, row)) is None:
-                    self.add(batch, row)
-            numbers = self.number(batch)
-        return np.where(learnable, numbers, _UNKNOWN).astype(np.intp)
-
     @property
     def is_binary(self) -> bool:
         """Whether the model's output is `Output.PROBABILITY` rather than `Output.CLASSES`."""
@@ -133,8 +136,15 @@ class SeenClasses(Classes):
         numbers = (self.find(name) for _, name in _PAIRS if self.is_binary)
         return next((number for number in numbers if number is not None), None)
 
-    def find(self, name: str) -> int | None:
-        return self._numbers_by_identity().get(self._identity(name))
+    def answers(self, batch: Batch) -> Array:
+        """Each held-out row's class, or -1. To a binary model, the labels of every pair mean the same."""
+        numbers = self.number(batch)
+        if self.is_binary and (rows := np.flatnonzero(numbers == _UNKNOWN)).size:
+            _, firsts, inverse = np.unique(batch.labels[rows], return_index=True, return_inverse=True)
+            own = {TRUTH[name.lower()]: number for number, name in enumerate(self.names)}
+            truths = (TRUTH.get(self._name(batch, row).lower(), _UNKNOWN) for row in rows[firsts].tolist())
+            numbers[rows] = np.array([own.get(truth, _UNKNOWN) for truth in truths])[inverse]
+        return np.where(np.isnan(numbers), _UNKNOWN, numbers).astype(np.intp)
 
     def predictions(self, probabilities: Array, batch: Batch) -> Array:
         """Rows x classes of probabilities in the shape of the model's output, with NaN for the skipped rows."""
@@ -145,7 +155,7 @@ class SeenClasses(Classes):
         return probabilities
 
     def _identity(self, name: str) -> str:
-        return name.lower() if name.lower() in _WORDS else name
+        return name.lower() if name.lower() in TRUTH else name
 
     def _name(self, batch: Batch, row: int) -> str:
         return str(int(batch.labels[row] > 0)) if self.by_positive else super()._name(batch, row)

@@ -7,13 +7,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamlearn.errors import DataError, SettingsError, quote
-from streamlearn.models.classes import class_name
+from streamlearn.models.classes import TRUTH, class_name
 from streamlearn.native.primitives import Array
 
 TWO_CLASSES = ("0", "1")
 # The choice that stands for no class, and how it is written.
 ABSTAIN, ABSTAIN_NAME = -1, "?"
-TRUTH = {"0": 0, "-1": 0, "false": 0, "no": 0, "1": 1, "true": 1, "yes": 1}
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 

@@ -121,3 +121,18 @@ def test_too_many_columns_are_refused(cli, command, limit):
     error = cli(*command.split(), path, code=1).err
     assert f"line 2: the features exceed the limit of {limit:,} columns" in error
     assert "streamlearn train" in error
+
+
+@pytest.mark.parametrize("command", ["knn --neighbors 1", "discriminant"])
+@pytest.mark.parametrize(("no", "yes"), [("-1", "1"), ("No", "yes")])
+def test_held_out_rows_may_have_another_label_convention(cli, command, no, yes):
+    rows = write("t.csv", "y,x\n0,1\n0,2\n1,8\n1,9\n")
+    held = write("held.csv", f"y,x\n{no},0\n{yes},10\n{no},3\n7,3\n")
+    assert cli(*command.split(), rows, "--label", "y", "--validate", held, "--json").json["validation_accuracy"] == 0.75
+
+
+def test_label_conventions_that_meet_in_one_model_are_doubted(cli):
+    cli("nb", write("zero.vw", "0 |a x\n1 |a y\n"), "-f", "zero")
+    cli("nb", write("minus.vw", "-1 |a x\n1 |a y\n"), "-f", "minus")
+    for command in (["nb", "minus.vw", "-i", "zero"], ["model", "merge", "zero", "minus", "-f", "both"]):
+        assert "'0' and '-1' are taken as different classes" in cli(*command).err

@@ -83,6 +83,12 @@ def test_validation_chooses_k(cli, regression):
     assert cli("knn", *options, "--json", "--neighbors", 2).json[key] == pytest.approx(scores[1])
 
 
+def test_validation_counts_an_even_vote_as_positive(cli):
+    rows, held = write("t.csv", "y,x\n0,1\n1,2\n"), write("held.csv", "y,x\n1,0\n")
+    found = cli("knn", rows, "--label", "y", "--validate", held, "--json").json
+    assert (found["neighbors"], found["validation_accuracy"]) == (2, 1)
+
+
 def test_approximate_search_finds_the_neighbors_and_repeats(cli):
     rows, new = measurements(2100, width=12), measurements(200, seed=1, width=12)
     options = [*CLASSES, "--approximate", "--no-standardize"]

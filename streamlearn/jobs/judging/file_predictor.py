@@ -12,8 +12,8 @@ from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError, quote
 from streamlearn.jobs.judging.predictors import Form, Predictor
 from streamlearn.metrics.scored import FIRST_ROWS
-from streamlearn.models.classes import MAX_CLASSES, class_name
-from streamlearn.models.decision import ABSTAIN, ABSTAIN_NAME, TRUTH
+from streamlearn.models.classes import MAX_CLASSES, TRUTH, class_name
+from streamlearn.models.decision import ABSTAIN, ABSTAIN_NAME
 from streamlearn.native.primitives import Array
 from streamlearn.readers.numbers import FLOAT32_MAX
 from streamlearn.readers.predictions import NUMBER, place_of, read_predictions

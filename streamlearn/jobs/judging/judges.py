@@ -10,7 +10,7 @@ from streamlearn.errors import SettingsError, quote
 from streamlearn.jobs.decisions import Policy
 from streamlearn.jobs.judging.predictors import Form, Predictor
 from streamlearn.metrics.scored import Problem, Scored, Task
-from streamlearn.models.classes import Classes, class_name
+from streamlearn.models.classes import Classes
 from streamlearn.models.decision import ABSTAIN, Decision, positive_class, same_class
 from streamlearn.native.primitives import Array
 
@@ -25,7 +25,7 @@ class Judge(ABC):
     positive: str | None = None
 
     def targets(self, batch: Batch) -> Array:
-        """The labels as `score` takes them, and NaN for none."""
+        """The labels as `score` takes them. That of a row which can't be judged means nothing."""
         return batch.labels
 
     @abstractmethod
@@ -48,16 +48,6 @@ def judge_for(predictor: Predictor, policy: Policy, positive: str | None, labels
     if positive is not None or (predictor.form is Form.PROBABILITIES and len(predictor.names) == 2):
         return _OneOfClasses(predictor, policy, positive, labels)
     return _ManyClasses(predictor, policy, labels)
-
-
-def _number_labels(labels: Classes, batch: Batch) -> Array:
-    numbers = labels.number(batch)
-    if (new := np.flatnonzero((numbers < 0) & (batch.importances > 0))).size:
-        for row in np.sort(new[np.unique(batch.labels[new], return_index=True)[1]]).tolist():
-            if class_name(batch.label_name(row)) not in labels.names:
-                labels.add(batch, row)
-        numbers = labels.number(batch)
-    return numbers
 
 
 def _costs(matrix: Array | None, targets: Array, choices: Array) -> Array:
@@ -136,8 +126,8 @@ class _OneOfClasses(_Binary):
         self.classes[0] = self._names[1 - place] if is_pair else self.classes[0]
 
     def targets(self, batch: Batch) -> Array:
-        numbers = _number_labels(self._labels, batch)
-        return np.where(np.isnan(numbers), np.nan, np.isin(numbers, self._positives(self._labels.names)))
+        numbers = self._labels.grow(batch)
+        return np.isin(numbers, self._positives(self._labels.names)).astype(float)
 
     def score(self, targets: Array, weights: Array, predictions: Array) -> Scored:
         if self._decision is None:
@@ -173,7 +163,7 @@ class _ManyClasses(Judge):
         self._align()
 
     def targets(self, batch: Batch) -> Array:
-        return _number_labels(self._labels, batch)
+        return self._labels.grow(batch).astype(float)
 
     def score(self, targets: Array, weights: Array, predictions: Array) -> Scored:
         self._align()

@@ -114,7 +114,7 @@ class Discriminant(Model):
         (errors, losses), total = np.zeros((2, len(gammas), len(alphas))), 0.0
         for batch in batches:
             weights = np.where(batch.learnable(), batch.importances, 0).astype(np.float64)
-            truths = np.nan_to_num(self.classes.number(batch), nan=-1).astype(np.intp)
+            truths = self.classes.answers(batch)
             total += weights.sum()
             for rows, matrix in self.columns.matrices(batch, CHUNK_ROWS):
                 deviations = centered(matrix, summary.mean)

@@ -111,7 +111,7 @@ class Neighbors(Model):
         sums, weight = np.zeros(min(most, self._rows)), 0.0
         for batch in batches:
             kept = batch.learnable()
-            truths = np.where(kept, self.classes.number(batch) if self.classes else batch.labels, 0)
+            truths = np.where(kept, self.classes.answers(batch) if self.classes else batch.labels, 0)
             importances = batch.importances.astype(np.float64) * kept
             for rows, targets, weights in self._ballots(batch, most):
                 if self.classes:
@@ -193,9 +193,11 @@ class Neighbors(Model):
 
 
 def _running_winners(targets: Array, weights: Array, classes: SeenClasses) -> Array:
-    """The class that wins among the first 1, 2, ... neighbors."""
+    """The class that wins among the first 1, 2, ... neighbors. As in `evaluate`, a probability of 0.5 is positive."""
+    order = np.argsort(np.arange(len(classes.names)) != classes.positive, kind="stable")
+    places = order.argsort()[targets.astype(np.intp)]
     tallies, winners = np.zeros((len(targets), len(classes.names))), np.empty_like(targets)
     for k in range(targets.shape[1]):
-        tallies[np.arange(len(targets)), targets[:, k].astype(np.intp)] += weights[:, k]
-        winners[:, k] = tallies.argmax(axis=1)
+        tallies[np.arange(len(targets)), places[:, k]] += weights[:, k]
+        winners[:, k] = order[tallies.argmax(axis=1)]
     return winners
