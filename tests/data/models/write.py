@@ -10,6 +10,7 @@ import re
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -43,6 +44,7 @@ CASES = {
     "rda": ("rows.csv", f"discriminant --alpha 0.3 --gamma 0.9 {TABLE} --categorical site --drop note"),
     "indicator": ("rows.csv", f"discriminant --kind indicator {DENSE}"),
     "knn": ("rows.csv", f"knn {DENSE}"),
+    "knn-approximate": ("rows.csv", f"knn --approximate {DENSE}"),
     "knn-regression": ("rows.csv", "knn --regression --distance l1 --label x3 --tag id --drop site,note,y"),
     "pca-exact": ("rows.csv", f"pca {DENSE}"),
     "pca-wide": ("wide.libsvm", "pca -b 5"),
@@ -80,7 +82,9 @@ def main(folder: Path) -> None:
     for name, (source, written) in CASES.items():
         (command, *options), model, later = written.split(), folder / f"{name}.model", folder / source
         later.write_text(rows(source, 5, 1))
-        run(command, write(source, rows(source, 40, 0)), *options, *["-f"] * (name != "checkpoint"), model)
+        # A graph over as many rows as it usually takes would fill hundreds of kilobytes.
+        with mock.patch("streamlearn.models.neighbors.model.LEAST_ROWS", 40):
+            run(command, write(source, rows(source, 40, 0)), *options, *["-f"] * (name != "checkpoint"), model)
         show = ["--probabilities"] * (command != "pca" and not re.search("squared|regression", name))
         case = {
             "command": command,
