@@ -13,7 +13,9 @@ from streamlearn.readers.numbers import FLOAT32_MAX
 
 def _shortest(values: np.ndarray) -> list[float]:
     """Floats that print as the shortest decimal of each float32."""
-    return [float(text) for text in values.astype(str)]
+    distinct, places = np.unique(values, return_inverse=True)
+    shortest: list[float] = distinct.astype(str).astype(float)[places].tolist()
+    return shortest
 
 
 def _label(batch: Batch, row: int) -> float | str | None:
@@ -27,17 +29,24 @@ def _label(batch: Batch, row: int) -> float | str | None:
 def describe_rows(batch: Batch, bits: int) -> Iterator[tuple[str, dict[str, Any]]]:
     """The place and the content of each row that wasn't skipped."""
     importances, initials = _shortest(batch.importances), _shortest(batch.initials)
+    span = slice(batch.offsets[0], batch.offsets[-1])
+    features = list(
+        zip((batch.hashes[span] & np.uint32(2**bits - 1)).tolist(), _shortest(batch.values[span]), strict=True)
+    )
+    names, offsets = (
+        list(map(batch.origin.feature_name, range(span.start, span.stop))),
+        (batch.offsets - span.start).tolist(),
+    )
     for row in np.flatnonzero(~np.isnan(batch.initials)).tolist():
-        start, end = batch.offsets[row : row + 2].tolist()
-        indices = (batch.hashes[start:end] & np.uint32(2**bits - 1)).tolist()
+        start, end = offsets[row : row + 2]
         tag = batch.tags[batch.tag_offsets[row] : batch.tag_offsets[row + 1]].tobytes()
         content = {
             "label": _label(batch, row),
             "importance": importances[row],
             "initial": initials[row],
             "tag": tag.decode(errors="backslashreplace"),
-            "features": list(zip(indices, _shortest(batch.values[start:end]), strict=True)),
-            "names": [batch.origin.feature_name(at) for at in range(start, end)],
+            "features": features[start:end],
+            "names": names[start:end],
         }
         yield batch.place(row), content
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import mmh3
 import numpy as np
 import pytest
 
@@ -129,6 +130,12 @@ def test_held_out_rows_may_have_another_label_convention(cli, command, no, yes):
     rows = write("t.csv", "y,x\n0,1\n0,2\n1,8\n1,9\n")
     held = write("held.csv", f"y,x\n{no},0\n{yes},10\n{no},3\n7,3\n")
     assert cli(*command.split(), rows, "--label", "y", "--validate", held, "--json").json["validation_accuracy"] == 0.75
+
+
+@pytest.mark.parametrize("command", ["nb --kind gaussian", "pca --components 1"])
+def test_features_of_a_model_with_named_columns_show_their_whole_hash(cli, command):
+    cli(*command.split(), write("t.vw", "0 | x:1\n1 | x:2\n"), "-f", "model")
+    assert cli("features", "t.vw", "-i", "model", "--json").rows[1]["features"] == [[mmh3.hash("x", signed=False), 2]]
 
 
 def test_label_conventions_that_meet_in_one_model_are_doubted(cli):
