@@ -35,23 +35,19 @@ def evaluate(inputs: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any
         evaluate_in_shares(accumulation, options)
     else:
         accumulation.run()
-    return conclude(accumulation.evaluation, options, accumulation.stream.name)
-
-
-def conclude(evaluation: Evaluation, options: Mapping[str, Any], input_name: str) -> dict[str, Any]:
-    """All that follows the pass over the rows, which may have been made in parts and merged."""
+    evaluation, input_name = accumulation.evaluation, accumulation.stream.name
     summary = evaluation.summary()
     _check(evaluation, summary, options, input_name)
     if "require" in options:
-        summary["requirements"] = [Requirement.parse(text).outcome(summary) for text in options["require"]]
-    if "report" in options:
+        summary["requirements"] = [requirement.outcome(summary) for requirement in requirements]
+    if report is not None:
         from streamlearn.report.evaluation_page import evaluation_page
 
         names = [options[name] for name in ("model_in", "predictions_in", "baseline") if name in options]
         page = evaluation_page(summary, evaluation.tallies, names, input_name, options.get("by"))
-        with open_output(options["report"]) as sink:
+        with open_output(report) as sink:
             sink.write(page.encode(errors="backslashreplace"))
-        _log.info(f"report saved to {options['report']}")
+        _log.info(f"report saved to {report}")
     return summary
 
 

@@ -22,7 +22,6 @@ from streamlearn.models.gradient.model import GradientModel
 from streamlearn.models.gradient.settings import WHOLE_PASS
 from streamlearn.native.primitives import Array
 from streamlearn.readers.labels import Labels
-from streamlearn.readers.sources import STDIN
 from streamlearn.report.progress import progress
 from streamlearn.settings import Settings
 from streamlearn.storage.models import SavedModel
@@ -121,8 +120,6 @@ class Fit:
         )
         self._held_out = None
         if self.plan.validate:
-            if STDIN in self.plan.validate and STDIN in setup.paths:
-                raise SettingsError("stdin can't be both the input and --validate")
             self._held_out = Passes(setup.for_inputs(self.plan.validate), labels, files, repeats=True)
         for contender in contenders:
             contender.model.expect_fields(column_fields(setup))

@@ -7,14 +7,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from streamlearn.batch import Batch
-from streamlearn.errors import SettingsError
 from streamlearn.features.derive import Deriver
 from streamlearn.jobs.checkpoint import Checkpoint, Snapshot
 from streamlearn.jobs.outcome import check_rows, saved_line
 from streamlearn.jobs.setup import Setup
 from streamlearn.models.base import Model
 from streamlearn.readers.labels import Labels
-from streamlearn.readers.sources import STDIN
 from streamlearn.report.progress import progress
 from streamlearn.storage.models import SavedModel, save_model
 
@@ -32,8 +30,6 @@ class OnePass(Generic[Trained]):
         if continued is None:
             settings = kind.settings_class.from_options(setup.options)
         setup.check_outputs(model_out)
-        if STDIN in setup.options.get("validate", ()) and STDIN in setup.paths:
-            raise SettingsError("stdin can't be both the input and --validate")
         self._names, self._checkpoint = setup.names(), Checkpoint(setup)
         # Dense models name their columns after the features.
         self._named = setup.schema.cells == "numbers" or bool(self._names)

@@ -3,19 +3,19 @@
 import contextlib
 import json
 import logging
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from streamlearn import __version__
 from streamlearn.batch import Batch
-from streamlearn.errors import SettingsError, writing
+from streamlearn.errors import SettingsError
 from streamlearn.features.derive import Deriver
 from streamlearn.features.names import Names
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.jobs.checkpoint import Checkpoint
 from streamlearn.jobs.setup import Setup
+from streamlearn.jobs.spill import temporary_spool
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.shuffle import shuffled
 from streamlearn.readers.sources import STDIN, reading
@@ -92,9 +92,7 @@ class Passes:
     def _record(self) -> Iterator[Batch]:
         with contextlib.ExitStack() as draft:
             if self._cache is None:
-                name = f"the rows for later passes in {tempfile.gettempdir()} (set TMPDIR, or use --cache)"
-                with writing(name):
-                    spool = Spool(self._files.enter_context(tempfile.TemporaryFile()), name)
+                spool = temporary_spool(self._files, "set TMPDIR, or use --cache")
             else:
                 written = draft.enter_context(open_output(self._cache)).file
                 spool = Spool(self._files.enter_context(open(written.name, "r+b")), self._cache)

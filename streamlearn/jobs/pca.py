@@ -16,7 +16,6 @@ from streamlearn.readers.labels import Labels
 from streamlearn.readers.sample import Sample
 from streamlearn.report.figure import check_plot
 from streamlearn.report.projection import components_table, plot_components
-from streamlearn.storage.atomic import refuse_overwrite
 
 _PLOTTED_ROWS = 10_000
 _SECONDS_BETWEEN_LINES = 5
@@ -29,7 +28,6 @@ def pca(
     """Returns the figures of `--json`, and the table of components."""
     setup, plot, seed = dense_setup(inputs, options, model_in), options.get("plot"), options.get("seed", 0)
     if plot is not None:
-        refuse_overwrite("--plot", plot, [*setup.paths, model_in, model_out])
         check_plot(plot)
     job = OnePass(Pca, setup, Labels.ANY, model_out)
     model, sample = job.model, Sample(_PLOTTED_ROWS, seed)

@@ -16,7 +16,7 @@ from streamlearn.features.spec import FeatureSpec
 from streamlearn.models.base import Model
 from streamlearn.models.kinds import command_of
 from streamlearn.readers.labels import Labels
-from streamlearn.readers.sources import Source, display_name, expand, format_of
+from streamlearn.readers.sources import STDIN, Source, display_name, expand, format_of
 from streamlearn.readers.stream import Reading, Stream
 from streamlearn.settings import flag
 from streamlearn.storage.atomic import check_writable, is_replaceable, refuse_overwrite
@@ -36,6 +36,8 @@ class Setup:
         self.saved: SavedModel | None = load_model(model_in) if model_in is not None else None
         usual = self.saved.schema.format if self.saved else "vw"
         self.sources = _sources(inputs, options.get("format"), usual)
+        if STDIN in options.get("validate", ()) and STDIN in self.paths:
+            raise SettingsError("stdin can't be both the input and --validate")
         first = self.sources[0]
         self.options, self._loaded = self.normalized(options) | {"format": first.format}, model_in
         if self.saved is None or model_in is None:

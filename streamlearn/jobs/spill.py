@@ -9,6 +9,13 @@ from streamlearn.errors import writing
 from streamlearn.readers.spool import Spool
 
 
+def temporary_spool(files: contextlib.ExitStack, way_out: str) -> Spool:
+    """`files` keeps it open. `way_out` is for when its folder is full."""
+    name = f"the rows for later passes in {tempfile.gettempdir()} ({way_out})"
+    with writing(name):
+        return Spool(files.enter_context(tempfile.TemporaryFile()), name)
+
+
 class Spill:
     """`files` keeps the spool open. It is made when the first rows are added, and none may follow a pass."""
 
@@ -20,9 +27,7 @@ class Spill:
 
     def add(self, batch: Batch) -> None:
         if self._spool is None:
-            name = f"the rows for later passes in {tempfile.gettempdir()} (set TMPDIR)"
-            with writing(name):
-                self._spool = Spool(self._files.enter_context(tempfile.TemporaryFile()), name)  # noqa: SIM115
+            self._spool = temporary_spool(self._files, "set TMPDIR")
             self._recorder = self._spool.record(iter(self._waiting.pop, None), name_labels=self._name_labels)
         self._hand_over(batch)
 

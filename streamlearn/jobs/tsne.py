@@ -25,7 +25,6 @@ from streamlearn.report.figure import check_plot
 from streamlearn.report.predictions import label_header, open_predictions
 from streamlearn.report.progress import progress
 from streamlearn.report.projection import plot_map
-from streamlearn.storage.atomic import refuse_overwrite
 
 _USUAL_SAMPLE = 10_000
 _COMPONENTS = 50
@@ -47,7 +46,6 @@ def tsne(inputs: Sequence[str], options: Mapping[str, Any], predictions_out: str
     setup.check_outputs(None, predictions_out)
     fitted = Map(settings, Reading.from_options(options).threads)
     if plot is not None:
-        refuse_overwrite("--plot", plot, [*setup.paths, predictions_out])
         check_plot(plot)
     stream, batches = setup.open(Labels.ANY)
     with contextlib.ExitStack() as files:

@@ -1,5 +1,6 @@
 """An evaluation's summary for a terminal."""
 
+from streamlearn.report.columns import aligned
 from streamlearn.report.evaluation_tables import Summary, Table, confusion_table, detail_tables, figures_table, headline
 
 _MOST_CLASSES, _MOST_SLICES = 20, 50
@@ -15,10 +16,4 @@ def evaluation_text(summary: Summary, by: str | None) -> str:
 
 
 def _aligned(table: Table) -> str:
-    widths = [max(map(len, column)) for column in zip(*table.rows, strict=True)]
-    signs = ["<" if column in (0, *table.words) else ">" for column in range(len(widths))]
-    lines = [
-        "  ".join(f"{cell:{sign}{width}}" for cell, sign, width in zip(row, signs, widths, strict=True)).rstrip()
-        for row in table.rows
-    ]
-    return "\n".join(filter(None, [table.title, *lines]))
+    return "\n".join(filter(None, [table.title, *aligned(table.rows, (0, *table.words))]))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from streamlearn.report.columns import aligned
 from streamlearn.settings import flag
 
 _MOST_LISTED = 12
@@ -16,8 +17,7 @@ def info_text(info: Mapping[str, Any]) -> str:
         if value is not None and value is not False and value not in ("", (), [])
     ]
     lines = [(name, text) for name, text in lines if text] + [("settings", ""), *settings]
-    width = max(len(name) for name, _ in lines)
-    return "".join(f"{name:<{width}}  {text}".rstrip() + "\n" for name, text in lines)
+    return "".join(line + "\n" for line in aligned(lines, (0, 1)))
 
 
 def top_text(features: Sequence[Mapping[str, Any]]) -> str:
@@ -25,12 +25,8 @@ def top_text(features: Sequence[Mapping[str, Any]]) -> str:
     if not features:
         return ""
     columns = [name for name in features[0] if name not in ("name", "times", "shared_with")]
-    rows = [columns, *([_shown(feature[name], "") for name in columns] for feature in features)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    names = ["name", *map(_name, features)]
-    return "".join(
-        "  ".join([*map(str.rjust, row, widths), name]) + "\n" for row, name in zip(rows, names, strict=True)
-    )
+    rows = [[*(_shown(feature[name], "") for name in columns), _name(feature)] for feature in features]
+    return "".join(line + "\n" for line in aligned([[*columns, "name"], *rows], (len(columns),)))
 
 
 def _name(feature: Mapping[str, Any]) -> str:

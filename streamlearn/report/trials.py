@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from streamlearn.report.columns import aligned
+
 
 def trials_table(trials: Sequence[dict[str, Any]]) -> str:
     options = list(dict.fromkeys(name for trial in trials for name in trial["options"]))
@@ -16,8 +18,7 @@ def trials_table(trials: Sequence[dict[str, Any]]) -> str:
                 *(_figure(trial.get(name)) for name in figures),
             ]
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join(aligned(rows, range(len(rows[0]))))
 
 
 def _figure(value: float | None) -> str:
