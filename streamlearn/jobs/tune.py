@@ -44,18 +44,23 @@ def tune(inputs: Sequence[str], options: Mapping[str, Any], grid: Grid, model_ou
         fit = Fit(setup, list(trials), files)
         require_memory(sum(each.model.memory_bytes for each in trials), "try fewer settings at once, or a smaller -b")
         fit.run()
-    ranked = sorted(trials, key=lambda each: (bool(each.failure), each.validation or each.progressive.value))
+    ranked = sorted(trials, key=_rank)
     best = ranked[0]
     if best.failure:
         raise best.failure
     check_outcome(fit.rows.stream, setup.schema, best)
+    saved = fit.result(best)
     for doubt in fit.doubts(best):
         _log.warning(doubt)
     if model_out is not None:
-        save_model(fit.result(best), model_out)
+        save_model(saved, model_out)
     _log.info(summary(best, time.monotonic() - started, model_out))
     table = [{"options": trials[each], **figures(each)} for each in ranked]
     return counts(fit.rows.stream, best) | figures(best) | {"trials": table}
+
+
+def _rank(trial: Contender) -> tuple[bool, float]:
+    return bool(trial.failure), trial.progressive.value if trial.validation is None else trial.validation
 
 
 def _combinations(setup: Setup, grid: Grid) -> dict[tuple[FeatureSpec, GradientSettings], dict[str, str]]:

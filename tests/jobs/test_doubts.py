@@ -30,6 +30,12 @@ def test_tuning_many_passes_asks_for_validation(cli):
     assert "first pass" in cli("tune", write("rows.vw", LINES[:50]), "--try", "l=0.1,1", "--passes", 2).err
 
 
+def test_a_validation_loss_of_zero_ranks_first(cli):
+    options = ["--loss", "squared", "--noconstant", "-l", 0.3, "--validate", write("held.vw", "0 |a x\n"), "--json"]
+    trials = cli("tune", write("rows.vw", "1 |a x |b y\n" * 3), *options, "--try", "ignore=b,a").json["trials"]
+    assert (trials[0]["options"], trials[0]["validation_rmse"]) == ({"ignore": "a"}, 0)
+
+
 def test_quantities_as_classes_draw_a_warning(cli):
     assert "--regression" in cli("knn", write("rows.vw", [f"{n / 2} |a x:{n}\n" for n in range(60)])).err
 
