@@ -16,9 +16,10 @@ from streamlearn.jobs.setup import Setup
 from streamlearn.models.neighbors.exact import search
 from streamlearn.models.neighbors.space import Space
 from streamlearn.readers.labels import Labels
+from streamlearn.storage.model_file import read_model_file, write_model_file
 from streamlearn.storage.models import load_model
 from tests.models.classifier_support import measurements, predictions, saved
-from tests.support import real_data, write
+from tests.support import DATA, real_data, write
 
 CLASSES = ["--label", "y", "--drop", "w"]
 SHAPES = {
@@ -103,6 +104,13 @@ def test_approximate_search_finds_the_neighbors_and_repeats(cli):
     cli("knn", saved(rows[:2050], "t.csv"), *options, "-f", "resumed")
     cli("knn", saved(rows[2050:], "t.csv"), "-i", "resumed", "-f", "resumed")
     assert Path("resumed").read_bytes() == Path("model").read_bytes()
+
+
+def test_a_graph_that_usearch_rejects_is_reported(cli):
+    header, arrays = read_model_file(str(DATA / "models/1/knn-approximate.model"))
+    del header["checksum"]
+    write_model_file("odd", header, arrays | {"graph.index": arrays["graph.index"][:-1]})
+    assert "can't open the model's graph" in cli("predict", DATA / "models/1/rows.csv", "-i", "odd", code=1).err
 
 
 @pytest.mark.parametrize(

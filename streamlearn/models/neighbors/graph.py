@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from streamlearn.errors import ModelError
 from streamlearn.extras import import_extra
 from streamlearn.models.memory import require_memory
 from streamlearn.models.neighbors.exact import search
@@ -19,6 +20,7 @@ _LEAST_BREADTH, _MOST_BREADTH = 32, 8192
 _LINKS, _LINK_BYTES = 16, 200
 # Small enough for Ctrl-C to be answered between steps.
 _STEP_ROWS = 1000
+_WAY_OUT = "continuing the model with -i builds a new one"
 
 
 def index_class() -> Any:
@@ -63,9 +65,7 @@ class Graph:
     def nearest(self, space: Space, rows: Array, queries: Array, k: int) -> Array:
         """Queries x k row numbers."""
         if self._index is None:
-            self._index = _new_index(space)
-            self._index.view(self._saved.data)
-            self._index.expansion_search = self.breadth
+            self._index = self._open(space, len(rows))
         steps = range(0, len(queries), _STEP_ROWS)
         found = np.concatenate([_ask(self._index, space, queries[at : at + _STEP_ROWS], k)[0] for at in steps])
         # Many equal rows can form an island of fewer than k.
@@ -73,12 +73,26 @@ class Graph:
             found[short] = search(space, rows, queries[short], k).rows
         return found
 
+    def _open(self, space: Space, rows: int) -> Any:
+        index = _new_index(space)
+        try:
+            index.view(self._saved.data)
+        except RuntimeError as error:
+            raise ModelError(f"usearch can't open the model's graph ({error}); {_WAY_OUT}") from error
+        if (len(index), index.ndim) != (rows, len(space.means)):
+            raise ModelError(f"the model's graph doesn't fit its rows; {_WAY_OUT}")
+        index.expansion_search = self.breadth
+        return index
+
     def arrays(self) -> dict[str, Array]:
         return {"index": self._saved, "breadth": np.array([self.breadth], np.int64), "recall": np.array([self.recall])}
 
     @classmethod
     def restored(cls, arrays: Mapping[str, Array]) -> Self:
-        return cls(arrays["index"], int(arrays["breadth"].item()), float(arrays["recall"].item()))
+        saved, breadth = arrays["index"], int(arrays["breadth"].item())
+        if saved.dtype != np.uint8 or saved.ndim != 1 or not _LEAST_BREADTH <= breadth <= _MOST_BREADTH:
+            raise ValueError("its graph is not one that could have been built")
+        return cls(saved, breadth, float(arrays["recall"].item()))
 
 
 def _ask(index: Any, space: Space, queries: Array, k: int) -> tuple[Array, Array]:
