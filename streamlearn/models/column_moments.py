@@ -55,8 +55,9 @@ class ColumnMoments(NamedTuple):
     def of(cls, values: Array, weights: Array) -> Self:
         """Those of one column, as one group. The weights are those of a batch's rows, in any type."""
         moments = cls.blank(1, 1)
-        moments.add(values, np.zeros(len(values), np.intp), weights.astype(np.float32))
-        return moments
+        # Measuring from one of the values keeps the digits that a large offset would take from the running mean.
+        moments.add(values - values[0], np.zeros(len(values), np.intp), weights.astype(np.float32))
+        return moments._replace(means=moments.means + values[0])
 
     def merged(self, other: Self) -> Self:
         """Chan, Golub and LeVeque (1979)."""

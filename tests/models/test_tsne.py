@@ -66,7 +66,7 @@ def test_a_sample_is_uniform_whatever_the_blocks():
         for batch in batches(path, block_bytes=block_bytes, noconstant=True):
             sample.add(batch)
         rows, positions = sample.rows()
-        assert rows.labels.tolist() == rows.hashes.tolist() == positions.tolist()
+        assert rows.labels.tolist() == rows.hashes[: rows.offsets[-1]].tolist() == positions.tolist()
         assert rows.tags.tobytes().decode() == "".join(f"t{row}" for row in positions)
         taken.append(positions.tolist())
     assert taken[0] == taken[1]
