@@ -14,8 +14,8 @@ from streamlearn.api.base import Estimator, Floats, Rows, parameters
 from streamlearn.api.fitted import Fitted
 from streamlearn.api.targets import name_of, positives
 from streamlearn.errors import DataError, quote
-from streamlearn.models.classes import SeenClasses
-from streamlearn.models.decision import TRUTH, by_class
+from streamlearn.models.classes import TRUTH, SeenClasses
+from streamlearn.models.decision import by_class
 from streamlearn.native.primitives import Array
 
 _BOOLEANS = {"false": False, "true": True}

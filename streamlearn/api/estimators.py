@@ -19,7 +19,8 @@ from streamlearn.jobs.neighbors import train_neighbors
 from streamlearn.jobs.pca import pca
 from streamlearn.jobs.train import train
 from streamlearn.models.base import Output
-from streamlearn.models.decision import TRUTH, same_class
+from streamlearn.models.classes import TRUTH
+from streamlearn.models.decision import same_class
 from streamlearn.native.primitives import Array
 from streamlearn.storage.models import judging, load_model
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError
-from streamlearn.models.classes import class_name
-from streamlearn.models.decision import TRUTH, same_class
+from streamlearn.models.classes import TRUTH, class_name
+from streamlearn.models.decision import same_class
 from streamlearn.native.primitives import Array
 from streamlearn.readers.labels import Labels, explain_label
 from streamlearn.readers.numbers import FLOAT32_MAX

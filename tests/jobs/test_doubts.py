@@ -32,7 +32,7 @@ def test_tuning_many_passes_asks_for_validation(cli):
 
 def test_a_validation_loss_of_zero_ranks_first(cli):
     options = ["--loss", "squared", "--noconstant", "-l", 0.3, "--validate", write("held.vw", "0 |a x\n"), "--json"]
-    trials = cli("tune", write("rows.vw", "1 |a x |b y\n" * 3), *options, "--try", "ignore=b,a").json["trials"]
+    trials = cli("tune", write("rows.vw", "10 |a x\n20 |a x\n"), *options, "--try", "ignore=b,a").json["trials"]
     assert (trials[0]["options"], trials[0]["validation_rmse"]) == ({"ignore": "a"}, 0)
 
 
