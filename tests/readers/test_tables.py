@@ -339,3 +339,12 @@ class TestPredicting:
         cli("predict", path, "-i", "model", "-p", "scores.csv")
         assert pd.read_csv("scores.csv")["id"].tolist() == ["'=1+1", "-5", "a\nb"]
         assert len(cli("predict", path, "-i", "model").out.splitlines()) == 3
+
+
+@pytest.mark.parametrize("repeats", [1, 30])
+def test_labels_alone_are_a_table_to_evaluate_on(cli, repeats):
+    labels, scores = write("t.csv", "Click\n" + "1\n0\n1\n" * repeats), write("p.txt", "0.9\n0.2\n0.4\n" * repeats)
+    figures = cli("evaluate", labels, "--label", "click", "--predictions", scores, "--json").json
+    assert (figures["rows"], figures["log_loss"]) == (3 * repeats, pytest.approx(-np.log([0.9, 0.8, 0.4]).mean()))
+    assert "no column is left" in cli("train", labels, "--label", "click", code=1).err
+    assert cli("train", write("t.csv", "click\n" + CLEAN), "--label", "click", "--json").json["rows"] == 4

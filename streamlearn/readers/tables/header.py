@@ -41,9 +41,11 @@ def find_header(path: str, source: TextSource, kind: str, request: Request) -> H
     wanted = {*schema.roles.values(), *schema.columns} - {""}
     delimiters = (schema.delimiter or "") + DELIMITERS[kind]
     above: list[list[str]] = []
-    lines = 0
+    lines, read = 0, []
+    lone: Header | None = None
     while len(above) < _MOST_TITLE_LINES and (line := source.read_line().removeprefix(codecs.BOM_UTF8)):
         lines += 1
+        read.append(line)
         readings = {delimiter: _cells(line, delimiter, lines) for delimiter in delimiters}
         if not all(map(any, readings.values())):
             continue
@@ -64,7 +66,13 @@ def find_header(path: str, source: TextSource, kind: str, request: Request) -> H
             if above:
                 _log.warning(f"{display_name(path)}: the header is on line {lines}; what is above it is not read")
             return Header(names, delimiter, line.rstrip(b"\r\n"), lines)
+        if not above and names == [schema.label] and not names[0].isdigit():
+            lone = Header(names, delimiter, line.rstrip(b"\r\n"), lines)
         above.append([name for name in names if name])
+    # The label's name alone could have been a title. With no header below it, it heads a table of one column.
+    if lone:
+        source.unread(b"".join(read[lone.lines :]))
+        return lone
     if above:
         widest = max(above[:5], key=len)
         cause = no_such_column(schema.label or min(wanted), widest) if wanted else "no header was found"
