@@ -348,3 +348,9 @@ def test_labels_alone_are_a_table_to_evaluate_on(cli, repeats):
     assert (figures["rows"], figures["log_loss"]) == (3 * repeats, pytest.approx(-np.log([0.9, 0.8, 0.4]).mean()))
     assert "no column is left" in cli("train", labels, "--label", "click", code=1).err
     assert cli("train", write("t.csv", "click\n" + CLEAN), "--label", "click", "--json").json["rows"] == 4
+
+
+def test_a_projection_without_a_header_or_a_label_can_go_to_a_table(cli):
+    cli("pca", write("t.csv", "a,-2,0\nb,2,0\n"), "--no-header", "--label", 1, "--no-standardize", "-f", "m")
+    cli("predict", write("new.csv", "3,0\n"), "-i", "m", "-p", "out.parquet")
+    assert pq.read_table("out.parquet")["pc1"].to_pylist() == pytest.approx([3])

@@ -85,7 +85,8 @@ def positional_names(width: int, request: Request) -> list[str]:
     schema = request.schema
     if not schema.columns:
         return [str(place + 1) for place in range(width)]
-    optional = [(), (schema.label,), (schema.label, schema.weight)] if request.labels is Labels.UNUSED else [()]
+    needs_label = request.labels not in (Labels.UNUSED, Labels.ANY)
+    optional = [()] if needs_label else [(), (schema.label,), (schema.label, schema.weight)]
     for absent in optional:
         if len(names := [name for name in schema.columns if name not in absent]) == width:
             return names
