@@ -46,8 +46,9 @@ class Setup:
         if self.saved.schema.is_table != (first.format in TABLE_FORMATS):
             problem = f"{model_in} was trained on {usual} input, whose features differ from those of {first.format}"
             raise DataError(f"{display_name(first.path)} can't be used: {problem}; --format names the input's format")
-        # A command works `cells` out from its options, which needn't be repeated for a checkpoint.
-        self.options.pop("cells", None)
+        # A command chooses these two for a new model, before it knows that a checkpoint stands in for one.
+        if self.options.pop("cells", None):
+            self.options.pop("noconstant", None)
         # Nothing shows when UTF-8 is being read in a legacy encoding, so the model's is never assumed.
         overrides = {"encoding": "utf-8"} | {name: self.options[name] for name in OVERRIDABLE if name in self.options}
         self.schema, self.features = (

@@ -209,3 +209,9 @@ def test_sigkill_at_random_moments(cli):
     cli(*arguments, "resumed", *RESUME)
     assert Path("resumed").read_bytes() == Path("unbroken").read_bytes()
     assert not list(Path().glob(".ck.*"))
+
+
+@pytest.mark.parametrize("command", ["nb", "discriminant", "knn", "pca"])
+def test_another_commands_checkpoint_is_named_as_such(cli, command):
+    cli("train", write("rows.vw", LINES[:5]), "--checkpoint", "ck")
+    assert "made by 'streamlearn train'" in cli(command, "rows.vw", "--checkpoint", "ck", "--resume", code=2).err
