@@ -8,7 +8,7 @@ from typing import Any
 from streamlearn.errors import SettingsError
 from streamlearn.jobs.decisions import Policy, model_setup
 from streamlearn.models.base import Model, Output
-from streamlearn.models.decision import Decision
+from streamlearn.models.decision import TRUTH, Decision, positive_class
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.stream import Stream
 from streamlearn.report.predictions import is_table, label_header, open_predictions
@@ -41,7 +41,13 @@ def predict(
     on_screen = predictions_out in STDOUT_NAMES and os.isatty(1)
     with (
         open_predictions(
-            predictions_out, setup.schema.tag_header, model, label=label, probabilities=probabilities, decision=decision
+            predictions_out,
+            setup.schema.tag_header,
+            model,
+            label=label,
+            probabilities=probabilities,
+            decision=decision,
+            positive=None if decision else _positive_of_pair(model, positive),
         ) as write,
         contextlib.nullcontext(str) if on_screen else progress(stream) as update,
     ):
@@ -49,6 +55,13 @@ def predict(
             write(batch, model.predict(batch))
             update()
     return stream
+
+
+def _positive_of_pair(model: Model, positive: str | None) -> int | None:
+    """Softmax over a pair such as 0/1 gives a probability, as every other classifier does for those labels."""
+    names = model.classes.names if model.classes and model.output is Output.CLASSES else []
+    is_pair = sorted(TRUTH.get(name.lower(), -1) for name in names) == [0, 1]
+    return positive_class(names, positive) if is_pair else None
 
 
 def _decision(policy: Policy, model: Model, positive: str | None) -> Decision | None:

@@ -50,10 +50,12 @@ def open_predictions(
     label: str | None = None,
     probabilities: bool = False,
     decision: Decision | None = None,
+    positive: int | None = None,
 ) -> Iterator[Callable[[Batch, Array], None]]:
     """Gives a function that writes a batch's predictions. The file's ending picks the form.
 
     `tag` and `label` name the columns in which a table keeps those. Labels must have been read as `Labels.ANY`.
+    `positive` is the place of a class whose probability is the prediction, rather than the likeliest class.
     """
     ending, output = Path(path).suffix.lower(), model.output
     is_number, has_classes = output in (Output.NUMBER, Output.COORDINATES), output is Output.CLASSES
@@ -65,12 +67,15 @@ def open_predictions(
         raise SettingsError("a line holds a decision or --probabilities; for both, give -p a .csv or .parquet file")
     # The model's own list, which grows as it learns.
     names: Sequence[str] = model.classes.names if model.classes and has_classes else TWO_CLASSES
-    decision = decision or (Decision() if has_classes else None)
+    decision = decision or (Decision() if has_classes and positive is None else None)
 
     def choose(predictions: Array) -> Array:
         """Places in `names`, and one past them for no class."""
         assert decision
         return decision.choose(predictions) % (len(names) + 1)
+
+    def values(predictions: Array) -> Array:
+        return predictions if positive is None else predictions[:, positive]
 
     def write_lines(batch: Batch, predictions: Array) -> None:
         numbers, choices = None, None
@@ -79,11 +84,11 @@ def open_predictions(
         elif decision:
             choices = choose(predictions)[:, None] if names else predictions
         else:
-            numbers = predictions.reshape(batch.rows, -1)
+            numbers = values(predictions).reshape(batch.rows, -1)
         sink.write(prediction_lines(batch, numbers, choices, [*names, ABSTAIN_NAME], are_probabilities=not is_number))
 
     def write_table(batch: Batch, predictions: Array) -> None:
-        first = list(predictions.T) if output is Output.COORDINATES else [predictions]
+        first = list(predictions.T) if output is Output.COORDINATES else [values(predictions)]
         if decision:
             written = np.array([*names, ABSTAIN_NAME], object)
             first = [written[choose(predictions)] if names else np.full(batch.rows, None)]

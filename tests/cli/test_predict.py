@@ -98,3 +98,13 @@ def test_a_table_of_coordinates_keeps_tags_and_labels(name):
     assert list(table) == ["id", "y", "u", "v"]
     assert table.y.fillna("").tolist() == labels
     assert table.iloc[1].tolist() == ["r1", "007", 3, -1.5]
+
+
+@pytest.mark.parametrize(("negative", "positive"), [("0", "1"), ("No", "Yes")])
+def test_softmax_over_a_pair_gives_the_positive_class_probability(cli, negative, positive):
+    rows = write("pair.vw", f"{positive} |a x\n{negative} |a x\n{negative} |a x\n{negative} |a x\n" * 100)
+    cli("train", rows, "--loss", "softmax", "-l", 0.01, "-f", "pair")
+    assert cli("predict", rows, "-i", "pair").numbers == pytest.approx(0.25, abs=0.01)
+    cli("predict", rows, "-i", "pair", "--probabilities", "-p", "out.csv")
+    assert pd.read_csv("out.csv").prediction.to_numpy() == pytest.approx(0.25, abs=0.01)
+    assert cli("predict", rows, "-i", "pair", "--threshold", 0.2).out.split() == [positive] * 400
