@@ -114,9 +114,16 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return None
 
     def _learn(
-        self, X: Rows, y: ArrayLike | None, weights: ArrayLike | None, before: Fitted | None, **own: Any
+        self,
+        X: Rows,
+        y: ArrayLike | None,
+        weights: ArrayLike | None,
+        before: Fitted | None,
+        *,
+        is_part: bool = False,
+        **own: Any,
     ) -> Self:
-        """`own` holds options that the labels have chosen."""
+        """`own` holds options that the labels have chosen. With `is_part`, other batches are known to follow."""
         asked = self._options()
         targets = Targets(None if y is None else self._labels(y), sample_weights(weights))
         if y is None and self.__sklearn_tags__().target_tags.required:
@@ -127,17 +134,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                     "for a frame, label= may name its column instead"
                 )
         options = {**asked, **self._own_options, **own}
+        run = {"partial": bool(before or is_part) and not paths_of(X)}
         if before:
             rows = later_input(X, targets, options, before.saved.schema, before.shape, type(self).__name__)
             with before.lock:
-                self._job()(rows.sources, rows.options, before.held, before.held)
+                self._job()(rows.sources, rows.options | run, before.held, before.held)
             fitted = before
         else:
             rows = first_input(X, targets, options, dense=self._is_dense(), y_name=getattr(y, "name", None))
             if rows.matrix is not None:
                 self._check_matrix(rows.matrix)
             result = HeldModel(HELD_NAME)
-            self._job()(rows.sources, rows.options, None, result)
+            self._job()(rows.sources, rows.options | run, None, result)
             fitted = Fitted(result.saved, rows.shape, sorted(rows.options.keys() - asked.keys()))
         self._adopt(fitted)
         return self

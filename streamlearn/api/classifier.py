@@ -92,7 +92,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             for name in sorted(set(map(_identity, classes)) - set(map(_identity, before.classes))):
                 raise DataError(f"y has a third class, {quote(name)}; give all the classes to the first partial_fit")
         own = self._options_for(classes) if parts and not before else {}
-        self._learn(X, y if hasattr(y, "name") else labels, weights, before, **own)
+        self._learn(X, y if hasattr(y, "name") else labels, weights, before, is_part=announced is not None, **own)
         fitted = self._fitted
         if not _knows_no_names(fitted):
             fitted.classes = [*(fitted.classes or ()), *classes.tolist()]

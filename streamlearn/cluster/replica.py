@@ -12,6 +12,7 @@ from streamlearn.cluster.worker import Report, Rows, Share
 from streamlearn.features.names import Names
 from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
+from streamlearn.jobs.spot_check import SpotCheck
 from streamlearn.models.gradient.descent import ROWS
 from streamlearn.models.gradient.merging import Arrays
 from streamlearn.models.gradient.model import GradientModel
@@ -37,17 +38,18 @@ class Learned(NamedTuple):
     size: int  # of the change, in bytes
     loss: SharedLoss
     names: Arrays | None
+    spot_check: SpotCheck
 
 
-def learn(rows: Rows, settings: GradientSettings, share: Share, update: Update) -> Report:
+def learn(rows: Rows, settings: GradientSettings, copies: int, share: Share, update: Update) -> Report:
     """The report has no value if this worker lacks the version before, and so needs the whole model."""
     if (base := _caught_up(update)) is None:
         return Report()
     model, names = model_from(base, settings, rows.schema, rows.features), Names() if rows.named else None
-    loss = SharedLoss(model)
-    report = rows.feed(share, functools.partial(_step, model, loss, names))
+    loss, spot_check = SharedLoss(model), SpotCheck(has_classes=model.classes is not None, parts=copies)
+    report = rows.feed(share, functools.partial(_step, model, loss, names), spot_check.add)
     change = change_from(base, model.arrays())
-    report.value = Learned(change, size_of(change), loss, names.arrays() if names else None)
+    report.value = Learned(change, size_of(change), loss, names.arrays() if names else None, spot_check)
     return report
 
 

@@ -21,6 +21,7 @@ from streamlearn.errors import SettingsError
 from streamlearn.features.names import Names
 from streamlearn.jobs.fit import Contender, Plan, column_fields, labels_for
 from streamlearn.jobs.setup import Setup
+from streamlearn.jobs.spot_check import SpotCheck
 from streamlearn.models.arrays import unnest
 from streamlearn.models.gradient.merging import Arrays
 from streamlearn.models.gradient.settings import WHOLE_PASS
@@ -60,6 +61,7 @@ class Rounds:
         self._arrays: Arrays = contender.model.arrays()
         self._update = Update(os.urandom(16).hex(), 0, self._arrays, is_whole=True)
         self._work_done, self._loss = 0.0, SharedLoss(contender.model)
+        self._spot_check = SpotCheck(has_classes=contender.model.classes is not None)
         # For `--json`.
         self.figures: list[dict[str, Any]] = []
 
@@ -79,14 +81,20 @@ class Rounds:
         contender.model = replica.model_from(self._arrays, self._settings, setup.schema, setup.features)
         return SavedModel(setup.schema, setup.features, contender.model, self._names)
 
+    def doubts(self, contender: Contender) -> list[str]:
+        """What looks wrong when the finished model is tried on some of the rows again."""
+        return list(self._spot_check.warnings(contender.model, contender.features, self._setup.schema))
+
     def _run_pass(self, job: Job) -> None:
         setup, loss, is_first = self._setup, self._loss, self._contender.passes == 1
         rows = Rows(setup.schema, setup.features, self._labels, is_first and bool(self._names), setup.options)
-        work, cutter = functools.partial(replica.learn, rows, self._settings), Cutter(job.layouts)
+        cutter = Cutter(job.layouts)
         ledger = job.ledger(self.stream if is_first else setup.open_stream(self._labels), warns=is_first)
         with progress(ledger, lambda: f"{loss.name} {loss.value:.6f}" * bool(loss.rows), lines=is_first) as update:
             while shares := self._next_shares(cutter):
-                self._run_round(job, work, shares, ledger)
+                self._run_round(
+                    job, functools.partial(replica.learn, rows, self._settings, len(shares)), shares, ledger
+                )
                 update()
         ledger.close()
         if self._passes > 1:
@@ -121,6 +129,7 @@ class Rounds:
         self._update = Update(self._update.job, self._update.version + 1, change, is_whole=False)
         for each in learned:
             self._loss.merge(each.loss, class_places(change, each.change))
+            self._spot_check.merge(each.spot_check)
             if self._names and each.names:
                 self._names = Names.merged([self._names, Names.restored(each.names)])
         ended = time.monotonic()

@@ -65,13 +65,17 @@ class Rows(NamedTuple):
     named: bool
     options: Mapping[str, Any]
 
-    def feed(self, share: Share, learn: Callable[[Batch], None]) -> Report:
+    def feed(
+        self, share: Share, learn: Callable[[Batch], None], observe: Callable[[Batch], None] = lambda rows: None
+    ) -> Report:
+        """`observe` sees the rows before their interactions."""
         reading = Reading.from_options({**self.options, "span": share.span})
         stream = Stream(share.sources, reading, self.schema, self.features, self.labels, named=self.named)
         derive = Deriver(self.features, self.schema, named=self.named)
         for rows in stream:
             for batch in derive(rows):
                 learn(batch)
+            observe(rows)
         return Report.of(stream, None, derive.warnings())
 
 

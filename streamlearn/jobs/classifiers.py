@@ -5,6 +5,7 @@ import re
 
 from streamlearn.errors import quote
 from streamlearn.features.schema import Schema
+from streamlearn.jobs.setup import Setup
 from streamlearn.models.classes import TRUTH, SeenClasses
 from streamlearn.readers.labels import Labels
 
@@ -16,11 +17,12 @@ def class_labels(schema: Schema) -> Labels:
     return Labels.CLASS if schema.positive is None else Labels.BINARY
 
 
-def check_classes(classes: SeenClasses, schema: Schema, input_name: str) -> None:
-    """Warn of labels that can't be what was meant."""
-    if schema.positive is not None and classes.positive is None:
+def check_classes(classes: SeenClasses, setup: Setup, input_name: str) -> None:
+    """Warn of labels that can't be what was meant. A batch of `partial_fit` may well lack a class."""
+    schema, is_whole = setup.schema, not setup.options.get("partial")
+    if is_whole and schema.positive is not None and classes.positive is None:
         _log.warning(f"no label in {input_name} is {quote(schema.positive)}, which --positive names")
-    elif len(classes.names) == 1:
+    elif is_whole and len(classes.names) == 1:
         _log.warning(f"every label in {input_name} is the same")
     elif len(twins := [name for name in classes.names if TRUTH.get(name.lower()) == 0]) > 1:
         _log.warning(

@@ -8,7 +8,8 @@ from typing import Any
 from streamlearn.errors import SettingsError
 from streamlearn.jobs.decisions import Policy, model_setup
 from streamlearn.models.base import Model, Output
-from streamlearn.models.decision import TRUTH, Decision, positive_class
+from streamlearn.models.classes import TRUTH
+from streamlearn.models.decision import Decision, positive_class
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.stream import Stream
 from streamlearn.report.predictions import is_table, label_header, open_predictions

@@ -22,8 +22,9 @@ _NARROW_SHARE = 0.15
 
 
 class SpotCheck:
-    def __init__(self, *, has_classes: bool) -> None:
-        self._sample, self._rows, self._due = Sample(_ROWS, 0, name_labels=has_classes), 0, 0.0
+    def __init__(self, *, has_classes: bool, parts: int = 1) -> None:
+        """With `parts`, it takes the sample for one of that many, which will be merged."""
+        self._sample, self._rows, self._due = Sample(-(-_ROWS // parts), 0, name_labels=has_classes), 0, 0.0
 
     def add(self, rows: Batch) -> None:
         """Rows before their interactions."""
@@ -31,6 +32,10 @@ class SpotCheck:
         if self._rows >= self._due and rows.offsets[-1] - rows.offsets[0] <= _MOST_ROW_FEATURES * rows.rows:
             self._sample.add(rows)
             self._due = self._rows * _GROWTH
+
+    def merge(self, other: "SpotCheck") -> None:
+        if other._sample.seen:
+            self._sample.add(other._sample.rows()[0])
 
     def warnings(self, model: GradientModel, features: FeatureSpec, schema: Schema) -> Iterator[str]:
         if self._sample.seen < _LEAST_ROWS:

@@ -8,7 +8,7 @@ from typing import Any
 
 from streamlearn.errors import SettingsError
 from streamlearn.jobs.fit import Contender, Fit
-from streamlearn.jobs.outcome import check_outcome, counts, figures, summary
+from streamlearn.jobs.outcome import check_outcome, check_rows, counts, figures, summary
 from streamlearn.jobs.setup import Setup
 from streamlearn.models.gradient.model import GradientModel
 from streamlearn.models.gradient.settings import GradientSettings
@@ -47,15 +47,21 @@ def train(
 
             rounds = Rounds(setup, contender)
             saved, stream, more = rounds.run(), rounds.stream, {"rounds": rounds.figures}
+            doubts = rounds.doubts
         else:
             fit, write = Fit(setup, [contender], files), None
             if predictions_out is not None:
                 write = files.enter_context(open_predictions(predictions_out, setup.schema.tag_header, model))
             fit.run(write)
             saved, stream, more = fit.result(contender), fit.rows.stream, {}
-            for doubt in fit.doubts(contender):
+            doubts = fit.doubts
+        # One batch of many, as `partial_fit` gives, says nothing of the labels or the model as a whole.
+        if options.get("partial"):
+            check_rows(stream, setup.schema, contender.progressive.rows)
+        else:
+            for doubt in doubts(contender):
                 _log.warning(doubt)
-        check_outcome(stream, setup.schema, contender)
+            check_outcome(stream, setup.schema, contender)
         if model_out is not None:
             save_model(saved, model_out)
     if plot is not None:

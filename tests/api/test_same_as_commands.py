@@ -170,3 +170,12 @@ def test_what_cannot_be_meant_is_refused(cli):
         sl.load("rows.vw")
     with pytest.raises(sl.OutputError, match="missing/model"):
         sl.load("model").save("missing/model")
+
+
+@pytest.mark.parametrize("kind", [sl.GradientClassifier, sl.NaiveBayesClassifier, sl.NeighborsClassifier])
+def test_a_batch_of_one_class_draws_no_warning(caplog, kind):
+    model = kind().partial_fit(MATRIX, ["ham"] * ROWS, classes=["ham", "spam"])
+    model.partial_fit(MATRIX, ["spam"] * ROWS).partial_fit(MATRIX[:40], ["ham"] * 40)
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
+    kind().fit(MATRIX, ["ham"] * ROWS)
+    assert "every label in X is the same" in caplog.text

@@ -167,6 +167,11 @@ def test_rounds_come_close_to_one_process(cli, on, options, figure):
     assert many < one + 0.015
 
 
+def test_sorted_rows_draw_a_warning(cli, on):
+    assert "sorted by label" in cli("train", write("a.vw", sorted(LINES)), "-l", 0.5, *on, "--workers", 2).err
+    assert not warnings_of(cli("train", write("a.vw", LINES), "-l", 0.5, *on, "--workers", 2))
+
+
 def test_a_round_sends_only_what_changed(cli, on):
     cli("train", write("wide.vw", [f"{row % 2} |w w{row}\n" for row in range(20_000)]), "-l", 0.5, "-f", "base")
     figures = cli("train", write("a.vw", LINES), "-i", "base", "-f", "more", "--json", *on).json
@@ -180,7 +185,7 @@ def test_a_round_sends_only_what_changed(cli, on):
 
 
 def test_a_worker_that_missed_a_round_asks_for_the_whole_model():
-    assert replica.learn(None, None, None, replica.Update("unknown", 3, {}, is_whole=False)).value is None
+    assert replica.learn(None, None, 1, None, replica.Update("unknown", 3, {}, is_whole=False)).value is None
 
 
 def test_a_file_that_workers_see_differently_is_refused(cli, on, monkeypatch):
