@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from streamlearn.api.fitted import HELD_NAME, Fitted
-from streamlearn.api.inputs import first_input, later_input, paths_of, sample_weights
+from streamlearn.api.inputs import FILE_OPTIONS, first_input, later_input, paths_of, sample_weights
 from streamlearn.api.options import options_of, parameters_of
 from streamlearn.api.table_rows import frame_names
 from streamlearn.api.targets import Targets
@@ -25,8 +25,6 @@ Names: TypeAlias = str | Sequence[str] | None
 Floats: TypeAlias = NDArray[np.float64]
 Job: TypeAlias = Callable[[Sequence[str], Mapping[str, Any], str | None, str | None], object]
 Class = TypeVar("Class")
-
-_READING = ("format", "encoding", "delimiter", "decimal", "no_header", "threads")
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -166,7 +164,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _predict(self, X: Rows) -> Floats:
         """A bad row is always an error here, since an array of labels has no way to mark it."""
         fitted = self._require_fitted()
-        options = options_of(self._command, {name: getattr(self, name) for name in _READING})
+        options = options_of(self._command, {name: getattr(self, name) for name in (*FILE_OPTIONS, "threads")})
         return fitted.predict(
             later_input(X, Targets(), options, fitted.saved.schema, fitted.shape, type(self).__name__)
         )

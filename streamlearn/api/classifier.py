@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, column_or_1d
+from sklearn.utils.validation import assert_all_finite, check_array, column_or_1d
 
 from streamlearn.api.base import Estimator, Floats, Rows, parameters
 from streamlearn.api.fitted import Fitted
@@ -70,7 +70,16 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return {}
 
     def _labels(self, y: ArrayLike) -> Array:
-        labels: Array = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        # scikit-learn would turn pandas' nullable integers and booleans into floats.
+        given = np.asarray(y) if hasattr(y, "iloc") else y
+        labels: Array = column_or_1d(
+            check_array(given, ensure_2d=False, dtype=None, ensure_all_finite=False, input_name="y"), warn=True
+        )
+        if labels.dtype.kind in "mM":
+            raise DataError("y holds times, which a model can't keep as classes; convert them to text")
+        if labels.dtype.kind == "O":
+            return _as_text(labels)
+        assert_all_finite(labels, input_name="y")
         return labels
 
     def _classify(
@@ -124,6 +133,17 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         exact = {name_of(label): place for place, label in enumerate(self.classes_)}
         alike = {_identity(label): place for place, label in enumerate(self.classes_)}
         return found, np.array([exact.get(name, alike[_identity(name)]) for name in names], np.intp)
+
+
+def _as_text(labels: Array) -> Array:
+    """Objects sort by Python's comparisons, and an array of text by NumPy's own."""
+    if not all(issubclass(kind, str) for kind in set(map(type, labels))):
+        row, label = next((row, label) for row, label in enumerate(labels, 1) if not isinstance(label, str))
+        raise DataError(
+            f"Unknown label type in y, row {row}: {label!r} is not text. Leave out the rows that have no label, and "
+            "give numbers or booleans a dtype other than object"
+        )
+    return labels.astype(str)
 
 
 def _knows_no_names(fitted: Fitted) -> bool:

@@ -202,7 +202,7 @@ _BY_KIND: dict[tuple[str, bool], type[Estimator]] = {
     ("knn", True): NeighborsRegressor,
     ("pca", False): PCA,
 }
-# A pickle then names each class by its public name, which outlasts any move of this module.
+# `help` and pickles then name each class by its public name.
 for _class in _BY_KIND.values():
     _class.__module__ = "streamlearn"
 

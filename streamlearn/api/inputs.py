@@ -15,8 +15,9 @@ from streamlearn.errors import DataError, SettingsError
 from streamlearn.features.schema import Schema, column_name
 from streamlearn.readers.numbers import FLOAT32_MAX
 
-_FILE_OPTIONS = ("format", "encoding", "delimiter", "decimal", "no_header")
+FILE_OPTIONS = ("format", "encoding", "delimiter", "decimal", "no_header")
 _ROLES = ("label", "weight", "tag")
+_COLUMN_KINDS = ("drop", "categorical", "numeric", "text")
 
 
 class Shape(NamedTuple):
@@ -53,7 +54,7 @@ def first_input(data: Any, targets: Targets, options: Mapping[str, Any], *, dens
     """For a new model. With `dense`, an array is a table with no header."""
     if paths := _files(data, targets):
         return Input(paths, dict(options), Shape())
-    data, options = as_frame(data), _without(options, _FILE_OPTIONS)
+    data, options = as_frame(data), _without(options, FILE_OPTIONS)
     rows: TableRows | SparseRows
     if (names := frame_names(data)) is not None:
         if targets.labels is not None and not options.get("label"):
@@ -63,14 +64,15 @@ def first_input(data: Any, targets: Targets, options: Mapping[str, Any], *, dens
             options["label"] = label
         rows, options["format"] = TableRows.of_frame(data), "csv"
     else:
-        data, options = _matrix(data), _without(options, _ROLES)
-        if dense and not scipy.sparse.issparse(data):
+        data, options = _matrix(data), _without(options, ("label",))
+        is_table = dense and not scipy.sparse.issparse(data)
+        for name in sorted(options.keys() & {"weight", "tag", *(() if is_table else _COLUMN_KINDS)}):
+            raise SettingsError(f"{name} is for the columns of a frame, and X is a matrix")
+        if is_table:
             *columns, label = (str(place + 1) for place in range(data.shape[1] + 1))
             rows = TableRows.of_matrix(data, columns)
             options |= {"format": "csv", "no_header": True} | ({} if targets.labels is None else {"label": label})
         else:
-            for name in options.keys() & {"drop", "categorical", "numeric", "text"}:
-                raise SettingsError(f"{name} is for the columns of a frame, and X is a matrix")
             rows, options["format"] = SparseRows.of_matrix(data), "libsvm"
     return Input([_with_targets(rows, data, targets)], options, Shape(data.shape[1], names), None if names else data)
 
@@ -81,7 +83,7 @@ def later_input(
     """For a model that has learned. A frame is matched with its columns by name, and a matrix by position."""
     if paths := _files(data, targets):
         return Input(paths, dict(options), shape)
-    data, options = as_frame(data), _without(options, (*_FILE_OPTIONS, *_ROLES))
+    data, options = as_frame(data), _without(options, (*FILE_OPTIONS, *_ROLES))
     rows: TableRows | SparseRows
     if frame_names(data) is not None and (
         shape.names or not (shape.width or schema.no_header) or _has_all(data, schema)

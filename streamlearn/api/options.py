@@ -1,11 +1,11 @@
 """From an estimator's parameters to a job's options. The command's own parser checks them, so both accept the same."""
 
-import importlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import click
 
+from streamlearn.cli.main import load_command
 from streamlearn.cli.options import given
 from streamlearn.errors import SettingsError
 from streamlearn.settings import flag
@@ -16,7 +16,7 @@ _NAME_LISTS = ("drop", "categorical", "numeric", "text", "bin", "classes", "cros
 
 
 def options_of(command_name: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
-    command: click.Command = getattr(importlib.import_module(f"streamlearn.cli.{command_name}"), command_name)
+    command = load_command(command_name)
     flags = {option.name for option in command.params if getattr(option, "is_flag", False)}
     arguments, lists = [], {}
     for name, value in parameters.items():

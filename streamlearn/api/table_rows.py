@@ -102,6 +102,8 @@ def frame_names(data: Any) -> list[str] | None:
 
 def _from_pandas(series: Any) -> pa.ChunkedArray:
     """What Arrow has no plain type for, such as numbers among words, becomes the text that a CSV would hold."""
+    if isinstance(series.dtype, np.dtype) and not series.dtype.isnative:
+        series = series.astype(series.dtype.newbyteorder())
     try:
         array = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError):

@@ -7,9 +7,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from joblib.externals.loky import get_reusable_executor
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -60,7 +61,7 @@ def test_the_examples_run(caplog):
     exec("".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)), names)
     assert names["search"].best_score_ > 0.9
     assert not [record for record in caplog.records if record.levelname == "WARNING"]
-    assert all(name in PAGE for name in sl.__all__ if name != "__version__")
+    assert all(name in PAGE for name in sl.__all__)
 
 
 def test_importing_is_light_and_a_missing_extra_is_named():
@@ -87,8 +88,35 @@ streamlearn.PCA
         ({"shuffle": "no"}, "True or False"),
         ({"loss": "squared"}, "GradientRegressor"),
         ({"categorical": ["a"]}, "X is a matrix"),
+        ({"weight": "w"}, "X is a matrix"),
     ],
 )
 def test_a_bad_parameter_is_named(parameters, message):
     with pytest.raises(sl.SettingsError, match=message):
         sl.GradientClassifier(**parameters).fit(np.eye(2), [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        (["a", None], "row 2: None is not text"),
+        (pd.Series([None, "a"], dtype="string"), "row 1: <NA> is not text"),
+        (pd.to_datetime(["2024-01-01", "2024-01-02"]), "convert them to text"),
+    ],
+)
+def test_labels_that_cannot_be_classes_are_named(y, message):
+    with pytest.raises(sl.DataError, match=message):
+        sl.GradientClassifier().fit(np.eye(2), y)
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [("Int64", "i"), ("boolean", "b")])
+def test_nullable_labels_keep_their_kind_and_columns_may_have_any_byte_order(dtype, kind):
+    X, y = pd.DataFrame({"x": np.array([3, 40] * 20, ">i4")}), pd.Series([0, 1] * 20).astype(dtype)
+    predicted = sl.GradientClassifier().fit(X, y).predict(pd.DataFrame({"x": [40, 3]}))
+    assert (predicted.dtype.kind, predicted.tolist()) == (kind, [1, 0])
+
+
+def test_the_page_has_every_public_name_of_an_estimator():
+    for estimator, _ in ESTIMATORS:
+        names = {name for name in dir(estimator) if not name.startswith("_")} - set(dir(BaseEstimator))
+        assert not [name for name in names if f"`{name}" not in PAGE and not name.endswith("_request")]
