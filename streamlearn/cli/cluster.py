@@ -6,18 +6,20 @@ from typing import Any
 
 import click
 
-from streamlearn.cli.options import Decorator, given, option, section
+from streamlearn.cli.options import Decorator, Integer, given, option, section
 
 _NO_CHECKPOINT = "a cluster takes a dead worker's rows up again by itself"
 _ALWAYS_REFUSED = dict.fromkeys(("--checkpoint", "--checkpoint-every", "--resume"), _NO_CHECKPOINT)
 
 
-def cluster_options(refused: dict[str, str] | None = None, workers: str = "all") -> Decorator[Any]:
+def cluster_options(
+    refused: dict[str, str] | None = None, workers: str = "Processes for 'local' (default one a core)."
+) -> Decorator[Any]:
     """`refused` gives the reason for each of the command's options that can't be used on a cluster."""
     add = section(
         "Cluster",
         option("--dask", metavar="ADDRESS", help="Run on this Dask scheduler's workers; 'local' starts some here."),
-        option("--workers", type=click.IntRange(1, 1024), metavar="N", help=f"How many to use (default {workers})."),
+        option("--workers", type=Integer(1, 1024), metavar="N", help=workers),
     )
 
     def decorate(command: Callable[..., None]) -> Any:

@@ -1,16 +1,14 @@
 """What `discriminant`, `knn`, `pca` and `tsne` share."""
 
-from streamlearn.cli.groups import MODEL_IN, MODEL_OUT, feature_options, input_options, table_options
-from streamlearn.cli.options import Function, option, section
+from typing import Any
 
-model_options = section(
-    "Models",
-    option(*MODEL_OUT, metavar="MODEL", help="Save the model here."),
-    option(*MODEL_IN, metavar="MODEL", help="Continue this model, with its settings."),
-)
+from streamlearn.cli.groups import feature_options, input_options, table_options
+from streamlearn.cli.options import Decorator, option
+
 NO_STANDARDIZE = option("--no-standardize", is_flag=True, help="Don't divide each column by its standard deviation.")
 
 
-def column_options(function: Function) -> Function:
-    """The options for features work, but few runs need them."""
-    return input_options(table_options()(feature_options(hidden=True)(function)))  # type: ignore[no-any-return]
+def column_options(*, learns: bool) -> Decorator[Any]:
+    """`learns` is for a command that learns the label. The options for features work, but few runs need them."""
+    tables = table_options() if learns else table_options(label="A column to keep out of the features, and to show.")
+    return lambda function: input_options(tables(feature_options(hidden=True)(function)))

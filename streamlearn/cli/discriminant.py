@@ -5,15 +5,15 @@ from typing import Any
 import click
 
 from streamlearn.cli.cluster import cluster_options
-from streamlearn.cli.dense import column_options, model_options
-from streamlearn.cli.groups import AS_JSON, QUIET
+from streamlearn.cli.dense import column_options
+from streamlearn.cli.groups import AS_JSON, QUIET, model_options
 from streamlearn.cli.keeping import checkpoint_options
 from streamlearn.cli.options import Command, Number, given, option, section
 from streamlearn.cli.stdout import claim_stdout, show_json
 
 
 @click.command(cls=Command)
-@model_options
+@model_options()
 @section(
     "Discriminant",
     option(
@@ -26,7 +26,7 @@ from streamlearn.cli.stdout import claim_stdout, show_json
     option("--gamma", type=Number(most=1), metavar="G", help="Below 1, shrinks the pooled covariance to a sphere."),
     option("--validate", multiple=True, metavar="INPUT", help="Choose alpha and gamma on these rows."),
 )
-@column_options
+@column_options(learns=True)
 @checkpoint_options
 @cluster_options()
 @section("Run", AS_JSON, QUIET)

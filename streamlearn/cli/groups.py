@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from streamlearn.cli.options import Decorator, Function, Number, option, section
+from streamlearn.cli.options import Declared, Decorator, Function, Integer, Number, option, section
 from streamlearn.features.terms import parse_letters
 
 
@@ -43,11 +43,11 @@ def _delimiter(context: click.Context, parameter: click.Parameter, text: str | N
     return text
 
 
-def table_options(*, hidden: bool = False) -> Decorator[Any]:
+def table_options(*, hidden: bool = False, label: str = "The column to predict.") -> Decorator[Any]:
     """With `hidden`, only those that can differ from the model's are listed."""
     return section(
         "Tables",
-        option("--label", metavar="COLUMN", help="The column to learn."),
+        option("--label", metavar="COLUMN", help=label),
         option("--positive", metavar="VALUE", help="The positive label, unless that is 1, true or yes."),
         option("--weight", metavar="COLUMN", help="The column of row weights."),
         option("--tag", metavar="COLUMN", hidden=False, help="An id to print with each prediction."),
@@ -73,8 +73,8 @@ def input_options(function: Function) -> Function:
             help="vw, libsvm, csv, tsv or parquet. By default the file's ending, else vw.",
         ),
         option("--encoding", metavar="NAME", help="Of text input (default utf-8)."),
-        option("--skip-bad", type=click.IntRange(0), metavar="N", help="Skip up to N bad rows instead of stopping."),
-        option("--threads", type=click.IntRange(1, 64), metavar="N", help="Parsing threads. Results don't change."),
+        option("--skip-bad", type=Integer(0), metavar="N", help="Skip up to N bad rows instead of stopping."),
+        option("--threads", type=Integer(1, 64), metavar="N", help="Parsing threads. Results don't change."),
     )
     add(function)
     return click.argument("inputs", nargs=-1, metavar="[INPUT]...")(function)
@@ -87,9 +87,9 @@ def feature_options(*, hidden: bool = False) -> Decorator[Any]:
             "-b",
             "--bits",
             aliases=("--bit-precision",),
-            type=click.IntRange(1, 32),
+            type=Integer(1, 32),
             metavar="B",
-            help="Hash into 2^B buckets (default 18; fm and ffm 20).",
+            help="Hash into 2^B buckets (default 18, or 20 with factors).",
         ),
         option("-q", "--quadratic", **_letters(2), help="Cross the namespaces that begin with A and B; ':' is any."),
         option("--cubic", **_letters(3), help="Cross three."),
@@ -102,14 +102,18 @@ def feature_options(*, hidden: bool = False) -> Decorator[Any]:
         option("--keep", **_letters(), help="Drop all the others."),
         option("--ignore-linear", **_letters(), help="Use these only in interactions."),
         option("--hash", type=click.Choice(["strings", "all"]), help="'all' hashes names that are digits too."),
-        option("--hash-seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="Seed of the hash (default 0)."),
+        option("--hash-seed", type=Integer(0, 2**32 - 1), metavar="N", help="Seed of the hash (default 0)."),
         option("--noconstant", is_flag=True, help="No intercept."),
         hidden=hidden,
     )
 
 
 def _batch_size(context: click.Context, parameter: click.Parameter, text: str | None) -> int | str | None:
-    return text if text in (None, "all") else click.IntRange(1, 2**50)(text, parameter, context)
+    return text if text in (None, "all") else Integer(1, 2**50)(text, parameter, context)
+
+
+def seed_option(purpose: str) -> Declared:
+    return option("--seed", aliases=("--random-seed",), type=Integer(0, 2**32 - 1), metavar="N", help=purpose)
 
 
 def learning_options(*, hidden: bool = False) -> Decorator[Any]:
@@ -125,7 +129,7 @@ def learning_options(*, hidden: bool = False) -> Decorator[Any]:
         option("--model", **choice("linear", "fm", "ffm")),
         option("--loss", aliases=("--loss-function",), **choice("logistic", "squared", "softmax")),
         option("--classes", **_names(), help="Softmax's classes. By default, those in the data."),
-        option("--factors", type=click.IntRange(1, 1024), metavar="K", help="For each feature (fm 8, ffm 4)."),
+        option("--factors", type=Integer(1, 1024), metavar="K", help="For each feature (fm 8, ffm 4)."),
         option("--factor-l2", type=Number(most=10), help="Penalty on the factors of a row's features."),
         option("--optimizer", **choice("adagrad", "sgd", "momentum", "ftrl")),
         option("--link", "vw_link", type=click.Choice(["logistic"]), hidden=True),
@@ -145,29 +149,31 @@ def learning_options(*, hidden: bool = False) -> Decorator[Any]:
         option("--momentum", type=Number(most=1, below=True), help="The share of velocity kept (default 0.9)."),
         option("--batch-size", callback=_batch_size, metavar="N|all", help="Rows for each step (default 1)."),
         option("--negative-rate", type=Number(positive=True, most=1), help="Learn from this share of negative rows."),
-        option(
-            "--seed",
-            aliases=("--random-seed",),
-            type=click.IntRange(0, 2**32 - 1),
-            metavar="N",
-            help="For factors, shuffling and sampling.",
-        ),
+        seed_option("For factors, shuffling and sampling."),
         hidden=hidden,
     )
 
 
 pass_options = section(
     "Passes",
-    option("--passes", type=click.IntRange(1), metavar="N", help="Go over the rows N times (default 1)."),
+    option("--passes", type=Integer(1), metavar="N", help="Go over the rows N times (default 1)."),
     option("--shuffle", is_flag=True, help="In a new random order each time."),
     option("--cache", aliases=("--cache-file",), metavar="FILE", help="Keep the hashed rows for later runs."),
     option("--validate", multiple=True, metavar="INPUT", help="Score these rows after each pass, and keep the best."),
-    option(
-        "--early-terminate", type=click.IntRange(1), metavar="N", help="Stop after N passes with no gain (default 5)."
-    ),
+    option("--early-terminate", type=Integer(1), metavar="N", help="Stop after N passes with no gain (default 5)."),
 )
 AS_JSON = option("--json", "as_json", is_flag=True, help="Print the summary as JSON on stdout.")
 MODEL_OUT = ("-f", "--final-regressor", "model_out")
 QUIET = option("--quiet", is_flag=True, expose_value=False, callback=_be_quiet, help="Only warnings and errors.")
 MODEL_IN = ("-i", "--initial-regressor", "model_in")
 PREDICTIONS_OUT = ("-p", "--predictions", "predictions_out")
+
+
+def model_options(*more: Declared) -> Decorator[Any]:
+    """For a command that learns."""
+    return section(
+        "Models",
+        option(*MODEL_OUT, metavar="MODEL", help="Save the model here."),
+        option(*MODEL_IN, metavar="MODEL", help="Continue this model, with its settings."),
+        *more,
+    )

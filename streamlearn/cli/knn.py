@@ -5,28 +5,24 @@ from typing import Any
 import click
 
 from streamlearn.cli.dense import NO_STANDARDIZE, column_options
-from streamlearn.cli.groups import AS_JSON, MODEL_IN, MODEL_OUT, QUIET
+from streamlearn.cli.groups import AS_JSON, QUIET, model_options
 from streamlearn.cli.keeping import checkpoint_options
-from streamlearn.cli.options import Command, given, option, section
+from streamlearn.cli.options import Command, Integer, given, option, section
 from streamlearn.cli.stdout import claim_stdout, show_json
 
 
 @click.command(cls=Command)
-@section(
-    "Models",
-    option(*MODEL_OUT, metavar="MODEL", help="Save the model here."),
-    option(*MODEL_IN, metavar="MODEL", help="Add rows to this model, with its settings."),
-)
+@model_options()
 @section(
     "Neighbors",
-    option("--neighbors", type=click.IntRange(1), metavar="K", help="How many rows vote (default 5)."),
+    option("--neighbors", type=Integer(1), metavar="K", help="How many rows vote (default 5)."),
     option("--distance", type=click.Choice(["l1", "l2"]), help="Manhattan or Euclidean (default l2)."),
     NO_STANDARDIZE,
     option("--regression", is_flag=True, help="The label is a number: predict the neighbors' mean."),
     option("--approximate", is_flag=True, help="Search a graph, which is slow to build and quick to ask."),
     option("--validate", multiple=True, metavar="INPUT", help="Choose K, from 1 to 50, on these rows."),
 )
-@column_options
+@column_options(learns=True)
 @checkpoint_options
 @section("Run", AS_JSON, QUIET)
 def knn(

@@ -81,9 +81,12 @@ def dispatch(arguments: list[str]) -> int:
             cli.invoke(context)
     except click.exceptions.Exit as finished:
         return finished.exit_code
-    except click.ClickException as error:
+    except click.exceptions.NoArgsIsHelpError as error:
         error.show()
-        return error.exit_code
+        return 2
+    except click.UsageError as error:
+        _log.error(error.format_message() + (f"\nSee '{error.ctx.command_path} --help'." if error.ctx else ""))
+        return 2
     except StreamlearnError as error:
         _log.error(error)
         return 2 if isinstance(error, SettingsError) else 1

@@ -1,10 +1,13 @@
 """`streamlearn model`"""
 
+import logging
+
 import click
 
 from streamlearn.cli.groups import MODEL_OUT, QUIET
-from streamlearn.cli.options import Command, option, section
+from streamlearn.cli.options import Command, Integer, option, section
 from streamlearn.cli.stdout import claim_stdout, show, show_json
+from streamlearn.errors import ModelError
 
 _MODEL = click.argument("path", metavar="MODEL")
 _MODELS = click.argument("paths", metavar="MODEL...", nargs=-1, required=True)
@@ -48,7 +51,7 @@ def info(path: str, as_json: bool) -> None:
 @_MODEL
 @section(
     "Output",
-    option("-n", "--count", type=click.IntRange(1), default=20, metavar="N", help="How many (default 20)."),
+    option("-n", "--count", type=Integer(1), default=20, metavar="N", help="How many (default 20)."),
     _COLUMN,
     _AS_JSON,
 )
@@ -99,9 +102,6 @@ def verify(paths: tuple[str, ...]) -> None:
     \b
       streamlearn model verify new.model && mv new.model live.model
     """
-    import logging
-
-    from streamlearn.errors import ModelError
     from streamlearn.jobs.info import verify
 
     log, failed = logging.getLogger(__name__), False

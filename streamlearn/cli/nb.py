@@ -5,19 +5,21 @@ from typing import Any
 import click
 
 from streamlearn.cli.cluster import cluster_options
-from streamlearn.cli.groups import AS_JSON, MODEL_IN, MODEL_OUT, QUIET, feature_options, input_options, table_options
+from streamlearn.cli.groups import (
+    AS_JSON,
+    QUIET,
+    feature_options,
+    input_options,
+    model_options,
+    table_options,
+)
 from streamlearn.cli.keeping import NAMES, checkpoint_options
 from streamlearn.cli.options import Command, Number, given, option, section
 from streamlearn.cli.stdout import claim_stdout, show_json
 
 
 @click.command(cls=Command)
-@section(
-    "Models",
-    option(*MODEL_OUT, metavar="MODEL", help="Save the model here."),
-    option(*MODEL_IN, metavar="MODEL", help="Continue this model, with its settings."),
-    NAMES,
-)
+@model_options(NAMES)
 @section(
     "Naive Bayes",
     option(

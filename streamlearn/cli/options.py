@@ -11,6 +11,7 @@ from streamlearn.cli.vw_options import counterpart
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Decorator = Callable[[Function], Function]
+Declared = tuple[tuple[str, ...], dict[str, Any]]
 
 
 class _Option(click.Option):
@@ -23,6 +24,11 @@ class _Option(click.Option):
         self.opts = list(
             dict.fromkeys(spelled + ["--" + name[2:].replace("-", "_") for name in spelled if name[1] == "-"])
         )
+
+    @property
+    def suggested(self) -> list[str]:
+        """The names to offer for a misspelt option."""
+        return [] if self.hidden else [name for name in self._listed if name.startswith("--")]
 
     def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
         accepted, self.opts = self.opts, self._listed
@@ -46,7 +52,8 @@ class Command(click.Command):
         except click.NoSuchOption as error:
             if instead := counterpart(error.option_name):
                 raise click.UsageError(f"in place of VW's {error.option_name}, use {instead}.", ctx) from None
-            raise
+            listed = [name for each in self.params if isinstance(each, _Option) for name in each.suggested]
+            raise click.NoSuchOption(error.option_name, possibilities=listed, ctx=ctx) from None
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
@@ -56,6 +63,12 @@ class Command(click.Command):
         for title, records in sections.items():
             with formatter.section(title):
                 formatter.write_dl(records)
+
+
+class Integer(click.IntRange):
+    """Click's own calls a bad value "not a valid integer range"."""
+
+    name = "integer"
 
 
 class Number(click.FloatRange):
@@ -73,7 +86,7 @@ class Number(click.FloatRange):
         return number
 
 
-def section(title: str, *options: tuple[tuple[str, ...], dict[str, Any]], hidden: bool = False) -> Decorator[Any]:
+def section(title: str, *options: Declared, hidden: bool = False) -> Decorator[Any]:
     """A decorator that adds options made by `option`."""
 
     def decorate(function: Function) -> Function:
@@ -84,7 +97,7 @@ def section(title: str, *options: tuple[tuple[str, ...], dict[str, Any]], hidden
     return decorate
 
 
-def option(*names: str, **attributes: Any) -> tuple[tuple[str, ...], dict[str, Any]]:
+def option(*names: str, **attributes: Any) -> Declared:
     return names, attributes
 
 

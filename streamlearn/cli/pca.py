@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 from streamlearn.cli.cluster import cluster_options
-from streamlearn.cli.dense import NO_STANDARDIZE, column_options, model_options
-from streamlearn.cli.groups import AS_JSON, QUIET
+from streamlearn.cli.dense import NO_STANDARDIZE, column_options
+from streamlearn.cli.groups import AS_JSON, QUIET, model_options, seed_option
 from streamlearn.cli.keeping import checkpoint_options
 from streamlearn.cli.options import Command, given, option, section
-from streamlearn.cli.stdout import claim_stdout, show_json
+from streamlearn.cli.stdout import claim_stdout, show, show_json
 
 
 def _components(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
@@ -26,15 +26,15 @@ def _components(context: click.Context, parameter: click.Parameter, text: str | 
 
 
 @click.command(cls=Command)
-@model_options
+@model_options()
 @section(
     "Components",
     option("--components", callback=_components, metavar="K", help="A count (default 2), or a share such as 0.95."),
     NO_STANDARDIZE,
-    option("--plot", metavar="FILE", help="Draw the scree and two components, coloured by label: png, svg or pdf."),
-    option("--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="For wide rows and the plot's sample."),
+    option("--plot", metavar="FILE", help="Draw the scree and two components, by label: .png, .svg or .pdf."),
+    seed_option("For wide rows and the plot's sample."),
 )
-@column_options
+@column_options(learns=False)
 @checkpoint_options
 @cluster_options({"--plot": "its sample is drawn by one process; plot a part of the rows"})
 @section("Run", AS_JSON, QUIET)
@@ -60,5 +60,7 @@ def pca(
     figures, table = pca(data + inputs, given(options), model_in, model_out)
     if as_json:
         show_json(figures)
+    elif is_piped:
+        click.echo(table, err=True)
     else:
-        click.echo(table, err=is_piped)
+        show(table + "\n")

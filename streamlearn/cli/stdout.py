@@ -1,16 +1,15 @@
 """A command's result on stdout, which only one of its outputs can have."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 import click
 
-from streamlearn.storage.atomic import STDOUT_NAMES, open_output
-
 
 def claim_stdout(as_json: bool, **outputs: str | None) -> bool:
     """Whether one of the outputs, given by its option's letter, is stdout."""
+    from streamlearn.storage.atomic import STDOUT_NAMES
+
     claims = [f"-{letter}" for letter, path in outputs.items() if path in STDOUT_NAMES]
     if len(claims) + as_json > 1:
         raise click.UsageError(f"only one of {' and '.join(['--json'] * as_json + claims)} can use stdout.")
@@ -18,9 +17,13 @@ def claim_stdout(as_json: bool, **outputs: str | None) -> bool:
 
 
 def show(text: str) -> None:
+    from streamlearn.storage.atomic import open_output
+
     with open_output("-") as sink:
         sink.write(text.encode(errors="backslashreplace"))
 
 
 def show_json(figures: Mapping[str, Any]) -> None:
+    import json
+
     show(json.dumps(figures, allow_nan=False) + "\n")

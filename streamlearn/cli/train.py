@@ -7,13 +7,12 @@ import click
 from streamlearn.cli.cluster import cluster_options
 from streamlearn.cli.groups import (
     AS_JSON,
-    MODEL_IN,
-    MODEL_OUT,
     PREDICTIONS_OUT,
     QUIET,
     feature_options,
     input_options,
     learning_options,
+    model_options,
     pass_options,
     table_options,
 )
@@ -32,10 +31,7 @@ _NOT_ON_A_CLUSTER = {
 
 
 @click.command(cls=Command)
-@section(
-    "Models",
-    option(*MODEL_OUT, metavar="MODEL", help="Save the model here."),
-    option(*MODEL_IN, metavar="MODEL", help="Continue this model, with its settings."),
+@model_options(
     option(*PREDICTIONS_OUT, metavar="FILE", help="Write each row's prediction from before it is learned."),
     option("--plot", metavar="FILE", help="Draw the learning curve: .png, .svg or .pdf."),
     NAMES,
@@ -46,7 +42,9 @@ _NOT_ON_A_CLUSTER = {
 @learning_options()
 @pass_options
 @checkpoint_options
-@cluster_options(_NOT_ON_A_CLUSTER, workers="4")
+@cluster_options(
+    _NOT_ON_A_CLUSTER, workers="Copies of the model that learn at once (default 4), and processes for 'local'."
+)
 @section("Run", AS_JSON, QUIET)
 def train(
     inputs: tuple[str, ...],

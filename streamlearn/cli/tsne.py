@@ -6,28 +6,28 @@ from typing import Any
 import click
 
 from streamlearn.cli.dense import NO_STANDARDIZE, column_options
-from streamlearn.cli.groups import AS_JSON, PREDICTIONS_OUT, QUIET
-from streamlearn.cli.options import Command, Number, given, option, section
+from streamlearn.cli.groups import AS_JSON, PREDICTIONS_OUT, QUIET, seed_option
+from streamlearn.cli.options import Command, Integer, Number, given, option, section
 from streamlearn.cli.stdout import claim_stdout, show_json
 
 
 @click.command(cls=Command)
 @section(
     "Output",
-    option(*PREDICTIONS_OUT, metavar="FILE", help="Write the coordinates here; .csv or .parquet gives a table."),
-    option("--plot", metavar="FILE", help="Draw the map, coloured by label: png, svg or pdf."),
+    option(*PREDICTIONS_OUT, metavar="FILE", help="Write the coordinates here; .csv, .tsv or .parquet gives a table."),
+    option("--plot", metavar="FILE", help="Draw the map, by label: .png, .svg or .pdf."),
 )
 @section(
     "Map",
-    option("--sample", type=click.IntRange(1, 2**40), metavar="N", help="Fit at most N rows (default 10000)."),
+    option("--sample", type=Integer(1, 2**40), metavar="N", help="Fit at most N rows (default 10000)."),
     option("--place-rest", is_flag=True, help="Place the other rows in the map too."),
-    option("--perplexity", type=Number(), metavar="P", help="Neighbours that count (default 30)."),
-    option("--iterations", type=click.IntRange(1), metavar="N", help="Steps in all (default 750)."),
+    option("--perplexity", type=Number(), metavar="P", help="Neighbors that count (default 30)."),
+    option("--iterations", type=Integer(1), metavar="N", help="Steps in all (default 750)."),
     option("-l", "--learning-rate", type=Number(positive=True), help="By default it follows the number of rows."),
-    option("--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="For the sample and the start."),
+    seed_option("For the sample and the start."),
     NO_STANDARDIZE,
 )
-@column_options
+@column_options(learns=False)
 @section("Run", AS_JSON, QUIET)
 def tsne(
     inputs: tuple[str, ...], data: tuple[str, ...], predictions_out: str | None, as_json: bool, **options: Any

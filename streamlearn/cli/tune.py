@@ -56,7 +56,7 @@ def _grid(context: click.Context, tries: tuple[str, ...]) -> dict[str, dict[str,
         multiple=True,
         required=True,
         metavar="OPTION=V1,V2",
-        help="Values to try; 'none' is the default.",
+        help="Values to try; 'none' leaves the option out.",
     ),
     NAMES,
 )

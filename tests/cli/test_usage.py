@@ -31,7 +31,7 @@ def imports_of(*arguments):
 
 
 def test_help_imports_nothing_heavy():
-    assert {"click", "numpy", "numba", "pyarrow"} & imports_of("train", "--help") == {"click"}
+    assert {"click", "numpy", "numba", "pyarrow", "json"} & imports_of("train", "--help") == {"click"}
 
 
 def test_a_run_with_cached_kernels_does_not_import_numba(cli):
@@ -54,7 +54,12 @@ def test_a_run_with_cached_kernels_does_not_import_numba(cli):
     ],
 )
 def test_bad_usage_exits_with_2(cli, options):
-    assert "rror: " in cli("train", write("rows.vw", "1 |a x"), *options.split(), code=2).err
+    assert re.fullmatch(r"error: .*\n(.*\n)?", cli("train", write("rows.vw", "1 |a x"), *options.split(), code=2).err)
+
+
+def test_only_listed_spellings_are_suggested(cli):
+    assert "Did you mean '--skip-bad'?" in cli("predict", "--skipbad", 1, code=2).err
+    assert "--testonly" not in cli("predict", "--json", code=2).err
 
 
 def test_vw_spellings(cli):
