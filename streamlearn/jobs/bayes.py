@@ -21,7 +21,7 @@ def train_bayes(
     setup = Setup(inputs, options, model_in)
     job = OnePass(NaiveBayes, setup, class_labels(setup.schema), model_out)
     job.learn()
-    check_classes(job.model.classes, setup, job.stream.name)
+    check_classes(job.model.classes, setup.schema, job.stream.name, is_whole=not options.get("partial"))
     for doubt in job.model.doubts():
         _log.warning(doubt)
     return job.finish()

@@ -5,7 +5,6 @@ import re
 
 from streamlearn.errors import quote
 from streamlearn.features.schema import Schema
-from streamlearn.jobs.setup import Setup
 from streamlearn.models.classes import TRUTH, SeenClasses
 from streamlearn.readers.labels import Labels
 
@@ -17,9 +16,8 @@ def class_labels(schema: Schema) -> Labels:
     return Labels.CLASS if schema.positive is None else Labels.BINARY
 
 
-def check_classes(classes: SeenClasses, setup: Setup, input_name: str) -> None:
+def check_classes(classes: SeenClasses, schema: Schema, input_name: str, *, is_whole: bool = True) -> None:
     """Warn of labels that can't be what was meant. A batch of `partial_fit` may well lack a class."""
-    schema, is_whole = setup.schema, not setup.options.get("partial")
     if is_whole and schema.positive is not None and classes.positive is None:
         _log.warning(f"no label in {input_name} is {quote(schema.positive)}, which --positive names")
     elif is_whole and len(classes.names) == 1:

@@ -36,7 +36,7 @@ def discriminant(
     if best is not None:
         remarks.append(f"validation accuracy {1 - best.error:.2%}, log loss {best.log_loss:.6f}")
         figures |= {"validation_accuracy": 1 - best.error, "validation_log_loss": best.log_loss}
-    check_classes(model.classes, setup, job.stream.name)
+    check_classes(model.classes, setup.schema, job.stream.name, is_whole=not options.get("partial"))
     _advise(
         model, sum(kind in (Kind.CATEGORICAL, Kind.BIN) for kind in setup.schema.kinds(setup.features.bin).values())
     )

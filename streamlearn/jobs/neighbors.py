@@ -32,7 +32,7 @@ def train_neighbors(
     model, remarks = job.model, []
     figures: dict[str, Any] = {}
     if model.classes:
-        check_classes(model.classes, setup, job.stream.name)
+        check_classes(model.classes, setup.schema, job.stream.name, is_whole=not options.get("partial"))
     if options.get("validate"):
         error = _validate(job, options.get("neighbors"))
         shown = f"RMSE {error:.6f}" if settings.regression else f"accuracy {1 - error:.2%}"
