@@ -127,9 +127,12 @@ def connect(options: Mapping[str, Any]) -> Iterator[Cluster]:
 @contextlib.contextmanager
 def local_cluster(workers: int | None) -> Iterator[Any]:
     """Worker processes, by default one a core, that only this machine can reach."""
+    import dask.config
     from distributed import LocalCluster
 
     with (
+        # Dask's profiler calls `sys._current_frames`, which can deadlock Python 3.11 while a thread starts or ends.
+        dask.config.set({"distributed.worker.profile.enabled": False}),
         tempfile.TemporaryDirectory(prefix="streamlearn-", ignore_cleanup_errors=True) as folder,
         LocalCluster(
             n_workers=workers,

@@ -19,7 +19,7 @@ from streamlearn.storage.models import load_model
 from tests.support import ROOT, click_lines, write
 
 dask = pytest.importorskip("dask")
-pytest.importorskip("distributed")
+distributed = pytest.importorskip("distributed")
 SHAPES = ROOT / "data_samples" / "shapes.csv"
 LINES = click_lines(3000)
 
@@ -216,6 +216,11 @@ def test_a_file_that_workers_see_differently_is_refused(cli, on, monkeypatch):
 def test_refusals(cli, arguments, cause):
     write("a.vw", LINES[:3])
     assert cause in cli(*arguments.split(), code=2).err
+
+
+def test_local_workers_run_no_profiler(cluster):
+    with distributed.Client(cluster, set_as_default=False) as client:
+        assert list(client.run(dask.config.get, "distributed.worker.profile.enabled").values()) == [False, False]
 
 
 def test_no_scheduler(cli):
