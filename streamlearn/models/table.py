@@ -7,7 +7,7 @@ import numpy as np
 
 from streamlearn.models.memory import zeroed_floats
 from streamlearn.native.kernel import inline, kernel
-from streamlearn.native.primitives import Array, Scalar
+from streamlearn.native.primitives import Array, Scalar, Vector, trailing_zeros, widen
 
 
 class Table(NamedTuple):
@@ -36,13 +36,9 @@ class Table(NamedTuple):
         return (hashed & self.mask) * self.stride
 
     @inline
-    def eight_buckets(self, hashes: Array, at: Scalar, salt: Scalar) -> tuple[Scalar, ...]:
-        return self.four_buckets(hashes, at, salt) + self.four_buckets(hashes, at + 4, salt)
-
-    @inline
-    def four_buckets(self, hashes: Array, at: Scalar, salt: Scalar) -> tuple[Scalar, ...]:
-        first, second = self.bucket(hashes[at] + salt), self.bucket(hashes[at + 1] + salt)
-        return first, second, self.bucket(hashes[at + 2] + salt), self.bucket(hashes[at + 3] + salt)
+    def buckets(self, hashes: Vector) -> Vector:
+        """The same for a vector of hashes."""
+        return widen(hashes & self.mask) << trailing_zeros(self.stride)
 
     def arrays(self) -> dict[str, Array]:
         """The used buckets, by rising index."""

@@ -21,6 +21,7 @@ from streamlearn.native.primitives import (
     count_ones,
     every_fourth,
     float_bits,
+    has_repeats,
     lane_numbers,
     load_lanes,
     load_like,
@@ -29,13 +30,13 @@ from streamlearn.native.primitives import (
     maximum,
     minimum,
     prefetch,
-    repeats_earlier,
     sqrt,
     store,
     store_lanes,
     total,
     trailing_zeros,
     where,
+    widen,
     wrap32,
 )
 
@@ -250,20 +251,25 @@ def _store_lanes(span: Any, starts_type: Any, kind: Any) -> Definition:
 @_defines(lane_numbers)
 def _lane_numbers(lanes: Any) -> Definition:
     count = lanes.literal_value
-    return Vector(types.int32, count), lambda code, _: ir.VectorType(_INT, count)(list(range(count)))
+    return Vector(types.uint32, count), lambda code, _: ir.VectorType(_INT, count)(list(range(count)))
 
 
-@_defines(repeats_earlier)
-def _repeats_earlier(kind: Any) -> Definition:
+@_defines(has_repeats)
+def _has_repeats(kind: Any) -> Definition:
     def emit(code: Code, vector: Any) -> Any:
-        lanes = range(kind.lanes)
         found = ir.VectorType(ir.IntType(1), kind.lanes)(None)
-        for distance in lanes[1:]:
-            earlier = code.shuffle(vector, [max(lane - distance, 0) for lane in lanes])
-            found = code.builder.or_(found, code.compare("==", kind, vector, earlier))
-        return code.builder.and_(found, found.type([int(lane > 0) for lane in lanes]))
+        for distance in range(1, kind.lanes // 2 + 1):
+            rotated = code.shuffle(vector, [(lane + distance) % kind.lanes for lane in range(kind.lanes)])
+            found = code.builder.or_(found, code.compare("==", kind, vector, rotated))
+        return cgutils.is_true(code.builder, code.builder.bitcast(found, ir.IntType(kind.lanes)))
 
-    return Vector(types.boolean, kind.lanes), emit
+    return types.boolean, emit
+
+
+@_defines(widen)
+def _widen(kind: Any) -> Definition:
+    wide = ir.VectorType(_WORD, kind.lanes)
+    return Vector(types.int64, kind.lanes), lambda code, vector: code.builder.zext(vector, wide)
 
 
 @_defines(every_fourth)

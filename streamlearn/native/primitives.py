@@ -55,12 +55,17 @@ def store_lanes(array: Array, starts: tuple[Scalar, ...], slots: tuple[Vector, .
 
 
 def lane_numbers(lanes: int) -> Vector:
-    """0, 1, 2, ... as int32. `lanes` is a constant."""
+    """0, 1, 2, ... as uint32. `lanes` is a constant."""
     raise KernelOnlyError
 
 
-def repeats_earlier(vector: Vector) -> Vector:
-    """Whether each lane equals one before it."""
+def has_repeats(vector: Vector) -> Scalar:
+    """Whether any two lanes are equal."""
+    raise KernelOnlyError
+
+
+def widen(vector: Vector) -> Vector:
+    """Unsigned lanes as int64."""
     raise KernelOnlyError
 
 
