@@ -109,3 +109,17 @@ def test_many_passes_reach_scikit_learns_solution(cli, data):
     np.testing.assert_allclose(
         cli("predict", path, "-i", "model").numbers, solved.predict_proba(scaled)[:, 1], atol=0.01
     )
+
+
+@pytest.mark.parametrize("buckets", [4, 64, 4096])
+def test_features_that_share_a_bucket_step_one_after_another(cli, buckets):
+    rng = np.random.default_rng(0)
+    rows = [(row % 3 == 0, rng.integers(buckets, size=size)) for row, size in enumerate([*range(40), 700, 1, 900, 9])]
+    weights, squares, expected = np.zeros(buckets), np.zeros(buckets), []
+    for label, features in rows:
+        expected.append(expit(weights[features].sum()))
+        for feature in features:
+            squares[feature] += (expected[-1] - label) ** 2
+            weights[feature] -= 0.002 * (expected[-1] - label) / np.sqrt(squares[feature] + 1)
+    path = write("rows.vw", [f"{int(label)} | {' '.join(map(str, features))}\n" for label, features in rows])
+    assert cli("train", path, "--noconstant", "-l", 0.002, "-p", "-").numbers == pytest.approx(expected, abs=2e-6)

@@ -65,12 +65,12 @@ class Linear(NamedTuple):
         for at in range(0, size, _LANES):
             prefetch(batch.hashes, first + at + _BATCH_AHEAD)
             prefetch(batch.values, first + at + _BATCH_AHEAD)
-            fetched = _fetch_four(self, fetched)
-            if fetched < at + _AHEAD + _LANES:
-                fetched = _fetch_four(self, fetched)
             buckets = load_lanes(self.table.floats, _eight(self.starts, at), blank)
             scaled = scale_value(load_vector(batch.values, first + at, _LANES), buckets[0])
             store(self.scaled, at, scaled)
+            fetched = _fetch_four(self, fetched)
+            if fetched < at + _AHEAD + _LANES:
+                fetched = _fetch_four(self, fetched)
             terms = scaled * self.optimizer.catch_up(buckets[1:], clock)[0]
             sums += where(lane_numbers(_LANES) < size - at, terms, 0)
         return total(sums)
@@ -82,7 +82,6 @@ class Linear(NamedTuple):
         at, lanes, zero = 0, lane_numbers(_LANES), broadcast(np.float32(0), _LANES)
         blank = (zero,) + self.optimizer.blank(zero)  # noqa: RUF005
         while at < size:
-            _fetch_four(self, size + _AHEAD + _lead(at))
             taken, count = lanes < size - at, _LANES
             if has_repeats(where(taken, load_vector(batch.hashes, first + at, _LANES) & self.table.mask, -1 - lanes)):
                 # A feature that shares a bucket with an earlier one must wait for that one's step.
@@ -90,6 +89,7 @@ class Linear(NamedTuple):
                 taken = lanes < count
             starts = _eight(self.starts, at)
             buckets = load_lanes(self.table.floats, starts, blank)
+            _fetch_four(self, size + _AHEAD + _lead(at))
             scale = next_scale(buckets[0], load_vector(batch.values, first + at, _LANES))
             slope = load_vector(self.scaled, at, _LANES) * gradient
             cell = self.optimizer.step(self.optimizer.catch_up(buckets[1:], clock), slope, clock)
