@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.native.kernel import inline, kernel
+from streamlearn.native.primitives import prefetch
 
 MAX_ROW_FEATURES = 2**22
 # Kernels read and write whole vectors, so the arrays of features extend this many items past their content.
@@ -126,3 +127,12 @@ def skip_row(batch: Batch, row: int) -> None:
     """Make a parser's latest row a skipped one."""
     batch.labels[row], batch.importances[row], batch.initials[row] = math.nan, 0.0, math.nan
     batch.offsets[row + 1], batch.tag_offsets[row + 1] = batch.offsets[row], batch.tag_offsets[row]
+
+
+@inline
+def expect_features(batch: Batch, count: int) -> None:
+    """Prefetch the room that a parser will fill a few rows after its first `count` features."""
+    for ahead in range(256, 320, 16):
+        prefetch(batch.hashes, count + ahead)
+        prefetch(batch.values, count + ahead)
+        prefetch(batch.namespaces, count + ahead)

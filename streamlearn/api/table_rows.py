@@ -12,7 +12,8 @@ from streamlearn.api.targets import Targets
 from streamlearn.features.schema import column_name
 from streamlearn.readers.piece import Piece, Request, Tasks, Workspace
 from streamlearn.readers.sources import InMemory
-from streamlearn.readers.tables.arrow import ArrowRows, is_list
+from streamlearn.readers.tables.arrow import ArrowRows
+from streamlearn.readers.tables.arrow_types import is_list
 from streamlearn.readers.tables.columns import match_columns
 
 # Each column of a block costs some Python, so the blocks of a wide table need enough rows to pay for it.

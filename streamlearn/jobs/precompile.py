@@ -17,6 +17,7 @@ from streamlearn.jobs.neighbors import train_neighbors
 from streamlearn.jobs.predict import predict
 from streamlearn.jobs.train import train
 from streamlearn.native.cache import cache_folder
+from streamlearn.readers.tables.arrow import LEAST_LOOKUP_ROWS
 from streamlearn.storage.models import load_model
 
 _log = logging.getLogger(__name__)
@@ -25,7 +26,10 @@ _log = logging.getLogger(__name__)
 def _write_tables(folder: Path) -> list[str]:
     (folder / "rows.svm").write_text("1 1:1\n0 2:1\n")
     (folder / "rows.csv").write_text('y,x\n1,"a"\n0,\n')
-    pa.parquet.write_table(pa.table({"y": [1, 0], "x": ["a", None]}), folder / "rows.parquet")
+    text = pa.array(["a", None] * LEAST_LOOKUP_ROWS)
+    numbers = [1, 0] * LEAST_LOOKUP_ROWS
+    table = pa.table({"y": numbers, "x": text, "category": text.dictionary_encode(), "count": numbers})
+    pa.parquet.write_table(table, folder / "rows.parquet")
     return [str(folder / f"rows.{ending}") for ending in ("svm", "csv", "parquet")]
 
 

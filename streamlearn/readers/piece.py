@@ -100,6 +100,7 @@ class Request:
         rules = (
             LabelRule.of(self.labels, self.schema.positive, self.schema.decimal) for _ in range(self.blocks_in_flight)
         )
+        self.lookups: dict[tuple[str, int], tuple[Any, Array | None]] = {}  # what `tables.arrow` has hashed ahead
         self._ring = itertools.cycle(map(Workspace, rules))
 
     def workspace(self) -> Workspace:

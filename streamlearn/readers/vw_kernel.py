@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamlearn.batch import MAX_ROW_FEATURES, Batch, skip_row
+from streamlearn.batch import MAX_ROW_FEATURES, Batch, expect_features, skip_row
 from streamlearn.features.murmur import FINISHED, QUEUE_LENGTH, HashQueue, drain, enqueue, murmur
 from streamlearn.features.tokens import CONSTANT_HASH, CONSTANT_NAMESPACE, DEFAULT_LETTER, hash_name, pack_namespace
 from streamlearn.native.kernel import inline, kernel
@@ -279,6 +279,7 @@ def parse_lines(text: Array, size: int, options: Options, batch: Batch, scratch:
             mark, window_end = 0, _window_end(text, at, size)
             scratch.has_controls[0] = _find_marks(text, at, window_end, marks)
         line += 1
+        expect_features(batch, count)
         if load_word(text, at) & 0xFFFFFF == BOM:
             at += 3
         while text[marks[mark]] != _BAR and text[marks[mark]] != _LF and text[marks[mark]] != 0:

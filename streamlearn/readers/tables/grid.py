@@ -13,7 +13,7 @@ from streamlearn.readers.labels import explain_label
 from streamlearn.readers.piece import Piece, Request, Workspace
 from streamlearn.readers.tables import grid_kernel
 from streamlearn.readers.tables.columns import Columns
-from streamlearn.readers.tables.grid_kernel import FLOATS, LISTS, SPANS, WORD_BYTES, Grid, Work, hash_grid
+from streamlearn.readers.tables.grid_kernel import FLOATS, LISTS, SPANS, WORD_BYTES, Grid, Work, hash_grid, plain_steps
 from streamlearn.readers.tables.number_kernel import fill_numbers
 
 _CAUSES = {
@@ -44,7 +44,8 @@ class GridPiece(Piece):
         markers, payloads = (np.empty(features + 2 if self._request.named else 0, np.int64) for _ in range(2))
         word = space.array("word", WORD_BYTES, np.uint8)
         self._grid = grid
-        self._work = Work(space.queue, space.label_rule, word, self.faults, self._fault_cells, markers, payloads)
+        steps = plain_steps(grid, self._columns.plan)
+        self._work = Work(space.queue, space.label_rule, word, self.faults, self._fault_cells, markers, payloads, steps)
         numbers = self._columns.numbers
         batch = space.batch(self._most_rows, features, text_bytes, self)
         batch = batch._replace(numbers=space.matrix(rows, len(numbers)))

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamlearn.batch import MAX_ROW_FEATURES, Batch, skip_row
+from streamlearn.batch import MAX_ROW_FEATURES, Batch, expect_features, skip_row
 from streamlearn.features.bins import BIN, bin_of
 from streamlearn.features.murmur import FINISHED, QUEUE_LENGTH, HashQueue, drain, enqueue, enqueue_pair
 from streamlearn.features.schema import Kind
 from streamlearn.features.tokens import CONSTANT_HASH, CONSTANT_NAMESPACE
 from streamlearn.native.kernel import inline, kernel
-from streamlearn.native.primitives import Array, Scalar, broadcast, float_bits, prefetch, store
+from streamlearn.native.primitives import Array, Scalar, broadcast, float_bits, prefetch, store, wrap32
 from streamlearn.readers.labels import LabelRule, read_label
 from streamlearn.readers.numbers import FLOAT32_MAX, read_number
 from streamlearn.readers.tables.cells import (
@@ -33,7 +33,8 @@ from streamlearn.readers.words import lower_word, means_missing
 
 # How a column's cells are stored: a span of the text, an integer, a float's bits, or seconds since 1970.
 # A list's cell is a span of further cells. A span is its start plus its end times 2^32.
-SPANS, INTEGERS, FLOATS, SECONDS, LISTS = 0, 1, 2, 3, 4
+# A HASHED cell is the hashes of up to two features, padded with zeros.
+SPANS, INTEGERS, FLOATS, SECONDS, HASHED, LISTS = range(6)
 NULL = -(2**63)
 # What is hashed beside a number. Text is hashed alone, and has a marker only so that it can be named.
 EXACT, HOUR, WEEKDAY, TRUTH, DECIMAL, INSTANT, VALUE, CATEGORY, WORD = range(BIN + 1, BIN + 10)
@@ -41,6 +42,7 @@ RAGGED, STRAY_QUOTE, BAD_LABEL, BAD_WEIGHT, NOT_A_NUMBER, AMBIGUOUS_NUMBER, AMBI
     range(1, 10)
 )
 WORD_BYTES = 256
+_STEP = 5
 
 _AUTOMATIC, _CATEGORICAL, _NUMERIC, _BINNED, _WORDS, _MIXED = map(
     int, (Kind.AUTOMATIC, Kind.CATEGORICAL, Kind.NUMERIC, Kind.BIN, Kind.TEXT, Kind.NUMBER_OR_CATEGORY)
@@ -84,11 +86,18 @@ class Work(NamedTuple):
     fault_cells: Array  # for each bad row, the column and the cell at fault
     markers: Array  # for each feature when names are wanted, and otherwise empty
     payloads: Array
+    steps: Array  # from `plain_steps`
 
 
 @inline
 def _span(cell: Scalar) -> tuple[Scalar, Scalar]:
     return cell & 0xFFFFFFFF, cell >> 32
+
+
+@inline
+def hashes_in(cell: Scalar) -> Scalar:
+    """How many features a HASHED cell has."""
+    return 1 * (cell != 0) + (cell >> 32 != 0)
 
 
 @inline
@@ -195,38 +204,58 @@ def _add_cell(
     return 0, _add_pair(work, count, drained, np.int64(EXACT), whole) - (what != WHOLE)
 
 
+def plain_steps(grid: Grid, plan: Plan) -> Array:
+    """All that the fast path needs of each column, side by side. It stops at a storage of -1, as after the last."""
+    storage = np.where(plan.kinds <= _CATEGORICAL, grid.storage[plan.columns], -1)
+    steps = [storage, grid.column_starts[plan.columns], plan.kinds, plan.seeds, plan.namespaces]
+    return np.append(np.stack(steps, axis=1), [-1] * _STEP)
+
+
+@inline
+def _add_whole(whole: Scalar, step: Scalar, batch: Batch, work: Work, count: Scalar, drained: Scalar) -> Scalar:
+    store(batch.hashes, count, broadcast(wrap32(work.steps[step + 3]), 2))
+    if work.steps[step + 2] == _AUTOMATIC:
+        count = _add_pair(work, count, drained, np.int64(BIN), bin_of(np.float64(whole)))
+    return _add_pair(work, count, drained, np.int64(EXACT), whole)
+
+
 @inline
 def _add_plain_cells(
-    grid: Grid, plan: Plan, row: Scalar, feature: Scalar, batch: Batch, work: Work, count: Scalar, drained: Scalar
+    grid: Grid, row: Scalar, feature: Scalar, batch: Batch, work: Work, count: Scalar, drained: Scalar
 ) -> tuple[Scalar, Scalar]:
-    """The fast path, for a run of columns of ids and counts. Returns the next of `plan.columns`, and the new count."""
-    base = grid.row_starts[row]
-    while feature < len(plan.columns) and count - drained < QUEUE_LENGTH and plan.kinds[feature] <= _CATEGORICAL:
-        column, seed = plan.columns[feature], plan.seeds[feature]
-        at = base + grid.column_starts[column]
-        cell = whole = grid.cells[at]
+    """The fast path, for a run of columns of ids and counts. Returns the next of `Plan.columns`, and the new count."""
+    base, steps, step = grid.row_starts[row], work.steps, feature * _STEP
+    while count - drained < QUEUE_LENGTH and steps[step] >= 0:
+        storage, at = steps[step], base + steps[step + 1]
+        cell = grid.cells[at]
         prefetch(grid.cells, at + 16)
-        start, end = _span(cell)
-        if grid.storage[column] == SPANS:
+        store(batch.values, count, broadcast(np.float32(1), 2))
+        store(batch.namespaces, count, broadcast(wrap32(steps[step + 4]), 2))
+        if storage == HASHED:
+            store(batch.hashes, count, cell)
+            store(work.queue.lengths, count - drained, broadcast(np.uint32(FINISHED), 2))
+            step, count = step + _STEP, count + hashes_in(cell)
+            continue
+        if storage == SPANS:
+            start, end = _span(cell)
             prefetch(grid.text, start + 128)
             what, whole = plain_meaning(grid.text, start, end)
+            if what == UNCLEAR:
+                break
+            if what == TEXT:
+                batch.hashes[count] = enqueue(work.queue, count - drained, grid.text, start, end, steps[step + 3])
+                _note(work, count, np.int64(CATEGORY), cell)
+                count += 1
+            elif what == WHOLE:
+                count = _add_whole(whole, step, batch, work, count, drained)
+        elif storage == INTEGERS:
+            # Nothing predicts which cells are missing, so a branch would cost more than the work that it saves.
+            added = _add_whole(cell, step, batch, work, count, drained)
+            count += (added - count) & -np.int64(cell != NULL)
         else:
-            what = UNCLEAR if grid.storage[column] != INTEGERS else MISSING if cell == NULL else WHOLE
-        if what == UNCLEAR:
             break
-        store(batch.values, count, broadcast(np.float32(1), 2))
-        store(batch.namespaces, count, broadcast(plan.namespaces[feature], 2))
-        if what == TEXT:
-            batch.hashes[count] = enqueue(work.queue, count - drained, grid.text, start, end, seed)
-            _note(work, count, np.int64(CATEGORY), cell)
-            count += 1
-        elif what == WHOLE:
-            store(batch.hashes, count, broadcast(seed, 2))
-            if plan.kinds[feature] == _AUTOMATIC:
-                count = _add_pair(work, count, drained, np.int64(BIN), bin_of(np.float64(whole)))
-            count = _add_pair(work, count, drained, np.int64(EXACT), whole)
-        feature += 1
-    return feature, count
+        step += _STEP
+    return step // _STEP, count
 
 
 @inline
@@ -269,12 +298,14 @@ def hash_grid(grid: Grid, rows: int, plan: Plan, batch: Batch, work: Work) -> No
         if not fault:
             fault, column = _read_roles(grid, plan, batch, work.label_rule, row)
             at = grid.row_starts[row] + grid.column_starts[column]
+        expect_features(batch, count)
         feature = 0
         while not fault:
-            feature, count = _add_plain_cells(grid, plan, row, feature, batch, work, count, drained)
+            feature, count = _add_plain_cells(grid, row, feature, batch, work, count, drained)
             if count - drained >= QUEUE_LENGTH:
                 drain(work.queue, batch.hashes, drained, count)
                 drained = count
+                continue
             if feature == len(plan.columns):
                 break
             column, seed = plan.columns[feature], plan.seeds[feature]

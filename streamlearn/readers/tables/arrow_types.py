@@ -1,0 +1,60 @@
+"""Reduces Arrow's many types to the few that a grid stores."""
+
+import numpy as np
+import pyarrow as pa
+
+from streamlearn.features.schema import Kind
+from streamlearn.native.primitives import Array
+from streamlearn.readers.tables.cells import WHOLE_LIMIT
+from streamlearn.readers.tables.grid_kernel import FLOATS, INTEGERS, SECONDS, SPANS
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def buffer_bytes(array: pa.Array, index: int) -> Array:
+    return np.frombuffer(array.buffers()[index] or b"", np.uint8)
+
+
+def buffer_values(array: pa.Array, dtype: str, extra: int = 0) -> Array:
+    """A fixed-width array's values or a string array's offsets, whatever stands in the null slots."""
+    count, width = len(array) + extra, np.dtype(dtype).itemsize
+    return np.frombuffer(array.buffers()[1] or b"", dtype, count, array.offset * width)
+
+
+def _uuid_text(array: pa.Array) -> pa.Array:
+    raw = buffer_bytes(array, 1)[16 * array.offset : 16 * (array.offset + len(array))]
+    digits = np.frombuffer(raw.tobytes().hex().encode(), np.uint8).reshape(-1, 32)
+    text = np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1).view("S36").ravel()
+    return pa.array(text, pa.binary(), mask=array.is_null().to_numpy(zero_copy_only=False))
+
+
+def simplify(array: pa.Array, kind: Kind) -> tuple[int, pa.Array]:
+    """One of the grid's storages, and the array in a type that fits it."""
+    if isinstance(array, pa.ExtensionArray):
+        return simplify(array.storage, kind)
+    if pa.types.is_dictionary(array.type):
+        return simplify(array.dictionary_decode(), kind)
+    if kind != Kind.TEXT:
+        if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
+            return SECONDS, array if pa.types.is_timestamp(array.type) else array.cast(pa.timestamp("s"))
+        if pa.types.is_integer(array.type):
+            values = buffer_values(array, str(array.type))
+            if int(values.min(initial=0)) > -WHOLE_LIMIT and int(values.max(initial=0)) < WHOLE_LIMIT:
+                return INTEGERS, array
+        # A short float is one category with the decimal that it prints as, not with the double that it widens to.
+        if pa.types.is_floating(array.type) and (kind != Kind.CATEGORICAL or array.type == pa.float64()):
+            return FLOATS, array
+    if array.type in (pa.string(), pa.binary()):
+        return SPANS, array
+    if pa.types.is_floating(array.type):
+        # Ids become floats in pandas once one is missing, and Arrow would print them with an exponent.
+        wide = array.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        whole = (abs(wide) < WHOLE_LIMIT) & (wide == np.floor(wide))
+        integers = pa.array(np.where(whole, wide, 0).astype(np.int64), mask=~whole)
+        return SPANS, integers.cast(pa.string()).fill_null(array.cast(pa.string()))
+    if array.type == pa.binary(16):
+        return SPANS, _uuid_text(array)
+    is_binary = pa.types.is_fixed_size_binary(array.type) or pa.types.is_large_binary(array.type)
+    return SPANS, array.cast(pa.binary() if is_binary else pa.string())

@@ -1,0 +1,74 @@
+"""Columns that are hashed once for each distinct value give the features of the same table as CSV."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+
+from streamlearn.errors import DataError
+from streamlearn.readers.tables import arrow
+from tests.support import read_rows
+
+ROWS, GROUP = 3600, 1200
+WORDS = ["a", "7", "007", "", "NA", " b ", "true", "2.5", "2024-02-29", "-3", "x" * 40, "東京"]
+
+
+def saved(columns):
+    table = pa.table({"y": np.arange(ROWS) % 2, **columns})
+    pq.write_table(table, "t.parquet", row_group_size=GROUP)
+    pa.csv.write_csv(table, "t.csv")
+
+
+def rows_of(path, **options):
+    # Lines differ by the header.
+    return [row[1:] for row in read_rows(path, label="y", block_bytes=GROUP * 80, **options)]
+
+
+@pytest.fixture
+def looked_up(monkeypatch):
+    names, part = set(), arrow.ArrowRows.part
+
+    def noting(self, column, array):
+        if (found := part(self, column, array)).lookup:
+            names.add(self._columns.names[column])
+        return found
+
+    monkeypatch.setattr(arrow.ArrowRows, "part", noting)
+    return names
+
+
+@pytest.mark.parametrize("options", [{}, {"categorical": ["*"]}, {"tag": "word", "numeric": ["count"]}])
+def test_lookups_change_nothing(looked_up, options):
+    rng = np.random.default_rng(0)
+    missing, group = rng.random(ROWS) < 0.3, np.arange(ROWS) // GROUP
+    saved(
+        {
+            "word": pa.array(rng.choice(WORDS, ROWS), mask=missing),
+            "drifting": [f"{each}-{rng.integers(5)}" for each in group],
+            "unique": [f"id{row}" for row in range(ROWS)],
+            "category": pa.array(rng.choice(WORDS, ROWS), mask=missing).dictionary_encode(),
+            "count": pa.array(rng.integers(40**group), pa.int32(), mask=~missing),
+            "signed": pa.array(rng.integers(-2, 100, ROWS), pa.int8()),
+            "byte": pa.array(rng.integers(256, size=ROWS), pa.uint8()),
+            "huge": pa.array(rng.integers(2, size=ROWS).astype(np.uint64) << np.uint64(63)),
+            "empty": pa.nulls(ROWS, pa.string()),
+        }
+    )
+    assert rows_of("t.parquet", **options) == rows_of("t.csv", **options)
+    assert looked_up == {"drifting", "category", "byte"} | (set() if "tag" in options else {"word", "count"})
+
+
+def test_rows_wider_than_the_hash_queue(looked_up):
+    counts = np.random.default_rng(0).integers(9, size=(300, 1024))
+    table = pa.table({"y": counts[0] % 2, **{f"c{at}": column for at, column in enumerate(counts)}})
+    pq.write_table(table, "t.parquet")
+    pa.csv.write_csv(table.slice(0, 20), "t.csv")
+    assert [row[1:] for row in read_rows("t.parquet", label="y")[:20]] == rows_of("t.csv")
+    assert len(looked_up) == 300
+
+
+def test_a_bad_entry_is_reported_at_its_row():
+    saved({"price": ["1,5" if row == 2000 else "cheap" for row in range(ROWS)]})
+    with pytest.raises(DataError, match=r"t.parquet, row 2001: '1,5' in the column 'price'"):
+        rows_of("t.parquet")
