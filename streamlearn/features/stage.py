@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,7 +13,9 @@ from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Scalar
 
 # Large enough for the interpreter's work on each chunk not to show.
-_CHUNK_FEATURES = 2**19
+_CHUNK_FEATURES = 2**20
+# Nothing else happens while a batch's first chunk is derived, so chunks start small and grow.
+_FIRST_SHARE, _LEAST_ROWS, _GROWTH = 16, 256, 4
 _LETTER_MASK, _NAME_MASK = 0xFF, 0xFFFFFFFF
 
 
@@ -88,6 +90,7 @@ class Stage(ABC):
     def __init__(self, most_parents: int, *, named: bool) -> None:
         self._width = most_parents if named else 0
         self._outputs = [self._allocate(_CHUNK_FEATURES) for _ in range(2)]
+        self._pool = ThreadPoolExecutor(1, "streamlearn-derive")
 
     @abstractmethod
     def derive(self, batch: Batch, output: Output) -> int:
@@ -107,13 +110,16 @@ class Stage(ABC):
     def __call__(self, batch: Batch) -> Iterator[Batch]:
         """While one chunk is in use, another thread derives the next."""
         self.prepare(batch)
-        with ThreadPoolExecutor(1, "streamlearn-derive") as pool:
-            chunk = self._first_rows(batch) if batch.rows else None
-            while chunk:
-                batch = batch.slice(chunk.rows, batch.rows)
-                following = pool.submit(self._first_rows, batch) if batch.rows else None
+        most = max(batch.rows // _FIRST_SHARE, _LEAST_ROWS)
+        chunk = self._first_rows(batch.slice(0, most)) if batch.rows else None
+        while chunk:
+            batch, most = batch.slice(chunk.rows, batch.rows), min(most * _GROWTH, batch.rows)
+            following = [self._pool.submit(self._first_rows, batch.slice(0, most))] if batch.rows else []
+            try:
                 yield chunk
-                chunk = following.result() if following else None
+            finally:
+                wait(following)
+            chunk = following[0].result() if following else None
 
     def _first_rows(self, batch: Batch) -> Batch:
         """As many as fit the buffer that is not in use."""
