@@ -1,6 +1,8 @@
 """A table of 2^bits buckets, and its sparse form for storage."""
 
+import itertools
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -42,10 +44,14 @@ class Table(NamedTuple):
 
     def arrays(self) -> dict[str, Array]:
         """The used buckets, by rising index."""
-        # Untouched pages cost nothing, so room for all spares a pass that counts.
-        indices, buckets = np.empty(self.mask + 1, np.uint32), np.empty((self.mask + 1, self.width), np.float32)
-        used = _pack(self, indices, buckets)
-        return {"indices": indices[:used], "buckets": buckets[:used]}
+        # Most of the time goes on the copy's new pages, which two threads get twice as fast as one.
+        half = (self.mask + 1) // 2
+        with ThreadPoolExecutor(2, "streamlearn-pack") as pool:
+            middle, end = itertools.accumulate(pool.map(lambda first: _count(self, first, first + half), (0, half)))
+            indices, buckets = np.empty(end, np.uint32), np.empty((end, self.width), np.float32)
+            parts = (slice(middle), slice(middle, end))
+            list(pool.map(lambda first, part: _pack(self, first, indices[part], buckets[part]), (0, half), parts))
+        return {"indices": indices, "buckets": buckets}
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
         indices, buckets = arrays["indices"], arrays["buckets"]
@@ -58,9 +64,18 @@ class Table(NamedTuple):
 
 
 @kernel
-def _pack(table: Table, indices: Array, buckets: Array) -> int:
+def _count(table: Table, first: int, end: int) -> int:
     used = 0
-    for index in range(table.mask + 1):
+    for index in range(first, end):
+        used += table.floats[table.bucket(index)] != 0
+    return used
+
+
+@kernel
+def _pack(table: Table, index: int, indices: Array, buckets: Array) -> None:
+    """Fill the arrays with the used buckets from this index on."""
+    used = 0
+    while used < len(indices):
         at = table.bucket(index)
         if table.width <= 4 or table.floats[at] != 0:
             # For small buckets, writing them all and keeping some beats a branch that nothing can predict.
@@ -68,7 +83,7 @@ def _pack(table: Table, indices: Array, buckets: Array) -> int:
             for slot in range(table.width):
                 buckets[used * table.width + slot] = table.floats[at + slot]
             used += table.floats[at] != 0
-    return used
+        index += 1
 
 
 @kernel

@@ -25,6 +25,11 @@ class Sink:
             self.file.write(data)
             self.file.flush()
 
+    def release(self) -> None:
+        """Hint that the disk may start on what is written so far, and that its memory may be used for the rest."""
+        with contextlib.suppress(OSError, AttributeError):
+            os.posix_fadvise(self.file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
 
 @contextlib.contextmanager
 def open_output(path: str) -> Iterator[Sink]:

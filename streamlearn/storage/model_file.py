@@ -47,6 +47,8 @@ def write_model_file(path: str, header: Mapping[str, Any], arrays: Mapping[str, 
         sink.write(start.replace(_BLANK_CHECKSUM, _checksum(start, _chunks(contents)), 1))
         for chunk in _chunks(contents):
             sink.write(chunk)
+            if len(chunk) > _CHUNK_BYTES:
+                sink.release()
 
 
 def read_model_file(path: str) -> tuple[dict[str, Any], dict[str, Array]]:

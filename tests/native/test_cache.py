@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from streamlearn.models.table import Table, _pack
+from streamlearn.models.table import Table, _count, _unpack
 from streamlearn.native import cache
 from streamlearn.native.kernel import kernel
 
@@ -15,6 +15,7 @@ def run(monkeypatch, caplog):
     monkeypatch.setenv("STREAMLEARN_CACHE", "kernels")
     monkeypatch.setattr(logging.getLogger("streamlearn"), "handlers", [])
     caplog.set_level(logging.INFO, "streamlearn")
+    cache.processor()  # which sets LLVM up
     linkers = []
 
     def call():
@@ -25,7 +26,7 @@ def run(monkeypatch, caplog):
         caplog.clear()
         table = Table.allocate(3, 1)
         table.floats[[2 * table.stride, 5 * table.stride]] = 1
-        assert kernel(_pack.__wrapped__)(table, np.empty(8, np.uint32), np.empty(8, np.float32)) == 2
+        assert kernel(_count.__wrapped__)(table, 0, 8) == 2
         return caplog.text
 
     return call
@@ -58,4 +59,4 @@ def test_an_edit_to_an_imported_module_compiles_again(run, monkeypatch):
 
 def test_a_strided_array_is_refused():
     with pytest.raises(ValueError, match="contiguous"):
-        _pack(Table.allocate(3, 1), np.empty(16, np.uint32)[::2], np.empty(8, np.float32))
+        _unpack(Table.allocate(3, 1), np.empty(16, np.uint32)[::2], np.empty(8, np.float32))
