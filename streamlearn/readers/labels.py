@@ -25,7 +25,9 @@ class Labels(enum.Enum):
     UNUSED = "a number; a tag begins with a quote or touches the '|'"
 
 
-_BINARY, _NUMBER, _ANY, MATCH = range(4)
+_BINARY, _NUMBER, _ANY, _CLASS, MATCH = range(5)
+# A float can't tell longer numbers apart, so as classes they are text.
+_CLASS_NUMBER_LIMIT = 1e15
 # Keys of text labels are multiples of this, and so larger than any label that is a number.
 _TEXT_KEY_UNIT = 2.0**128
 
@@ -39,7 +41,7 @@ class LabelRule(NamedTuple):
     @classmethod
     def of(cls, labels: Labels, positive: str | None, decimal: str) -> Self:
         """Each thread needs a rule of its own."""
-        rule = cls(_ANY, 0.0, ord(decimal), np.zeros(256 + 8, np.uint8))
+        rule = cls(_CLASS if labels is Labels.CLASS else _ANY, 0.0, ord(decimal), np.zeros(256 + 8, np.uint8))
         if labels in (Labels.CLASS, Labels.ANY) or (labels is Labels.UNUSED and positive is not None):
             return rule
         if positive is None:
@@ -58,7 +60,7 @@ def explain_label(text: bytes | str, labels: Labels) -> str:
 def _key(text: Array, start: Scalar, end: Scalar, rule: LabelRule) -> Scalar:
     """The label's value if it is a number, so that 1 and 1.0 are one class, else a 52-bit hash of its text."""
     number, after = read_number(text, start, end, rule.point)
-    if after == end and abs(number) <= FLOAT32_MAX:
+    if after == end and (abs(number) < _CLASS_NUMBER_LIMIT if rule.mode >= _CLASS else abs(number) <= FLOAT32_MAX):
         return number + 0.0
     size = min(end - start, len(rule.lowered) - 8)
     for at in range(size):
@@ -79,7 +81,7 @@ def read_label(text: Array, start: Scalar, end: Scalar, rule: LabelRule) -> Scal
     key = _key(text, start, end, rule)
     if rule.mode == MATCH:
         return np.float64(key == rule.positive)
-    if rule.mode == _ANY:
+    if rule.mode >= _ANY:
         return key
     if key >= _TEXT_KEY_UNIT:
         word = lower_word(text, start, end)

@@ -33,3 +33,9 @@ def test_a_pair_gives_the_probability_of_its_positive_class(labels, positive):
 @pytest.mark.parametrize("labels", ["1,0,-1", "1,2", "yes,false", "spam,ham"])
 def test_other_classes_are_not_binary(labels):
     assert not seen(labels)[0].is_binary
+
+
+def test_long_numbers_that_one_float_would_hold_are_separate_classes(cli):
+    labels = [f"12345678901234567{last}" for last in "123"]
+    cli("nb", write("t.vw", [f"{label} |a x{label}\n" for label in labels]), "-f", "model")
+    assert cli("predict", "t.vw", "-i", "model").out.split() == labels
