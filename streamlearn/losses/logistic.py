@@ -31,7 +31,7 @@ class Logistic(NamedTuple):
     def baseline(self, output: Scalar, weight_sum: Scalar, prior_weight: Scalar) -> Scalar:
         """The log-odds of the positive share, with half the prior's weight on each side."""
         odds = (self.sums[0] + prior_weight / 2) / (weight_sum - self.sums[0] + prior_weight / 2)
-        return math.log(minimum(maximum(odds, 1 / _MAX_BASELINE_ODDS), _MAX_BASELINE_ODDS))
+        return math.log(min(max(odds, 1 / _MAX_BASELINE_ODDS), _MAX_BASELINE_ODDS))
 
     @inline
     def unit(self, weight_sum: Scalar) -> Scalar:

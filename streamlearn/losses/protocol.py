@@ -16,6 +16,8 @@ class Loss(Protocol):
     @property
     def sums(self) -> Array: ...
 
+    def _replace(self, *, sums: Array) -> "Loss": ...
+
     def outputs(self) -> Scalar:
         """The number of scores for each row."""
 

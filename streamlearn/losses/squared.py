@@ -13,6 +13,8 @@ _MEAN, _SQUARES, _LOWEST, _HIGHEST = range(4)
 
 class Squared(NamedTuple):
     sums: Array
+    # Without a baseline the weights must carry the mean too, so spread and range are then measured from zero.
+    has_baseline: bool
 
     @inline
     def outputs(self) -> Scalar:
@@ -26,6 +28,10 @@ class Squared(NamedTuple):
     def observe(self, label: Scalar, weight: Scalar, earlier_weight: Scalar) -> None:
         """West's weighted update, which stays accurate when the mean dwarfs the spread."""
         sums, share = self.sums, weight / (earlier_weight + weight)
+        if not self.has_baseline:
+            sums[_SQUARES] += weight * label * label
+            sums[_LOWEST], sums[_HIGHEST] = minimum(sums[_LOWEST], label), maximum(sums[_HIGHEST], label)
+            return
         distance = label - sums[_MEAN]
         sums[_MEAN] += share * distance
         sums[_SQUARES] += earlier_weight * share * distance * distance

@@ -136,3 +136,9 @@ def test_a_few_heavy_rows_do_not_drag_the_model(cli):
         f"{y} {n} |a site={site} hour={hour}\n" for hour in range(50) for site in "ab" for y, n in ((0, 80), (1, 20))
     ]
     assert scores(cli, [*rows, "0 8000 |a site=a\n", "1 2000 |a site=a\n"], ["|a site=a\n"])[0] < 0.6
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_without_a_constant_the_weights_carry_a_large_mean(cli, spread):
+    rows = [f"{1000 + spread * (row % 3 - 1)} |a x\n" for row in range(1500)]
+    assert scores(cli, rows, rows[:1], "--loss", "squared", "--noconstant") == pytest.approx([1000], abs=1)

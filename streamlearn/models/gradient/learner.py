@@ -6,10 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.losses.logistic import Logistic
-from streamlearn.losses.protocol import Loss
+from streamlearn.losses.kinds import new_loss
 from streamlearn.losses.softmax import Softmax
-from streamlearn.losses.squared import Squared
 from streamlearn.models.gradient.descent import TOTALS, Rule, learn_rows
 from streamlearn.models.gradient.scorers import build_scorer, linear_part, restore_scorer, scorer_arrays, with_fields
 from streamlearn.models.gradient.settings import GradientSettings
@@ -23,15 +21,10 @@ _LONGEST_RUN = 4.0
 
 class Learner:
     def __init__(self, settings: GradientSettings, *, has_baseline: bool) -> None:
-        losses: dict[str, Loss] = {
-            "logistic": Logistic(np.zeros(1)),
-            "squared": Squared(np.zeros(4)),
-            "softmax": Softmax(np.zeros(0), np.zeros(0, np.int64)),
-        }
         self._settings = settings
         self.rule = Rule(
             scorer=build_scorer(settings),
-            loss=losses[settings.loss],
+            loss=new_loss(settings.loss, has_baseline=has_baseline),
             totals=np.zeros(TOTALS),
             has_baseline=has_baseline,
             power_t=float(settings.power_t or 0),

@@ -150,7 +150,7 @@ class GradientModel(Model):
         facts: dict[str, Any] = {"weight": weight}
         if weight and self.settings.loss == "logistic":
             facts["positive_share"] = labels[0] / weight
-        elif weight and self.settings.loss == "squared":
+        elif weight and self.settings.loss == "squared" and self._has_baseline:
             facts |= {"label_mean": labels[0], "label_deviation": (labels[1] / weight) ** 0.5}
         facts |= {"fields": len(self._fields.ids)} if self._fields else {}
         tuning = {"learning_rate": self.rate, "rate_still_tuning": self._race is not None}

@@ -5,16 +5,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamlearn.losses.logistic import Logistic
+from streamlearn.losses.kinds import new_loss
 from streamlearn.losses.protocol import Loss
-from streamlearn.losses.softmax import Softmax
-from streamlearn.losses.squared import Squared
 from streamlearn.models.gradient.cells import clock_of, factor_cells, weight_cells
 from streamlearn.models.gradient.descent import INITIALS, LIGHTEST, WEIGHT
 from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.native.primitives import Array
-
-_MOST_ODDS = 1e7
 
 
 def unit_of(settings: GradientSettings, arrays: Mapping[str, Array]) -> float:
@@ -43,22 +39,11 @@ def gradient_parameters(
 
 
 def _loss(settings: GradientSettings, arrays: Mapping[str, Array]) -> Loss:
-    sums = arrays["labels"]
-    losses: dict[str, Loss] = {
-        "logistic": Logistic(sums),
-        "squared": Squared(sums),
-        "softmax": Softmax(sums, np.empty(0)),
-    }
-    return losses[settings.loss]
+    return new_loss(settings.loss)._replace(sums=arrays["labels"])
 
 
 def _baselines(settings: GradientSettings, arrays: Mapping[str, Array]) -> Array:
-    sums, (weight, lightest, initials) = arrays["labels"], arrays["totals"][[WEIGHT, LIGHTEST, INITIALS]]
+    loss, (weight, lightest, initials) = _loss(settings, arrays), arrays["totals"][[WEIGHT, LIGHTEST, INITIALS]]
     if not weight:
-        return np.zeros(len(sums) if settings.loss == "softmax" else 1)
-    best: Array = sums[:1]
-    if settings.loss == "logistic":
-        best = np.log(np.clip((sums + lightest / 2) / (weight - sums + lightest / 2), 1 / _MOST_ODDS, _MOST_ODDS))
-    elif settings.loss == "softmax":
-        best = np.log((sums + lightest / 2) / weight)
-    return best - float(initials / weight)
+        return np.zeros(loss.outputs())
+    return np.array([loss.baseline(output, weight, lightest) - initials / weight for output in range(loss.outputs())])
