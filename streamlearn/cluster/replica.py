@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from streamlearn.batch import Batch
 from streamlearn.cluster.changes import band, change_from, changed, merged_change, size_of
-from streamlearn.cluster.loss import SharedLoss
 from streamlearn.cluster.worker import Report, Rows, Share
 from streamlearn.features.names import Names
 from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.jobs.spot_check import SpotCheck
+from streamlearn.metrics.shared_loss import SharedLoss
 from streamlearn.models.gradient.descent import ROWS
 from streamlearn.models.gradient.merging import Arrays
 from streamlearn.models.gradient.model import GradientModel

@@ -13,7 +13,6 @@ from streamlearn.cluster.changes import band, changed, class_places, joined, siz
 from streamlearn.cluster.connection import Cluster
 from streamlearn.cluster.job import Job, open_job
 from streamlearn.cluster.ledger import Ledger
-from streamlearn.cluster.loss import SharedLoss
 from streamlearn.cluster.replica import Learned, Update
 from streamlearn.cluster.shares import Cutter
 from streamlearn.cluster.worker import Report, Rows, Share, Work
@@ -22,6 +21,7 @@ from streamlearn.features.names import Names
 from streamlearn.jobs.fit import Contender, Plan, column_fields, labels_for
 from streamlearn.jobs.setup import Setup
 from streamlearn.jobs.spot_check import SpotCheck
+from streamlearn.metrics.shared_loss import SharedLoss
 from streamlearn.models.arrays import unnest
 from streamlearn.models.gradient.merging import Arrays
 from streamlearn.models.gradient.settings import WHOLE_PASS

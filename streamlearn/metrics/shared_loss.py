@@ -33,6 +33,5 @@ class SharedLoss(LossCurve):
             return
         seen = np.flatnonzero(other.class_weights)
         numbers = np.append(np.arange(len(self.class_weights)), places[seen])
-        self.class_weights = np.bincount(numbers, np.append(self.class_weights, other.class_weights[seen])).astype(
-            float
-        )
+        weights = np.append(self.class_weights, other.class_weights[seen])
+        self.class_weights = np.bincount(numbers, weights).astype(float)
