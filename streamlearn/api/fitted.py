@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from streamlearn.api.inputs import Input, Shape
+from streamlearn.jobs.predict import unused_labels
 from streamlearn.jobs.setup import Setup
 from streamlearn.models.base import Output
 from streamlearn.native.primitives import Array
-from streamlearn.readers.labels import Labels
 from streamlearn.storage.models import HeldModel, SavedModel, put_together, take_apart
 
 HELD_NAME = "the fitted model"
@@ -41,8 +41,7 @@ class Fitted:
     def predict(self, rows: Input) -> Array:
         saved = self.held.saved
         setup = Setup(rows.sources, rows.options | {"tag": ""}, self.held)
-        may_be_words = (saved.model.classes or saved.model.output is Output.COORDINATES) and not saved.schema.is_table
-        batches = setup.open(Labels.ANY if may_be_words else Labels.UNUSED)[1]
+        batches = setup.open(unused_labels(saved))[1]
         with self.lock:
             parts = [saved.model.predict(batch) for batch in batches]
         if parts:

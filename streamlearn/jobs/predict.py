@@ -8,13 +8,13 @@ from typing import Any
 from streamlearn.errors import SettingsError
 from streamlearn.jobs.decisions import Policy, model_setup
 from streamlearn.models.base import Model, Output
-from streamlearn.models.classes import TRUTH
 from streamlearn.models.decision import Decision, positive_class
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.stream import Stream
 from streamlearn.report.predictions import is_table, label_header, open_predictions
 from streamlearn.report.progress import progress
 from streamlearn.storage.atomic import STDOUT_NAMES, refuse_overwrite
+from streamlearn.storage.models import SavedModel
 
 
 def predict(
@@ -37,8 +37,7 @@ def predict(
     decision = _decision(Policy.from_options(options), model, positive)
     is_projection = model.output is Output.COORDINATES
     label = label_header(setup.schema) if is_projection and is_table(predictions_out) else None
-    may_be_words = (model.classes or is_projection) and not setup.schema.is_table
-    stream, batches = setup.open(Labels.ANY if label or may_be_words else Labels.UNUSED)
+    stream, batches = setup.open(Labels.ANY if label else unused_labels(setup.saved))
     on_screen = predictions_out in STDOUT_NAMES and os.isatty(1)
     with (
         open_predictions(
@@ -58,11 +57,16 @@ def predict(
     return stream
 
 
+def unused_labels(saved: SavedModel) -> Labels:
+    """How to read labels that predictions ignore. A line can't be parsed without them, and they may be words."""
+    may_be_words = saved.model.classes or saved.model.output is Output.COORDINATES
+    return Labels.ANY if may_be_words and not saved.schema.is_table else Labels.UNUSED
+
+
 def _positive_of_pair(model: Model, positive: str | None) -> int | None:
-    """Softmax over a pair such as 0/1 gives a probability, as every other classifier does for those labels."""
+    """Two classes give the positive one's probability, whatever their names."""
     names = model.classes.names if model.classes and model.output is Output.CLASSES else []
-    is_pair = sorted(TRUTH.get(name.lower(), -1) for name in names) == [0, 1]
-    return positive_class(names, positive) if is_pair else None
+    return positive_class(names, positive) if len(names) == 2 else None
 
 
 def _decision(policy: Policy, model: Model, positive: str | None) -> Decision | None:

@@ -100,7 +100,7 @@ def test_a_table_of_coordinates_keeps_tags_and_labels(name):
     assert table.iloc[1].tolist() == ["r1", "007", 3, -1.5]
 
 
-@pytest.mark.parametrize(("negative", "positive"), [("0", "1"), ("No", "Yes")])
+@pytest.mark.parametrize(("negative", "positive"), [("0", "1"), ("No", "Yes"), ("ham", "spam")])
 def test_softmax_over_a_pair_gives_the_positive_class_probability(cli, negative, positive):
     rows = write("pair.vw", f"{positive} |a x\n{negative} |a x\n{negative} |a x\n{negative} |a x\n" * 100)
     cli("train", rows, "--loss", "softmax", "-l", 0.01, "-f", "pair")

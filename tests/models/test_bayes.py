@@ -113,5 +113,5 @@ def test_what_is_refused_or_doubted(cli, options, code, message):
 def test_sms(cli):
     lines = real_data("sms/messages.tsv").read_text().splitlines(keepends=True)
     cli("nb", write("t.tsv", lines[:4000]), "--no-header", "--label", 1, "--text", 2, "-b", 22, "-f", "model")
-    found = cli("predict", write("new.tsv", lines[4000:]), "-i", "model").out.split()
+    found = cli("predict", write("new.tsv", lines[4000:]), "-i", "model", "--threshold", 0.5).out.split()
     assert np.mean(np.array(found) == [line.split("\t")[0] for line in lines[4000:]]) >= 0.98
