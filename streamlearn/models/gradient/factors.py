@@ -59,6 +59,11 @@ class Factors(NamedTuple):
             prefetch(self.floats, (hashed & self.mask) * self.stride + line)
 
     @inline
+    def fetch_block(self, hashed: Scalar, lane: Scalar) -> None:
+        """A long bucket is best prefetched a block at a time, between other work."""
+        prefetch(self.floats, (hashed & self.mask) * self.stride + lane * len(self.optimizer.blank(np.float32(0))))
+
+    @inline
     def slowed(self, clock: Clock, features: Scalar) -> Clock:
         """The clock for `update`. A rate that suits the weights can throw the factors, whose effect is quadratic."""
         rate = minimum(clock.rate * self.tuning.rate, self.tuning.top_rate / sqrt(np.float32(features)))

@@ -11,7 +11,7 @@ from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Scalar, broadcast, load_vector, store, total
 from streamlearn.optimizers.protocol import Clock
 
-_QUAD = 4
+_QUAD, _PREFETCH_AHEAD = 4, 2
 _SHARING = np.float32(0.5)
 
 
@@ -50,10 +50,10 @@ class Ffm(NamedTuple):
             store(self.sums, lane, zero)
         squares = products = zero
         for at in range(first, batch.offsets[row + 1]):
-            self.factors.fetch(batch.hashes[at + 1] + salt)
             if batch.namespaces[at]:
                 start = (batch.namespaces[at] - 1) * width
                 for lane in range(0, width, LANES):
+                    self.factors.fetch_block(batch.hashes[at + _PREFETCH_AHEAD] + salt, lane)
                     term = self.factors.read(batch.hashes[at] + salt, lane, clock) * self.linear.scaled[at - first]
                     store(self.sums, start + lane, load_vector(self.sums, start + lane, LANES) + term)
                     squares = squares + term * term * load_vector(self.own, start + lane, LANES)
