@@ -85,10 +85,8 @@ def reading(path: str) -> Iterator[None]:
         yield
     except (StreamlearnError, MemoryError):
         raise
-    except UnicodeError as error:
-        raise DataError(f"{display_name(path)} is not in the encoding that --encoding names: {error}") from error
     except Exception as error:  # Each decompressor has exceptions of its own, with no common base.
-        cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+        cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({' '.join(str(error).split())})"
         raise DataError(f"can't read {getattr(error, 'filename', None) or display_name(path)}: {cause}") from error
 
 
@@ -100,4 +98,7 @@ def open_source(path: str) -> Iterator[tuple[io.BufferedReader, io.BufferedReade
         open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as file,
         xopen(file, "rb", threads=0) as stream,
     ):
-        yield cast(io.BufferedReader, stream), file
+        try:
+            yield cast(io.BufferedReader, stream), file
+        except UnicodeError as error:
+            raise DataError(f"{display_name(path)} is not in the encoding that --encoding names: {error}") from error

@@ -1,5 +1,7 @@
 """Columns that are hashed once for each distinct value give the features of the same table as CSV."""
 
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -72,3 +74,12 @@ def test_a_bad_entry_is_reported_at_its_row():
     saved({"price": ["1,5" if row == 2000 else "cheap" for row in range(ROWS)]})
     with pytest.raises(DataError, match=r"t.parquet, row 2001: '1,5' in the column 'price'"):
         rows_of("t.parquet")
+
+
+def test_an_index_beyond_the_dictionary_is_damage():
+    table = pa.table({"word": np.random.default_rng(0).choice(list("abcde"), GROUP), "y": [0] * GROUP})
+    pq.write_table(table, "t.parquet", compression="none")
+    content = Path("t.parquet").read_bytes()
+    Path("t.parquet").write_bytes(content[:300] + b"\xff\xff" + content[302:])
+    with pytest.raises(DataError, match="damaged"):
+        read_rows("t.parquet", label="y", block_bytes=2**16)

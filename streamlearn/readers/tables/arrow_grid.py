@@ -107,6 +107,8 @@ class ArrowGrid(GridPiece):
                 offsets = np.append(0, array.value_lengths().fill_null(0).to_numpy().cumsum(dtype=np.int64))
                 array, kind = array.flatten(), Kind.CATEGORICAL if kind == Kind.AUTOMATIC else kind
             stored, simple = simplify(array, kind)
+        except pa.ArrowIndexError as error:
+            raise UnreadableError(f"the column {quote(name)} is damaged ({error})", 0) from None
         except pa.ArrowException:
             problem = f"the column {quote(name)} holds {array.type}, which can't be used; leave it out with --drop"
             raise UnreadableError(problem, 0) from None
