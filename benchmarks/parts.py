@@ -1,11 +1,15 @@
-"""Prints the CPU seconds of one part of training: `parse ROWS` or `update ROWS BITS`."""
+"""Prints the CPU seconds of one part of training: `parse ROWS`, or `update` or `visit` with `ROWS BITS [TERM]`."""
 
 import sys
 import time
+from collections.abc import Callable
 
+from benchmarks.touch import touch
+from streamlearn.batch import Batch
 from streamlearn.jobs.setup import Setup
 from streamlearn.models.gradient.model import GradientModel
 from streamlearn.models.gradient.settings import GradientSettings
+from streamlearn.models.table import Table
 from streamlearn.readers.labels import Labels
 
 
@@ -16,15 +20,27 @@ def parse(path: str) -> float:
     return time.process_time() - started
 
 
-def update(path: str, bits: str) -> float:
+def update(path: str, bits: str, *terms: str) -> float:
     """At a given rate, so that there is no race."""
-    model, seconds = GradientModel(GradientSettings(bits=int(bits), learning_rate=0.04), has_baseline=True), 0.0
-    for batch in Setup([path], {"threads": 1}, None).open(Labels.BINARY)[1]:
+    model = GradientModel(GradientSettings(bits=int(bits), learning_rate=0.02), has_baseline=True)
+    return _seconds(model.learn, path, terms)
+
+
+def visit(path: str, bits: str, *terms: str) -> float:
+    table = Table.allocate(int(bits), 3)
+    return _seconds(lambda batch: touch(table, batch), path, terms)
+
+
+def _seconds(work: Callable[[Batch], object], path: str, terms: tuple[str, ...]) -> float:
+    """The first batch, which may compile, is left out."""
+    seconds = []
+    for batch in Setup([path], {"threads": 1, "interactions": terms}, None).open(Labels.BINARY)[1]:
         started = time.thread_time()
-        model.learn(batch)
-        seconds += time.thread_time() - started
-    return seconds
+        work(batch)
+        seconds.append(time.thread_time() - started)
+    return sum(seconds[1:])
 
 
 if __name__ == "__main__":
-    print({"parse": parse, "update": update}[sys.argv[1]](*sys.argv[2:]))
+    parts: dict[str, Callable[..., float]] = {"parse": parse, "update": update, "visit": visit}
+    print(parts[sys.argv[1]](*sys.argv[2:]))

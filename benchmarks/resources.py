@@ -1,6 +1,7 @@
 """Memory, start-up, a long pipe, and the parts of a run that nothing can go below."""
 
 import shlex
+import statistics
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -8,6 +9,8 @@ from pathlib import Path
 
 from benchmarks.measure import STREAMLEARN, alternate, clicks, run
 from benchmarks.speed import LABEL, TRAIN
+
+_PARTS = [sys.executable, "-m", "benchmarks.parts"]
 
 
 def memory(folder: Path, rows: int, repeats: int) -> Iterator[str]:
@@ -41,18 +44,22 @@ def pipe(folder: Path, rows: int, repeats: int) -> Iterator[str]:
 
 
 def floor(folder: Path, rows: int, repeats: int) -> Iterator[str]:
-    text, parts = clicks(folder, rows, "vw"), [sys.executable, "-m", "benchmarks.parts"]
+    text, fewer = clicks(folder, rows, "vw"), clicks(folder, rows * 2 // 5, "vw")
     reading, whole = alternate(
         [["sh", "-c", f"cat {shlex.quote(str(text))} >/dev/null"], [*TRAIN, text, "-b", 24, "-f", folder / "model"]],
         repeats,
     )
-    seconds = {
-        "Reading the file, with `cat`": reading.seconds,
-        "Reading, parsing and hashing, in CPU time": float(run([*parts, "parse", text]).output),
-        "The update loop at `-b 14`, which fits the cache": float(run([*parts, "update", text, 14]).output),
-        "The update loop at `-b 24`": float(run([*parts, "update", text, 24]).output),
-        "The whole process at `-b 24`": whole.seconds,
+    parts: dict[str, list[object]] = {
+        "Reading, parsing and hashing, in CPU time": ["parse", text],
+        "The update loop at `-b 14`, which fits the cache": ["update", text, 14],
+        "The update loop at `-b 24`": ["update", text, 24],
+        "`-q cc` on two fifths of them: the update loop at `-b 14`": ["update", fewer, 14, "cc"],
+        "The same at `-b 24`": ["update", fewer, 24, "cc"],
+        "Adding 1 to each of those buckets, and nothing else": ["visit", fewer, 24, "cc"],
     }
+    rounds = [[float(run([*_PARTS, *part]).output) for part in parts.values()] for _ in range(repeats)]
+    seconds = {"Reading the file, with `cat`": reading.seconds, "The whole process at `-b 24`": whole.seconds}
+    seconds |= dict(zip(parts, map(statistics.median, zip(*rounds, strict=True)), strict=True))
     yield f"| {rows:,} VW lines | Seconds |"
     yield "|---|---|"
     yield from (f"| {name} | {value:.1f} |" for name, value in seconds.items())
