@@ -1,5 +1,6 @@
 """The model that `train` builds: a learner, at a given rate or at the rate that wins a race."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -87,11 +88,11 @@ class GradientModel(Model):
         legs = []
         while batch.rows:
             known = self._grow_for(batch)
-            rows, rate = self._race.run(known) if self._race else (known.rows, self.rate)
-            legs.append(self._learner.learn(known.slice(0, rows), rate))
-            if len(legs[-1]) < rows:
+            with self._race.leg(known) if self._race else contextlib.nullcontext((known, self.rate)) as (leg, rate):
+                legs.append(self._learner.learn(leg, rate))
+            if len(legs[-1]) < leg.rows:
                 raise DivergedError(f"{batch.place(len(legs[-1]))}: {self._diverged()}")
-            batch = batch.slice(rows, batch.rows)
+            batch = batch.slice(leg.rows, batch.rows)
             if self._race:
                 self.rate = self._race.rate
                 self._race = None if self._race.over else self._race

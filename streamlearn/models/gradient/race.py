@@ -1,8 +1,10 @@
 """Finds the learning rate: small linear models learn the first rows at different rates, and the best so far leads."""
 
+import contextlib
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -37,17 +39,27 @@ class Race:
         self.rate = 0.0
         self.over = False
 
-    def run(self, batch: Batch) -> tuple[int, float]:
-        """Race over the batch's first rows, up to the end of a leg. Returns their number, and the rate for them."""
+    @contextlib.contextmanager
+    def leg(self, batch: Batch) -> Iterator[tuple[Batch, float]]:
+        """Gives the batch's first rows, up to the end of a leg, and their rate. Another thread races over them."""
         learnable = np.flatnonzero(batch.learnable())[: max(self._leg_end - self._rows, 1)]
         if not learnable.size:
-            return batch.rows, self.rate
+            yield batch, self.rate
+            return
         leg = batch.slice(0, int(learnable[-1]) + 1)
         self._rows += learnable.size
         self._features += int(np.diff(leg.offsets)[learnable].sum())
         if not self._unit:
             self._start_leg(1)
-        rate = self.rate
+        with ThreadPoolExecutor(1, "streamlearn-race") as pool:
+            raced = pool.submit(self._run_sides, leg, learnable)
+            yield leg, self.rate
+        raced.result()
+        if self._rows == self._leg_end:
+            self._start_leg(math.ceil(self._rows * _LEG_GROWTH))
+            self.over = self._rows >= _LAST_ROW or self._features >= _LAST_FEATURE
+
+    def _run_sides(self, leg: Batch, learnable: Array) -> None:
         for lane, (side, multiple) in enumerate(zip(self.sides, self._multiples, strict=True)):
             predictions = side.learn(leg, multiple * self._unit)
             if len(predictions) < leg.rows:
@@ -56,10 +68,6 @@ class Race:
             losses = leg.importances[learnable] * side.rule.loss.losses(predictions[learnable], leg.labels[learnable])
             # Unlike `sum`, this adds in the same order wherever the batches end.
             self._losses[lane] = np.cumsum(np.append(self._losses[lane], losses))[-1]
-        if self._rows == self._leg_end:
-            self._start_leg(math.ceil(self._rows * _LEG_GROWTH))
-            self.over = self._rows >= _LAST_ROW or self._features >= _LAST_FEATURE
-        return leg.rows, rate
 
     def _start_leg(self, end: int) -> None:
         self._leg_end = end
