@@ -37,11 +37,18 @@ def run(command: Sequence[object], **environment: str) -> Run:
 
 def alternate(commands: Sequence[Sequence[object]], repeats: int) -> list[Run]:
     """For each command, its median time, its highest peak and its last output."""
-    rounds = [[run(command) for command in commands] for _ in range(repeats)]
+    rounds = [[run(_warmed(command)) for command in commands] for _ in range(repeats)]
     return [
         Run(statistics.median(one.seconds for one in runs), max(one.peak_mb for one in runs), runs[-1].output)
         for runs in zip(*rounds, strict=True)
     ]
+
+
+def _warmed(command: Sequence[object]) -> Sequence[object]:
+    """Read the files that it names, since a machine may drop idle ones from its page cache between turns."""
+    files = [part for part in command if isinstance(part, Path) and part.is_file()]
+    subprocess.run(["cat", os.devnull, *files], stdout=subprocess.DEVNULL, check=True)
+    return command
 
 
 def clicks(folder: Path, rows: int, ending: str, seed: int = 0) -> Path:
