@@ -48,7 +48,7 @@ def table_options(*, hidden: bool = False, label: str = "The column to predict."
     return section(
         "Tables",
         option("--label", metavar="COLUMN", help=label),
-        option("--positive", metavar="VALUE", help="The positive label, unless that is 1, true or yes."),
+        option("--positive", metavar="VALUE", hidden=False, help="The positive label, unless that is 1, true or yes."),
         option("--weight", metavar="COLUMN", help="The column of row weights."),
         option("--tag", metavar="COLUMN", hidden=False, help="An id to print with each prediction."),
         option("--drop", **_names(), help="Columns to leave out. Lists may hold globs, such as 'c*'."),
