@@ -156,6 +156,8 @@ def test_a_signal_in_the_middle_of_an_update_waits_for_its_end(cli, parts, monke
         return np.append(first, learn(model, batch.slice(10, batch.rows)))
 
     cli("train", *parts, "-f", "unbroken")
+    # Steps are otherwise sized by the clock.
+    monkeypatch.setattr(checkpoint, "_STEP_SECONDS", 1e6)
     monkeypatch.setattr(checkpoint, "signals", signals)
     monkeypatch.setattr(GradientModel, "learn", interrupted)
     with pytest.raises(Signalled):
