@@ -1,15 +1,17 @@
 """A table of 2^bits buckets, and its sparse form for storage."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from streamlearn.models.memory import zeroed_floats
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, Vector, trailing_zeros, widen
+
+_BUCKETS_WORTH_A_THREAD = 2**19
 
 
 class Table(NamedTuple):
@@ -47,10 +49,11 @@ class Table(NamedTuple):
         # Most of the time goes on the copy's new pages, which two threads get twice as fast as one.
         half = (self.mask + 1) // 2
         with ThreadPoolExecutor(2, "streamlearn-pack") as pool:
-            middle, end = itertools.accumulate(pool.map(lambda first: _count(self, first, first + half), (0, half)))
+            each: Callable[..., Iterable[Any]] = pool.map if half >= _BUCKETS_WORTH_A_THREAD else map
+            middle, end = itertools.accumulate(each(lambda first: _count(self, first, first + half), (0, half)))
             indices, buckets = np.empty(end, np.uint32), np.empty((end, self.width), np.float32)
             parts = (slice(middle), slice(middle, end))
-            list(pool.map(lambda first, part: _pack(self, first, indices[part], buckets[part]), (0, half), parts))
+            list(each(lambda first, part: _pack(self, first, indices[part], buckets[part]), (0, half), parts))
         return {"indices": indices, "buckets": buckets}
 
     def restore(self, arrays: Mapping[str, Array]) -> None:

@@ -50,7 +50,7 @@ class Linear(NamedTuple):
     def allocate(cls, bits: int, optimizer: Optimizer) -> Self:
         room = MAX_ROW_FEATURES + _AHEAD + _MOST_LEAD + 2 * _LANES
         table = Table.allocate(bits, 1 + len(optimizer.blank(0)))
-        return cls(table, optimizer, np.empty(room, np.float32), np.zeros(room, np.int64), np.zeros(1, np.int64))
+        return cls(table, optimizer, np.empty(room, np.float32), np.empty(room, np.int64), np.zeros(1, np.int64))
 
     @inline
     def forward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock) -> Scalar:

@@ -21,6 +21,7 @@ _LAST_ROW, _LAST_FEATURE = 2**17, 2**23
 # Before this row, a lead is mostly luck.
 _FIRST_SHIFT_ROW = 4000
 _LEG_GROWTH = 1.25
+_FEATURES_WORTH_A_THREAD = 2**15
 
 
 class Race:
@@ -41,7 +42,7 @@ class Race:
 
     @contextlib.contextmanager
     def leg(self, batch: Batch) -> Iterator[tuple[Batch, float]]:
-        """Gives the batch's first rows, up to the end of a leg, and their rate. Another thread races over them."""
+        """Gives the batch's first rows, up to the end of a leg, and their rate. The sides race over them meanwhile."""
         learnable = np.flatnonzero(batch.learnable())[: max(self._leg_end - self._rows, 1)]
         if not learnable.size:
             yield batch, self.rate
@@ -51,10 +52,14 @@ class Race:
         self._features += int(np.diff(leg.offsets)[learnable].sum())
         if not self._unit:
             self._start_leg(1)
-        with ThreadPoolExecutor(1, "streamlearn-race") as pool:
-            raced = pool.submit(self._run_sides, leg, learnable)
+        if leg.offsets[-1] - leg.offsets[0] < _FEATURES_WORTH_A_THREAD:
+            self._run_sides(leg, learnable)
             yield leg, self.rate
-        raced.result()
+        else:
+            with ThreadPoolExecutor(1, "streamlearn-race") as pool:
+                raced = pool.submit(self._run_sides, leg, learnable)
+                yield leg, self.rate
+            raced.result()
         if self._rows == self._leg_end:
             self._start_leg(math.ceil(self._rows * _LEG_GROWTH))
             self.over = self._rows >= _LAST_ROW or self._features >= _LAST_FEATURE
