@@ -12,7 +12,7 @@ from tests.support import ROOT
 
 EXAMPLE = re.compile(r"```sh\n(.*?)```", re.DOTALL)
 PAGES = [
-    pytest.param(page, marks=[] if page.name in ("README.md", "tour.md") else pytest.mark.slow)
+    pytest.param(page, marks=[] if page.name == "README.md" else pytest.mark.slow)
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     if EXAMPLE.search(page.read_text())
 ]

@@ -230,6 +230,7 @@ def test_no_scheduler(cli):
         assert "can't reach a Dask scheduler" in cli("nb", write("a.vw", LINES[:3]), "--dask", address, code=1).err
 
 
+@pytest.mark.slow
 def test_a_killed_worker_changes_nothing(cli, on, cluster, monkeypatch):
     """It comes last, so that no test waits for the worker's successor."""
     arguments = "train", write("a.vw", LINES), "--model", "fm", "-b", 12, "-l", 0.3, *on, "--workers", 3

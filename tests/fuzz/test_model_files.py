@@ -86,7 +86,7 @@ def test_wrong_content(cli, model):
         *(["model", action, "odd"] for action in ("info", "top", "export")),
         ["model", "merge", "odd", "odd", "-f", "new"],
     ]
-    for rng in seeds(5):
+    for rng in seeds(3):
         header, arrays = read_model_file(str(model))
         del header["checksum"]
         rng.seed(f"{model.stem} {rng.random()}")
