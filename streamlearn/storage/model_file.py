@@ -17,8 +17,8 @@ import numpy as np
 from streamlearn.errors import ModelError
 from streamlearn.native.primitives import Array
 from streamlearn.storage.atomic import open_output
+from streamlearn.storage.migrations import FORMAT_VERSION, migrated
 
-FORMAT_VERSION = 1
 _KEY = "streamlearn"
 _BLANK_CHECKSUM = b"0" * 32
 # The checksum is the header's first member, and the header the file's only metadata, so its place is fixed.
@@ -76,7 +76,7 @@ def read_model_file(path: str) -> tuple[dict[str, Any], dict[str, Array]]:
     if header["format"] > FORMAT_VERSION:
         raise ModelError(f"{path} has format {header['format']}, from a newer streamlearn; upgrade to open it")
     data = np.frombuffer(content, np.uint8)[data_start:]
-    return header, {
+    return migrated(header), {
         name: data[slice(*entry["data_offsets"])].view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
         for name, entry in index.items()
     }
