@@ -67,7 +67,11 @@ def cli() -> None:
 
 class _Messages(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return f"{record.levelname.lower()}: " * (record.levelno > logging.INFO) + record.getMessage()
+        # A file's name, like any text of the user's, may hold codes that a terminal would obey.
+        message = "".join(
+            each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in record.getMessage()
+        )
+        return f"{record.levelname.lower()}: {message}" if record.levelno > logging.INFO else message
 
 
 def dispatch(arguments: list[str]) -> int:
@@ -101,12 +105,23 @@ def dispatch(arguments: list[str]) -> int:
     return 0
 
 
+def _hold_standard_descriptors() -> None:
+    """Keep our own files off a closed stdin, stdout or stderr. The first two are opened so that using them fails."""
+    for descriptor, mode in enumerate((os.O_WRONLY, os.O_RDONLY, os.O_WRONLY)):
+        try:
+            os.fstat(descriptor)
+        except OSError:
+            os.set_inheritable(os.open(os.devnull, mode), True)
+    sys.stderr = sys.stderr or open(2, "w", closefd=False)  # noqa: SIM115
+
+
 def run() -> NoReturn:
     """The console script."""
     # Numba's own optimization passes only slow compilation down, since `native.compiler` runs LLVM's afterwards.
     os.environ.setdefault("NUMBA_OPT", "0")
     # Imports allocate many objects that all stay alive.
     gc.set_threshold(100_000, 50, 100)
+    _hold_standard_descriptors()
     signals.catch()
     try:
         code = dispatch(sys.argv[1:])

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
+from streamlearn.cli.misreadings import refuse_misreadings
 from streamlearn.cli.vw_options import counterpart
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -47,6 +48,7 @@ class _Option(click.Option):
 
 class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        refuse_misreadings(self.params, args, ctx)
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:

@@ -8,9 +8,9 @@ import click
 
 def claim_stdout(as_json: bool, **outputs: str | None) -> bool:
     """Whether one of the outputs, given by its option's letter, is stdout."""
-    from streamlearn.storage.atomic import STDOUT_NAMES
+    from streamlearn.storage.atomic import is_stdout
 
-    claims = [f"-{letter}" for letter, path in outputs.items() if path in STDOUT_NAMES]
+    claims = [f"-{letter}" for letter, path in outputs.items() if path is not None and is_stdout(path)]
     if len(claims) + as_json > 1:
         raise click.UsageError(f"only one of {' and '.join(['--json'] * as_json + claims)} can use stdout.")
     return bool(claims)

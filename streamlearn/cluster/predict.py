@@ -1,12 +1,10 @@
 """Prediction on a cluster: each share's predictions become a part file, in a folder that appears whole."""
 
-import contextlib
 import functools
 import logging
 import os
 import re
-import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +16,7 @@ from streamlearn.jobs.predict import predict
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.sources import COMPRESSIONS
 from streamlearn.report.predictions import is_table
-from streamlearn.storage.atomic import STDOUT_NAMES
+from streamlearn.storage.atomic import is_stdout, open_folder
 
 _PART = re.compile(r"part-\d+-\d+\.(txt|csv|tsv|parquet)")
 _log = logging.getLogger(__name__)
@@ -28,7 +26,7 @@ def predict_in_shares(
     inputs: Sequence[str], options: Mapping[str, Any], model_in: str, folder: str, *, probabilities: bool
 ) -> None:
     """The parts' names sort in the input's order: they hold the file's number, and where in it the share starts."""
-    if folder in STDOUT_NAMES:
+    if is_stdout(folder):
         raise SettingsError("with --dask the workers write part files, so give -p FOLDER")
     if Path(folder).suffix.lower() in COMPRESSIONS:
         raise SettingsError(f"-p doesn't compress; name the folder without {Path(folder).suffix}")
@@ -39,7 +37,10 @@ def predict_in_shares(
         raise SettingsError(f"-p {folder} would overwrite a file that this run uses; choose another name")
     ending = Path(folder).suffix.lower() if is_table(folder) else ".txt"
     stream = setup.open_stream(Labels.UNUSED)
-    with _draft_of(final, folder) as draft, open_job(setup, list(files.values())) as job:
+    check = functools.partial(_require_replaceable, final, folder)
+    with writing(folder):
+        check(SettingsError)
+    with open_folder(folder, lambda: check(OutputError)) as draft, open_job(setup, list(files.values())) as job:
         work = functools.partial(_predict, {**options, **files}, probabilities, str(draft), ending)
         names = set(job.values(work, job.shares(one_file=True), stream))
         with writing(folder):
@@ -61,35 +62,10 @@ def _predict(options: Mapping[str, Any], probabilities: bool, folder: str, endin
     return Report.of(stream, name)
 
 
-@contextlib.contextmanager
-def _draft_of(final: Path, name: str) -> Iterator[Path]:
-    """A new folder beside the final one, which takes its place on success."""
-    draft, old, failed = (final.with_name(f".{final.name[:100]}.{os.urandom(4).hex()}.tmp") for _ in range(3))
-    with writing(name):
-        _require_replaceable(final, name)
-        draft.mkdir()
-    try:
-        yield draft
-        with writing(name):
-            _require_replaceable(final, name)
-            if final.exists():
-                shutil.copymode(final, draft)
-                final.rename(old)
-            draft.rename(final)
-    finally:
-        if old.exists() and not final.exists():
-            old.rename(final)
-        # After an error, workers may still be adding parts, which would keep the draft from being removed.
-        with contextlib.suppress(OSError):
-            draft.rename(failed)
-        for each in (draft, old, failed):
-            shutil.rmtree(each, ignore_errors=True)
-
-
-def _require_replaceable(final: Path, name: str) -> None:
+def _require_replaceable(final: Path, name: str, refusal: type[Exception]) -> None:
     if final.exists() and not (
         final.is_dir() and all(_PART.fullmatch(path.name) and path.is_file() for path in final.iterdir())
     ):
-        raise SettingsError(
+        raise refusal(
             f"with --dask, -p names a folder that is new, empty, or holds only an earlier run's parts; {name} is none"
         )

@@ -1,9 +1,10 @@
 """A worker's part in training: it keeps the model between rounds, so that only changes need to travel."""
 
 import dataclasses
-import functools
 import threading
 from typing import NamedTuple
+
+import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.cluster.changes import band, change_from, changed, merged_change, size_of
@@ -11,15 +12,18 @@ from streamlearn.cluster.worker import Report, Rows, Share
 from streamlearn.features.names import Names
 from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
+from streamlearn.jobs.fit import learned_targets
 from streamlearn.jobs.spot_check import SpotCheck
 from streamlearn.metrics.shared_loss import SharedLoss
 from streamlearn.models.gradient.descent import ROWS
 from streamlearn.models.gradient.merging import Arrays
 from streamlearn.models.gradient.model import GradientModel
 from streamlearn.models.gradient.settings import GradientSettings
+from streamlearn.native.primitives import Array
 
 # A driver that is killed leaves its model behind, so only the latest jobs' are kept.
 _MOST_JOBS = 2
+_LAST_TARGETS = 2**16
 _held: dict[str, tuple[int, Arrays]] = {}
 _lock = threading.Lock()
 
@@ -39,6 +43,7 @@ class Learned(NamedTuple):
     loss: SharedLoss
     names: Arrays | None
     spot_check: SpotCheck
+    targets: Array  # of the share's last rows, which is enough to show their order
 
 
 def learn(rows: Rows, settings: GradientSettings, copies: int, share: Share, update: Update) -> Report:
@@ -47,9 +52,18 @@ def learn(rows: Rows, settings: GradientSettings, copies: int, share: Share, upd
         return Report()
     model, names = model_from(base, settings, rows.schema, rows.features), Names() if rows.named else None
     loss, spot_check = SharedLoss(model), SpotCheck(has_classes=model.classes is not None, parts=copies)
-    report = rows.feed(share, functools.partial(_step, model, loss, names), spot_check.add)
+    targets = np.empty(0)
+
+    def step(batch: Batch) -> None:
+        nonlocal targets
+        loss.add(batch, model.learn(batch))
+        targets = np.append(targets, learned_targets(model, batch))[-_LAST_TARGETS:]
+        if names:
+            names.add(batch)
+
+    report = rows.feed(share, step, spot_check.add)
     change = change_from(base, model.arrays())
-    report.value = Learned(change, size_of(change), loss, names.arrays() if names else None, spot_check)
+    report.value = Learned(change, size_of(change), loss, names.arrays() if names else None, spot_check, targets)
     return report
 
 
@@ -82,12 +96,6 @@ def merge(settings: GradientSettings, base: Arrays, *bands: Arrays | None) -> Ar
 def forget(job: str) -> None:
     with _lock:
         _held.pop(job, None)
-
-
-def _step(model: GradientModel, loss: SharedLoss, names: Names | None, batch: Batch) -> None:
-    loss.add(batch, model.learn(batch))
-    if names:
-        names.add(batch)
 
 
 def _caught_up(update: Update) -> Arrays | None:

@@ -61,7 +61,7 @@ class Rounds:
         self._arrays: Arrays = contender.model.arrays()
         self._update = Update(os.urandom(16).hex(), 0, self._arrays, is_whole=True)
         self._work_done, self._loss = 0.0, SharedLoss(contender.model)
-        self._spot_check = SpotCheck(has_classes=contender.model.classes is not None)
+        self.spot_check = SpotCheck(has_classes=contender.model.classes is not None)
         # For `--json`.
         self.figures: list[dict[str, Any]] = []
 
@@ -77,13 +77,10 @@ class Rounds:
                 self._run_pass(job)
                 if not contender.latest.rows:
                     break
+                contender.require_mixed(self.stream.name, shuffled=False)
             job.cluster.run_everywhere(functools.partial(replica.forget, self._update.job))
         contender.model = replica.model_from(self._arrays, self._settings, setup.schema, setup.features)
         return SavedModel(setup.schema, setup.features, contender.model, self._names)
-
-    def doubts(self, contender: Contender) -> list[str]:
-        """What looks wrong when the finished model is tried on some of the rows again."""
-        return list(self._spot_check.warnings(contender.model, contender.features, self._setup.schema))
 
     def _run_pass(self, job: Job) -> None:
         setup, loss, is_first = self._setup, self._loss, self._contender.passes == 1
@@ -129,7 +126,11 @@ class Rounds:
         self._update = Update(self._update.job, self._update.version + 1, change, is_whole=False)
         for each in learned:
             self._loss.merge(each.loss, class_places(change, each.change))
-            self._spot_check.merge(each.spot_check)
+            self.spot_check.merge(each.spot_check)
+            numbers = (
+                class_places(change, each.change)[each.targets.astype(int)] if "classes" in change else each.targets
+            )
+            self._contender.order.add(numbers)
             if self._names and each.names:
                 self._names = Names.merged([self._names, Names.restored(each.names)])
         ended = time.monotonic()

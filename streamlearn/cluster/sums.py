@@ -11,6 +11,7 @@ from streamlearn.features.names import Names
 from streamlearn.jobs.judging.accumulate import Accumulation
 from streamlearn.jobs.setup import Setup
 from streamlearn.models.base import Model
+from streamlearn.models.classes import SeenClasses
 from streamlearn.readers.stream import Stream
 from streamlearn.settings import Settings
 
@@ -19,9 +20,11 @@ def learn_in_shares(setup: Setup, rows: Rows, stream: Stream, model: Model, name
     """Add the input's rows to the model. Returns the names with the input's added."""
     work = functools.partial(_learn, rows, type(model), model.settings, names is not None)
     with open_job(setup) as job:
-        for arrays, named in filter(None, job.values(work, job.shares(), stream)):
+        for arrays, named, lone_places in filter(None, job.values(work, job.shares(), stream)):
             part = type(model).create(model.settings, rows.schema, rows.features)
             part.restore(arrays)
+            if isinstance(part.classes, SeenClasses):
+                part.classes.lone_places = lone_places
             model.merge([part])
             names = names and Names.merged([names, Names.restored(named)])
     return names
@@ -44,7 +47,9 @@ def _learn(rows: Rows, kind: type[Model], settings: Settings, has_names: bool, s
             names.add(batch)
 
     report = rows.feed(share, learn)
-    report.value = (model.arrays(), names and names.arrays()) if model.rows else None
+    # A worker doesn't know how many lines came before its share.
+    lone = dict.fromkeys(model.classes.lone_places, share.paths[0]) if isinstance(model.classes, SeenClasses) else {}
+    report.value = (model.arrays(), names and names.arrays(), lone) if model.rows else None
     return report
 
 

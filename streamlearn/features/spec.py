@@ -58,6 +58,11 @@ class FeatureSpec(Settings):
         return lengths.get(letter, lengths.get("", 1)), skips.get(letter, skips.get("", 0))
 
     @property
+    def ngram_letters(self) -> str:
+        """The letters that --ngram or --skips gives a number of their own."""
+        return "".join(sorted({*self._by_letter("ngram"), *self._by_letter("skips")}))
+
+    @property
     def longest_ngram(self) -> int:
         return max(self._by_letter("ngram").values(), default=1)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamlearn.batch import MAX_ROW_FEATURES, SLACK, Batch, Origin
 from streamlearn.errors import DataError
-from streamlearn.native.kernel import inline
+from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar
 
 # Large enough for the interpreter's work on each chunk not to show.
@@ -80,8 +80,15 @@ def copy_feature(batch: Batch, at: Scalar, output: Output, count: Scalar) -> Non
 
 def letters_in(batch: Batch) -> tuple[int, ...]:
     """The first bytes of the batch's namespaces."""
-    letters = batch.namespaces[batch.offsets[0] : batch.offsets[-1]].astype(np.uint8)
-    return tuple(letter for letter in np.flatnonzero(np.bincount(letters)).tolist() if letter)
+    present = np.zeros(_LETTER_MASK + 1, np.uint8)
+    _mark_letters(batch.namespaces[batch.offsets[0] : batch.offsets[-1]], present)
+    return tuple(letter for letter in np.flatnonzero(present).tolist() if letter)
+
+
+@kernel
+def _mark_letters(namespaces: Array, present: Array) -> None:
+    for at in range(len(namespaces)):
+        present[namespaces[at] & _LETTER_MASK] = 1
 
 
 class Stage(ABC):

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from streamlearn.jobs.classifiers import check_classes, class_labels
+from streamlearn.jobs.classifiers import class_labels
 from streamlearn.jobs.one_pass import OnePass
 from streamlearn.jobs.setup import Setup
 from streamlearn.models.bayes.model import NaiveBayes
@@ -21,7 +21,6 @@ def train_bayes(
     setup = Setup(inputs, options, model_in)
     job = OnePass(NaiveBayes, setup, class_labels(setup.schema), model_out)
     job.learn()
-    check_classes(job.model.classes, setup.schema, job.stream.name, is_whole=not options.get("partial"))
     for doubt in job.model.doubts():
         _log.warning(doubt)
     return job.finish()

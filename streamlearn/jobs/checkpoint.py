@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamlearn import __version__
 from streamlearn.batch import Batch
+from streamlearn.build import build_id
 from streamlearn.errors import DataError, ModelError, SettingsError, StreamlearnError, quote
 from streamlearn.jobs.bookmark import Bookmark, stamps
 from streamlearn.jobs.setup import Setup
@@ -26,8 +26,11 @@ from streamlearn.readers.sources import expand
 from streamlearn.readers.stream import Stream
 from streamlearn.settings import flag
 from streamlearn.signals import Signalled, signals
-from streamlearn.storage.atomic import check_writable, remove_drafts
-from streamlearn.storage.models import SavedModel, is_checkpoint, save_model
+from streamlearn.storage.atomic import check_writable, is_replaceable, same_file
+from streamlearn.storage.live_model import LiveModel
+from streamlearn.storage.model_file import stored_checksum
+from streamlearn.storage.models import SavedModel
+from streamlearn.storage.occupants import require_model_or_nothing
 
 _SECONDS_BETWEEN, _LEAST_WORK_PER_SAVE = 60, 20
 _FIRST_STEP_ROWS, _STEP_SECONDS = 256, 0.1
@@ -55,6 +58,8 @@ class Checkpoint:
         self.resumed: Snapshot | None = None
         self._bookmark, self._read_from = Bookmark(), Bookmark()
         self._snapshot: Callable[[], Snapshot] | None = None
+        self._is_sound: Callable[[], bool] = lambda: True
+        self._job: dict[str, Any] = {}
         # In rows of the current pass, bad ones included.
         self._reached = self._to_skip = 0
         self._unsaved_rows, self._step_rows = 0, _FIRST_STEP_ROWS
@@ -64,19 +69,34 @@ class Checkpoint:
         if setup is None or self._path is None:
             return
         validated = expand(setup.options["validate"]) if setup.options.get("validate") else []
-        self._job: dict[str, Any] = {"release": __version__, "plan": plan, "files": stamps([*setup.paths, *validated])}
+        self._job = {"release": build_id(), "plan": plan, "files": stamps([*setup.paths, *validated])}
+        require_model_or_nothing("--checkpoint", self._path)
         check_writable(self._path)
+        self._file = LiveModel(self._path, setup.saved.checksum if setup.saved else None)
         if setup.resumes:
             assert setup.saved
-            self._resume(setup.saved)
-        elif Path(self._path).exists() and Path(self._path).stat().st_size:
-            if not is_checkpoint(self._path):
-                raise SettingsError(f"--checkpoint {self._path} would overwrite a file that is not a checkpoint")
-            if setup.model_in != self._path:
-                _log.info(f"starting afresh, and replacing {self._path}; --resume would go on from it")
-        elif setup.options.get("resume"):
+            self._resume(setup)
+            return
+        if stored_checksum(self._path) not in (None, self._file.checksum):
+            raise SettingsError(
+                f"--checkpoint {self._path} would overwrite an earlier run's model. Give --resume to finish that run, "
+                f"or -i {self._path} to learn on top of it, or delete it first"
+            )
+        if setup.options.get("resume"):
             _log.info(f"there is no checkpoint {self._path} yet, so starting from the first row")
-        remove_drafts(self._path)
+        self._job["models"] = {"in": self._file.checksum}
+        self._guard_output(setup)
+
+    def _guard_output(self, setup: Setup) -> None:
+        """However much later the job ends, -f may replace only the model that was there when it began."""
+        if setup.model_out is None:
+            return
+        models, name = self._job["models"], Path(setup.model_out).name
+        if models.get("name") != name:
+            is_continued = setup.model_in is not None and same_file(setup.model_in, setup.model_out)
+            found = stored_checksum(setup.model_out) if is_replaceable(setup.model_out) else None
+            models |= {"name": name, "out": models["in"] if is_continued else found}
+        setup.live = LiveModel(setup.model_out, models["out"], is_checkpointed=True)
 
     def open_rest(self, setup: Setup, labels: Labels, *, named: bool) -> Stream:
         """The input without the files that are finished, for a job that needs no second look at them."""
@@ -143,7 +163,7 @@ class Checkpoint:
             start, now = start + rows, time.monotonic()
             fitting = math.ceil(rows * _STEP_SECONDS / max(now - began, 1e-6))
             self._step_rows = min(fitting, max(self._step_rows, 4 * rows))
-            if (rows == until_save if self._every else now >= self._due) and not self._replaying:
+            if (rows == until_save if self._every else now >= self._due) and not self._replaying and self._is_sound():
                 self._save()
 
     @contextlib.contextmanager
@@ -158,15 +178,16 @@ class Checkpoint:
             self._in_step = False
 
     @contextlib.contextmanager
-    def saving(self, snapshot: Callable[[], Snapshot]) -> Iterator[None]:
-        """Save during the block, at its end, and at a signal."""
-        self._snapshot = snapshot
+    def saving(self, snapshot: Callable[[], Snapshot], is_sound: Callable[[], bool] = lambda: True) -> Iterator[None]:
+        """Save during the block, at its end, and at a signal, but only while the model is sound."""
+        self._snapshot, self._is_sound = snapshot, is_sound
         try:
             yield
+            self._job["finished"] = True
             if self._has_learned:
                 self._save()
         except Signalled:
-            if self._has_learned and not self._in_step and not self._replaying:
+            if self._has_learned and not self._in_step and not self._replaying and is_sound():
                 try:
                     self._save()
                     _log.info(f"stopped after {self._reached:,} rows; --resume goes on from {self._path}")
@@ -176,19 +197,20 @@ class Checkpoint:
 
     def _save(self) -> None:
         assert self._snapshot
-        assert self._path is not None
         began, (saved, own, arrays) = time.monotonic(), self._snapshot()
         state = self._job | {"bookmark": self._bookmark, "reached": self._reached, "job": own}
         kept = {"state": np.frombuffer(json.dumps(state).encode(), np.uint8), **nest("job", arrays)}
-        save_model(saved._replace(checkpoint=kept), self._path)
+        self._file.save(saved._replace(checkpoint=kept))
         self._unsaved_rows, ended = 0, time.monotonic()
         self._due = ended + max(_SECONDS_BETWEEN, _LEAST_WORK_PER_SAVE * (ended - began))
 
-    def _resume(self, saved: SavedModel) -> None:
+    def _resume(self, setup: Setup) -> None:
+        saved = setup.saved
+        assert saved
         if not saved.checkpoint:
             raise ModelError(f"{self._path} is a model and not a checkpoint; -i continues a model")
         state = json.loads(saved.checkpoint["state"].tobytes())
-        if state["release"] != __version__:
+        if state["release"] != build_id():
             raise ModelError(f"{self._path} can be resumed only by streamlearn {state['release']}; -i continues it")
         for name, value in state["plan"].items():
             if self._job["plan"].get(name, value) != value:
@@ -200,6 +222,11 @@ class Checkpoint:
                 raise self._changed(f"{quote(now[0])} stands where {quote(then[0])} did")
             if then != now:
                 raise self._changed(f"{quote(now[0])} has another size or time of writing")
+        self._job["models"] = state["models"]
+        self._guard_output(setup)
+        # A finished job may find its own result there, which only saving can tell.
+        if setup.live and not state.get("finished"):
+            setup.live.require_unchanged()
         self._bookmark, self._reached = Bookmark.from_json(state["bookmark"]), state["reached"]
         self._to_skip = self._reached
         self.resumed = Snapshot(saved, state["job"], unnest("job", saved.checkpoint))
@@ -208,5 +235,5 @@ class Checkpoint:
     def _changed(self, how: str) -> DataError:
         return DataError(
             f"the input has changed since {self._path} was written: {how}\n"
-            f"Leave out --resume to start again, or give -i {self._path} to learn this input on top of it."
+            f"Delete it to start again, or give -i {self._path} in place of --resume to learn this input on top of it."
         )

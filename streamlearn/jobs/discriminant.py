@@ -6,7 +6,7 @@ from typing import Any
 
 from streamlearn.errors import SettingsError
 from streamlearn.features.schema import Kind
-from streamlearn.jobs.classifiers import check_classes, class_labels
+from streamlearn.jobs.classifiers import class_labels
 from streamlearn.jobs.dense import column_remarks, dense_setup, listed
 from streamlearn.jobs.one_pass import OnePass
 from streamlearn.models.discriminant.model import Discriminant
@@ -36,7 +36,6 @@ def discriminant(
     if best is not None:
         remarks.append(f"validation accuracy {1 - best.error:.2%}, log loss {best.log_loss:.6f}")
         figures |= {"validation_accuracy": 1 - best.error, "validation_log_loss": best.log_loss}
-    check_classes(model.classes, setup.schema, job.stream.name, is_whole=not options.get("partial"))
     _advise(
         model, sum(kind in (Kind.CATEGORICAL, Kind.BIN) for kind in setup.schema.kinds(setup.features.bin).values())
     )

@@ -7,9 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, DivergedError, SettingsError
 from streamlearn.features.derive import Deriver
+from streamlearn.features.selection import require_columns
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.features.tokens import name_bytes, namespace_id
 from streamlearn.jobs.checkpoint import Checkpoint, Snapshot
@@ -17,7 +20,10 @@ from streamlearn.jobs.passes import Passes
 from streamlearn.jobs.setup import Setup
 from streamlearn.jobs.spot_check import SpotCheck
 from streamlearn.metrics.curve import LossCurve
+from streamlearn.metrics.label_order import LabelOrder
 from streamlearn.metrics.mean_loss import MeanLoss
+from streamlearn.models.base import Output
+from streamlearn.models.gradient.descent import WEIGHT
 from streamlearn.models.gradient.model import GradientModel
 from streamlearn.models.gradient.settings import WHOLE_PASS
 from streamlearn.native.primitives import Array
@@ -27,7 +33,7 @@ from streamlearn.settings import Settings
 from streamlearn.storage.models import SavedModel
 
 _LABELS = {"logistic": Labels.BINARY, "squared": Labels.NUMBER, "softmax": Labels.CLASS}
-_FIGURES = ("passes", "best_pass", "validation", "training_losses", "validation_losses")
+_FIGURES = ("passes", "best_pass", "validation", "training_losses", "validation_losses", "is_new")
 _log = logging.getLogger(__name__)
 
 
@@ -55,11 +61,13 @@ class Contender:
         self.passes = self.best_pass = 0
         self.best_arrays: dict[str, Array] | None = None
         self.failure: DivergedError | None = None
+        self.is_new = not model.rows
+        self.order = LabelOrder(_rows_by_class(model))
 
     def state(self) -> dict[str, Any]:
         """With the model and `best_arrays`, all that a checkpoint needs."""
         losses = {"progressive": self.progressive.state(), "latest": self.latest.state()}
-        return {name: getattr(self, name) for name in _FIGURES} | losses
+        return {name: getattr(self, name) for name in _FIGURES} | losses | {"order": self.order.state()}
 
     def resume(self, snapshot: Snapshot) -> None:
         for name in _FIGURES:
@@ -67,7 +75,24 @@ class Contender:
         self.latest = self.progressive if self.passes == 1 else LossCurve(self.model, traced=False)
         self.progressive.restore(snapshot.state["progressive"])
         self.latest.restore(snapshot.state["latest"])
+        self.order.restore(snapshot.state["order"])
         self.best_arrays = dict(snapshot.arrays) or None
+
+    @property
+    def learned_sorted_rows(self) -> bool:
+        """A step over a whole pass doesn't depend on the order."""
+        return self.order.is_sorted and self.model.settings.batch_size != WHOLE_PASS
+
+    def require_mixed(self, input_name: str, *, shuffled: bool) -> None:
+        """Refuse a model that has just learned sorted rows, since it follows their last label."""
+        if not self.learned_sorted_rows:
+            return
+        if shuffled:
+            raise DataError(f"nearly every label in {input_name} is the same; --shuffle it together with other rows")
+        raise DataError(
+            f"the last rows of {input_name} are sorted by label, or all have one label, and the model would follow "
+            "that label. Give --shuffle, with other rows too if these are all alike"
+        )
 
     def keep_best(self) -> None:
         if self.best_arrays is not None and self.best_pass < self.passes:
@@ -76,10 +101,26 @@ class Contender:
         self.best_arrays = None
 
 
+def _rows_by_class(model: GradientModel) -> Array | None:
+    """Estimated from each class's weight. None for numbers."""
+    if model.output is Output.NUMBER:
+        return None
+    rule = model._learner.rule
+    weights = rule.loss.sums if model.classes else np.append(rule.totals[WEIGHT] - rule.loss.sums, rule.loss.sums)
+    rows: Array = weights * model.rows / (rule.totals[WEIGHT] or 1)
+    return rows
+
+
 def labels_for(setup: Setup, model: GradientModel) -> Labels:
     if model.settings.loss != "logistic" and setup.schema.positive is not None:
         raise SettingsError("--positive is only for --loss logistic")
     return _LABELS[model.settings.loss]
+
+
+def learned_targets(model: GradientModel, batch: Batch) -> Array:
+    """The numbers, or the classes counted from 0, of the rows that were learned."""
+    targets: Array = model.targets(batch)[batch.learnable()]
+    return targets if model.output is Output.NUMBER else np.maximum(targets, 0)
 
 
 def column_fields(setup: Setup) -> list[int]:
@@ -94,7 +135,7 @@ class Fit:
         labels = labels_for(setup, contenders[0].model)
         if "early_terminate" in setup.options and not self.plan.validate:
             raise SettingsError("--early-terminate needs --validate, since no rows are held out otherwise")
-        self._spot_check = SpotCheck(has_classes=labels is Labels.CLASS)
+        self.spot_check = SpotCheck(has_classes=labels is Labels.CLASS)
         self._whole_pass = [each.model for each in contenders if each.model.settings.batch_size == WHOLE_PASS]
         plan = self.plan
         self._checkpoint = Checkpoint(
@@ -123,22 +164,24 @@ class Fit:
             self._held_out = Passes(setup.for_inputs(self.plan.validate), labels, files, repeats=True)
         for contender in contenders:
             contender.model.expect_fields(column_fields(setup))
+            if setup.saved is None:
+                require_columns(contender.features, setup.schema)
         self._derivers = {each: Deriver(each.features, setup.schema) for each in contenders}
 
-    def run(self, on_predictions: Callable[[Batch, Array], None] | None = None) -> None:
-        """`on_predictions` sees the first pass. A model that diverges drops out, unless it is the only one."""
+    def run(self, check: Callable[[], None], on_predictions: Callable[[Batch, Array], None] | None = None) -> None:
+        """`check` may refuse the result before the last checkpoint. `on_predictions` sees the first pass.
+
+        A model that diverges drops out, unless it is the only one.
+        """
         if self._held_out and not self._held_out.learnable_rows():
             raise DataError(f"--validate {self._held_out.stream.name} has no labelled rows")
         for model in self._whole_pass:
             model.set_step_rows(max(self.rows.learnable_rows(), 1))
-        with self._checkpoint.saving(self._snapshot):
+        with self._checkpoint.saving(self._snapshot, lambda: not self._contenders[0].learned_sorted_rows):
             self._run_passes(on_predictions)
-        for warning in dict.fromkeys(text for deriver in self._derivers.values() for text in deriver.warnings()):
-            _log.warning(warning)
-
-    def doubts(self, contender: Contender) -> list[str]:
-        """What looks wrong when the contender is tried on some of the rows again."""
-        return list(self._spot_check.warnings(contender.model, contender.features, self._setup.schema))
+            for contender in {each.features: each for each in self._contenders}.values():
+                self._derivers[contender].finish(is_new_model=contender.is_new and bool(contender.progressive.rows))
+            check()
 
     def result(self, contender: Contender) -> SavedModel:
         """The contender as it was after its best pass."""
@@ -159,6 +202,9 @@ class Fit:
             running = [each for each in running if not each.failure]
             if not any(each.latest.rows for each in running):
                 break
+            if not self._setup.options.get("partial"):
+                for contender in running:
+                    contender.require_mixed(self.rows.stream.name, shuffled=self.plan.shuffle)
             if self._held_out:
                 self._validate(number, running, self._held_out.batches())
                 running = [each for each in running if number - each.best_pass < self.plan.early_terminate]
@@ -194,7 +240,7 @@ class Fit:
                             raise
                         contender.failure = error
                 if number == 1:
-                    self._spot_check.add(rows)
+                    self.spot_check.add(rows)
                 update()
         for contender in running:
             contender.training_losses[number - 1 :] = [contender.latest.value]
@@ -204,6 +250,7 @@ class Fit:
             with self._checkpoint.step(batch.rows):
                 predictions = contender.model.learn(batch)
                 contender.latest.add(batch, predictions)
+                contender.order.add(learned_targets(contender.model, batch))
             if on_predictions:
                 on_predictions(batch, predictions)
 

@@ -12,14 +12,17 @@ from streamlearn.jobs.outcome import saved_line
 from streamlearn.models.classes import SeenClasses
 from streamlearn.models.kinds import command_of
 from streamlearn.settings import flag
-from streamlearn.storage.atomic import check_writable
+from streamlearn.storage.atomic import check_writable, same_file
+from streamlearn.storage.live_model import LiveModel
 from streamlearn.storage.models import SavedModel, load_model, save_model
+from streamlearn.storage.occupants import require_model_or_nothing
 
 _log = logging.getLogger(__name__)
 
 
 def merge(paths: Sequence[str], model_out: str) -> dict[str, Any]:
     """The merged model describes its input as the first does. Returns the figures of `--json`."""
+    require_model_or_nothing("-f", model_out)
     check_writable(model_out)
     first, others = load_model(paths[0]), []
     for path in paths[1:]:
@@ -29,11 +32,16 @@ def merge(paths: Sequence[str], model_out: str) -> dict[str, Any]:
     if others:
         first.model.merge([other.model for other in others])
     if isinstance(first.model.classes, SeenClasses):
-        check_classes(first.model.classes, first.schema, "the models")
+        check_classes(first.model.classes, first.model.rows, first.schema, "the models")
     if others and first.options.get("factors"):
         _log.warning("factors average well only after a short run from one shared model; compare the result with -i")
     names = [each.names for each in (first, *others) if each.names]
-    save_model(first._replace(names=Names.merged(names) if names else None, checkpoint=None), model_out)
+    merged = first._replace(names=Names.merged(names) if names else None, checkpoint=None)
+    replaced = [each for path, each in zip(paths, (first, *others), strict=True) if same_file(path, model_out)]
+    if replaced:
+        LiveModel(model_out, replaced[0].checksum).save(merged)
+    else:
+        save_model(merged, model_out)
     _log.info(f"merged {len(paths):,} models of {first.model.rows:,} rows in all\n{saved_line(model_out)}")
     return {"models": len(paths), "rows": first.model.rows}
 

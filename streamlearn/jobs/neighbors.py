@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from streamlearn.errors import DataError, SettingsError
-from streamlearn.jobs.classifiers import check_classes, class_labels
+from streamlearn.jobs.classifiers import class_labels
 from streamlearn.jobs.dense import dense_setup
 from streamlearn.jobs.one_pass import OnePass
 from streamlearn.models.neighbors.graph import TARGET_RECALL, index_class
@@ -31,8 +31,6 @@ def train_neighbors(
     job.learn()
     model, remarks = job.model, []
     figures: dict[str, Any] = {}
-    if model.classes:
-        check_classes(model.classes, setup.schema, job.stream.name, is_whole=not options.get("partial"))
     if options.get("validate"):
         error = _validate(job, options.get("neighbors"))
         shown = f"RMSE {error:.6f}" if settings.regression else f"accuracy {1 - error:.2%}"

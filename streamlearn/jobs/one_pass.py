@@ -9,12 +9,14 @@ from typing import Any, Generic, TypeVar
 from streamlearn.batch import Batch
 from streamlearn.features.derive import Deriver
 from streamlearn.jobs.checkpoint import Checkpoint, Snapshot
+from streamlearn.jobs.classifiers import check_classes
 from streamlearn.jobs.outcome import check_rows, saved_line
 from streamlearn.jobs.setup import Setup
 from streamlearn.models.base import Model
+from streamlearn.models.classes import SeenClasses
 from streamlearn.readers.labels import Labels
 from streamlearn.report.progress import progress
-from streamlearn.storage.models import SavedModel, save_model
+from streamlearn.storage.models import SavedModel
 
 Trained = TypeVar("Trained", bound=Model)
 _log = logging.getLogger(__name__)
@@ -47,9 +49,14 @@ class OnePass(Generic[Trained]):
 
             rows = Rows(setup.schema, setup.features, self._labels, self._named, setup.options)
             self._names = learn_in_shares(setup, rows, self.stream, self.model, self._names)
+            self._check()
         else:
             self._learn_here(observe)
-        check_rows(self.stream, setup.schema, self.model.rows - self._rows_before)
+
+    def _check(self) -> None:
+        check_rows(self.stream, self.setup.schema, self.model.rows - self._rows_before)
+        if isinstance(self.model.classes, SeenClasses) and not self.setup.options.get("partial"):
+            check_classes(self.model.classes, self.model.rows, self.setup.schema, self.stream.name)
 
     def _learn_here(self, observe: Callable[[Batch], None] | None) -> None:
         setup, checkpoint = self.setup, self._checkpoint
@@ -69,8 +76,8 @@ class OnePass(Generic[Trained]):
                 if observe:
                     observe(batch)
                 update()
-        for warning in derive.warnings():
-            _log.warning(warning)
+            derive.finish(is_new_model=bool(self.model.rows) and not self._rows_before and not checkpoint.resumed)
+            self._check()
 
     def held_out(self) -> Iterator[Batch]:
         """The rows of --validate."""
@@ -78,8 +85,7 @@ class OnePass(Generic[Trained]):
 
     def finish(self, remarks: Sequence[str] = (), figures: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Save the model, log a summary with these lines in it, and return the figures of `--json`."""
-        if self._model_out is not None:
-            save_model(self._saved(), self._model_out)
+        self.setup.save(self._saved())
         learned = self.model.rows - self._rows_before
         classes = f", {len(self.model.classes.names):,} classes" if self.model.classes else ""
         first = f"learned from {learned:,} rows in {time.monotonic() - self._started:.1f} s{classes}"

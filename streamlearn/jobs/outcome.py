@@ -6,6 +6,7 @@ from typing import Any
 from streamlearn.errors import DataError, quote
 from streamlearn.features.schema import Schema
 from streamlearn.jobs.fit import Contender
+from streamlearn.jobs.spot_check import SpotCheck
 from streamlearn.readers.stream import Stream
 
 # On fewer rows than this, a sound model can lose to a constant that was chosen with hindsight.
@@ -24,21 +25,29 @@ def check_rows(stream: Stream, schema: Schema, learned: int) -> None:
         _log.warning(f"{stream.rows - learned:,} rows had no label or a weight of 0 and were not learned{hint}")
 
 
-def check_outcome(stream: Stream, schema: Schema, contender: Contender) -> None:
-    """Also warn of a result that looks wrong."""
+def check_outcome(stream: Stream, schema: Schema, contender: Contender, spot_check: SpotCheck) -> None:
+    """Also refuse a model that is known to be bad, and warn of one that may be."""
     loss, settings = contender.progressive, contender.model.settings
     check_rows(stream, schema, loss.rows)
+    if contender.is_new and schema.positive is not None and not loss.class_weights[1]:
+        raise DataError(f"no label in {stream.name} is {quote(schema.positive)}, which --positive names")
     if isinstance(settings.batch_size, int) and settings.batch_size > loss.rows * contender.passes:
         _log.warning(f"--batch-size {settings.batch_size} is more than the rows read; 'all' makes a pass one step")
-    if schema.positive is not None and not loss.class_weights[1]:
-        _log.warning(f"no label in {stream.name} is {quote(schema.positive)}, which --positive names")
-    elif not loss.constant:
+    for warning in spot_check.narrow_features(contender.features, schema):
+        _log.warning(warning)
+    if not loss.constant:
         _log.warning(f"every label in {stream.name} is the same")
-    elif loss.rows >= _ROWS_TO_JUDGE and contender.latest.value > 1.25 * loss.constant:
-        advice = "; -l may be too high" if settings.learning_rate else ""
-        _log.warning(
-            f"the {loss.name} {contender.latest.value:.4g} is well above a constant's {loss.constant:.4g}{advice}"
-        )
+        return
+    learned_badly = loss.rows >= _ROWS_TO_JUDGE and contender.latest.value > 1.25 * loss.constant
+    failure = spot_check.failure(contender.model, contender.features, schema)
+    advice = "-l may be too high" if settings.learning_rate else "aggregated rows need --shuffle and several --passes"
+    # Either sign alone can come from drift, and so can both in a model that learned other rows first.
+    if learned_badly and failure and contender.is_new and contender.best_pass in (0, contender.passes):
+        raise DataError(f"{failure}, so it is not saved; {advice}")
+    if failure:
+        _log.warning(f"{failure}; unless the rows have drifted, {advice}")
+    elif learned_badly:
+        _log.warning(f"the {loss.name} {contender.latest.value:.4g} is well above a constant's {loss.constant:.4g}")
 
 
 def figures(contender: Contender) -> dict[str, Any]:

@@ -3,12 +3,13 @@
 import contextlib
 import json
 import logging
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from streamlearn import __version__
 from streamlearn.batch import Batch
+from streamlearn.build import build_id
 from streamlearn.errors import SettingsError
 from streamlearn.features.derive import Deriver
 from streamlearn.features.names import Names
@@ -17,10 +18,11 @@ from streamlearn.jobs.checkpoint import Checkpoint
 from streamlearn.jobs.setup import Setup
 from streamlearn.jobs.spill import temporary_spool
 from streamlearn.readers.labels import Labels
-from streamlearn.readers.shuffle import shuffled
+from streamlearn.readers.shuffle import remixed, rounds_to_mix, shuffled
 from streamlearn.readers.sources import STDIN, reading
 from streamlearn.readers.spool import MAGIC, Spool
 from streamlearn.storage.atomic import open_output
+from streamlearn.storage.drafts import remove_dead_drafts
 
 _log = logging.getLogger(__name__)
 
@@ -52,6 +54,7 @@ class Passes:
         self._files, self._cache, self._labels, self._repeats = files, cache, labels, repeats
         self._key = _cache_key(setup, labels) if cache is not None else None
         self._spool: Spool | None = None
+        self._blended, self._is_blended = contextlib.ExitStack(), False
         self.rows = 0  # so far in this pass
         self.share_read = self.stream.share_read
         if cache is not None and Path(cache).exists():
@@ -69,11 +72,21 @@ class Passes:
             batches = self._record() if self._repeats or self._cache is not None else self._read()
         else:
             spool = self._spooled()
-            batches = shuffled(spool, *shuffle) if shuffle else spool.read(range(len(spool)))
+            batches = shuffled(self._blend(spool, shuffle[0]), *shuffle) if shuffle else spool.read(range(len(spool)))
         for batch in batches:
             self.rows += batch.rows
             self.share_read = self.stream.share_read if first else self.rows / (self.stream.rows + self.stream.skipped)
             yield batch
+
+    def _blend(self, spool: Spool, seed: int) -> Spool:
+        """Rows that are sorted by label are first mixed until any window of them is a fair sample."""
+        for number in range(0 if self._is_blended else rounds_to_mix(spool)):
+            # Closing the copy before frees its room on the disk.
+            earlier, self._blended = self._blended, self._files.enter_context(contextlib.ExitStack())
+            with earlier:
+                spool = remixed(spool, temporary_spool(self._blended, "set TMPDIR"), seed, number)
+        self._spool, self._is_blended = spool, True
+        return spool
 
     def _read(self) -> Iterator[Batch]:
         return self._checkpoint.read(self.stream, self._name)
@@ -94,8 +107,10 @@ class Passes:
             if self._cache is None:
                 spool = temporary_spool(self._files, "set TMPDIR, or use --cache")
             else:
-                written = draft.enter_context(open_output(self._cache)).file
-                spool = Spool(self._files.enter_context(open(written.name, "r+b")), self._cache)
+                # A first cache is named at once, for a resumed job to use. An earlier one outlives a run that fails.
+                until = self._files if Path(self._cache).exists() else draft
+                written = until.enter_context(open_output(self._cache)).file
+                spool = Spool(self._files.enter_context(open(os.dup(written.fileno()), "r+b")), self._cache)
             yield from spool.record(self._read(), name_labels=self._labels is Labels.CLASS)
             spool.notes = {"key": self._key, "rows": self.stream.rows, "skipped": self.stream.skipped}
             spool.seal()
@@ -110,9 +125,10 @@ class Passes:
                 _log.info(f"{path} holds no feature names, so the input is read and it is written again")
                 return
             spool = Spool(file, path)
-            if not (spool.load() and self._key is not None and spool.notes["key"] == self._key):
+            if self._key is None or not spool.load(self._key):
                 _log.info(f"{path} doesn't match this input and these options, so it is written again")
                 return
+        remove_dead_drafts(Path(path).resolve())
         _log.info(f"reading hashed rows from {path}")
         self._spool, self.stream.rows, self.stream.skipped = spool, spool.notes["rows"], spool.notes["skipped"]
         if self.stream.skipped:
@@ -131,5 +147,5 @@ def _cache_key(setup: Setup, labels: Labels) -> str | None:
     spec = setup.features
     hashing = [spec.hash, spec.hash_seed, spec.noconstant, spec.bin]
     return json.dumps(
-        [__version__, files, setup.schema.to_options(), hashing, labels.name, setup.options.get("skip_bad")]
+        [build_id(), files, setup.schema.to_options(), hashing, labels.name, setup.options.get("skip_bad")]
     )

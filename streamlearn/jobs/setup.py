@@ -12,6 +12,7 @@ from streamlearn.errors import DataError, SettingsError
 from streamlearn.features.derive import Deriver
 from streamlearn.features.names import Names
 from streamlearn.features.schema import OVERRIDABLE, TABLE_FORMATS, Schema, column_name
+from streamlearn.features.selection import require_columns
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.models.base import Model
 from streamlearn.models.kinds import command_of
@@ -19,8 +20,10 @@ from streamlearn.readers.labels import Labels
 from streamlearn.readers.sources import STDIN, Source, display_name, expand, format_of
 from streamlearn.readers.stream import Reading, Stream
 from streamlearn.settings import flag
-from streamlearn.storage.atomic import check_writable, is_replaceable, refuse_overwrite
-from streamlearn.storage.models import HeldModel, SavedModel, load_model
+from streamlearn.storage.atomic import check_writable, is_replaceable, refuse_overwrite, same_file
+from streamlearn.storage.live_model import LiveModel
+from streamlearn.storage.models import HeldModel, SavedModel, load_model, save_model
+from streamlearn.storage.occupants import require_model_or_nothing, require_results_or_nothing
 
 Continued = TypeVar("Continued", bound=Model)
 _LETTER_OPTIONS = ("ignore", "keep", "ignore_linear", "interactions", "ngram", "skips")
@@ -34,6 +37,8 @@ class Setup:
         self.model_in, self.resumes = model_in, _resumes(inputs, options)
         model_in = options["checkpoint"] if self.resumes else model_in
         self.saved: SavedModel | None = load_model(model_in) if model_in is not None else None
+        self.model_out: str | None = None
+        self.live: LiveModel | None = None
         usual = self.saved.schema.format if self.saved else "vw"
         self.sources = _sources(inputs, options.get("format"), usual)
         if STDIN in options.get("validate", ()) and STDIN in self.paths:
@@ -89,15 +94,32 @@ class Setup:
 
     def check_outputs(self, model_out: str | None, predictions_out: str | None = None) -> None:
         """Refuse now, not after hours of work, an output that can't be written or would replace another file."""
-        inputs = self.paths + (expand(self.options["validate"]) if self.options.get("validate") else [])
+        held_out = expand(self.options["validate"]) if self.options.get("validate") else []
+        _require_held_out(held_out, self.paths)
+        inputs = self.paths + held_out
         refuse_overwrite("-f", model_out, inputs)
         refuse_overwrite("-p", predictions_out, [*inputs, self.model_in, model_out])
         refuse_overwrite("--cache", self.options.get("cache"), [*inputs, self.model_in, model_out, predictions_out])
         refuse_overwrite("--plot", self.options.get("plot"), [*inputs, self.model_in, model_out, predictions_out])
         outputs = [model_out, predictions_out, self.options.get("cache"), self.options.get("plot")]
         refuse_overwrite("--checkpoint", self.options.get("checkpoint"), [*inputs, *outputs])
-        if model_out is not None and not isinstance(model_out, HeldModel):
-            check_writable(model_out)
+        if predictions_out is not None:
+            classes = self.saved.model.classes if self.saved else None
+            require_results_or_nothing("-p", predictions_out, classes.names if classes else ())
+        self.model_out = model_out
+        if model_out is None or isinstance(model_out, HeldModel):
+            return
+        require_model_or_nothing("-f", model_out)
+        check_writable(model_out)
+        if self.saved and self.model_in is not None and same_file(self.model_in, model_out):
+            self.live = LiveModel(model_out, self.saved.checksum)
+
+    def save(self, saved: SavedModel) -> None:
+        """Save the model to the output that `check_outputs` was given, if any."""
+        if self.live:
+            self.live.save(saved)
+        elif self.model_out is not None:
+            save_model(saved, self.model_out)
 
     def open_stream(self, labels: Labels, *, named: bool = False) -> Stream:
         """The rows before their interactions. For a first table, this completes `schema`."""
@@ -107,6 +129,8 @@ class Setup:
             self.sources, Reading.from_options(self.options), self.schema, self.features, labels, named=named
         )
         self.schema = stream.read_schema()
+        if self.saved is None:
+            require_columns(self.features, self.schema)
         return stream
 
     def open(self, labels: Labels, *, named: bool = False) -> tuple[Stream, Iterator[Batch]]:
@@ -135,6 +159,14 @@ def _resumes(inputs: Sequence[str], options: Mapping[str, Any]) -> bool:
         if Path(folder).resolve() in Path(path).resolve().parents and not Path(path).name.startswith((".", "_")):
             raise SettingsError(f"--checkpoint {path} would be read as a part of {folder}; put it elsewhere")
     return bool(options.get("resume")) and Path(path).exists() and Path(path).stat().st_size > 0
+
+
+def _require_held_out(held_out: Sequence[str], inputs: Sequence[str]) -> None:
+    """A glob or a folder can take in the file of --validate unnoticed. Naming the whole input twice is meant."""
+    learned = {Path(path).resolve() for path in inputs}
+    both = [path for path in held_out if Path(path).resolve() in learned]
+    if both and len(both) < len(learned):
+        raise SettingsError(f"--validate {both[0]} is also among the rows to learn, so it can't judge them")
 
 
 def _sources(inputs: Sequence[str], named: str | None, usual: str) -> list[Source]:

@@ -37,18 +37,23 @@ class SpotCheck:
         if other._sample.seen:
             self._sample.add(other._sample.rows()[0])
 
-    def warnings(self, model: GradientModel, features: FeatureSpec, schema: Schema) -> Iterator[str]:
+    def failure(self, model: GradientModel, features: FeatureSpec, schema: Schema) -> str | None:
+        """Says so if the model does clearly worse on the sample than a constant."""
         if self._sample.seen < _LEAST_ROWS:
-            return
-        rows, loss = self._sample.rows()[0], MeanLoss(model)
-        for batch in Deriver(features, schema)(rows):
+            return None
+        loss = MeanLoss(model)
+        for batch in Deriver(features, schema)(self._sample.rows()[0]):
             loss.add(batch, model.predict(batch))
         if loss.rows and loss.value > _WORSE * loss.constant + _LOG_LOSS_NOISE * (loss.key == "log_loss") > 0:
-            yield (
+            return (
                 f"on a sample of its own rows, the final model's {loss.name} is {loss.value:.4g} and a constant's "
-                f"{loss.constant:.4g}; rows that are sorted by label or aggregated need --shuffle and several --passes"
+                f"{loss.constant:.4g}"
             )
-        yield from _narrow_features(rows, features, schema)
+        return None
+
+    def narrow_features(self, features: FeatureSpec, schema: Schema) -> Iterator[str]:
+        if self._sample.seen >= _LEAST_ROWS:
+            yield from _narrow_features(self._sample.rows()[0], features, schema)
 
 
 def _narrow_features(rows: Batch, features: FeatureSpec, schema: Schema) -> Iterator[str]:

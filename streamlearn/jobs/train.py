@@ -10,12 +10,13 @@ from streamlearn.errors import SettingsError
 from streamlearn.jobs.fit import Contender, Fit
 from streamlearn.jobs.outcome import check_outcome, check_rows, counts, figures, summary
 from streamlearn.jobs.setup import Setup
+from streamlearn.jobs.spot_check import SpotCheck
 from streamlearn.models.gradient.model import GradientModel
 from streamlearn.models.gradient.settings import GradientSettings
+from streamlearn.readers.stream import Stream
 from streamlearn.report.figure import check_plot
 from streamlearn.report.learning_curve import draw_learning_curve
 from streamlearn.report.predictions import open_predictions
-from streamlearn.storage.models import save_model
 
 _log = logging.getLogger(__name__)
 
@@ -41,29 +42,28 @@ def train(
         GradientSettings.from_options(options), setup.schema, setup.features
     )
     contender = Contender(setup.features, model)
+
+    def check(stream: Stream, spot_check: SpotCheck) -> None:
+        # One batch of many, as `partial_fit` gives, says nothing of the labels or the model as a whole.
+        if options.get("partial"):
+            check_rows(stream, setup.schema, contender.progressive.rows)
+        else:
+            check_outcome(stream, setup.schema, contender, spot_check)
+
     with contextlib.ExitStack() as files:
         if "dask" in options:
             from streamlearn.cluster.rounds import Rounds
 
             rounds = Rounds(setup, contender)
             saved, stream, more = rounds.run(), rounds.stream, {"rounds": rounds.figures}
-            doubts = rounds.doubts
+            check(stream, rounds.spot_check)
         else:
             fit, write = Fit(setup, [contender], files), None
             if predictions_out is not None:
                 write = files.enter_context(open_predictions(predictions_out, setup.schema.tag_header, model))
-            fit.run(write)
+            fit.run(lambda: check(fit.rows.stream, fit.spot_check), write)
             saved, stream, more = fit.result(contender), fit.rows.stream, {}
-            doubts = fit.doubts
-        # One batch of many, as `partial_fit` gives, says nothing of the labels or the model as a whole.
-        if options.get("partial"):
-            check_rows(stream, setup.schema, contender.progressive.rows)
-        else:
-            for doubt in doubts(contender):
-                _log.warning(doubt)
-            check_outcome(stream, setup.schema, contender)
-        if model_out is not None:
-            save_model(saved, model_out)
+        setup.save(saved)
     if plot is not None:
         draw_learning_curve(plot, contender.progressive, contender.training_losses, contender.validation_losses)
     _log.info(summary(contender, time.monotonic() - started, model_out))

@@ -16,7 +16,6 @@ from streamlearn.jobs.setup import Setup
 from streamlearn.models.gradient.model import GradientModel
 from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.models.memory import require_memory
-from streamlearn.storage.models import save_model
 
 MAX_TRIALS = 256
 _log = logging.getLogger(__name__)
@@ -43,17 +42,14 @@ def tune(inputs: Sequence[str], options: Mapping[str, Any], grid: Grid, model_ou
     with contextlib.ExitStack() as files:
         fit = Fit(setup, list(trials), files)
         require_memory(sum(each.model.memory_bytes for each in trials), "try fewer settings at once, or a smaller -b")
-        fit.run()
-    ranked = sorted(trials, key=_rank)
-    best = ranked[0]
-    if best.failure:
-        raise best.failure
-    check_outcome(fit.rows.stream, setup.schema, best)
-    saved = fit.result(best)
-    for doubt in fit.doubts(best):
-        _log.warning(doubt)
-    if model_out is not None:
-        save_model(saved, model_out)
+        fit.run(lambda: None)
+        ranked = sorted(trials, key=_rank)
+        best = ranked[0]
+        if best.failure:
+            raise best.failure
+        saved = fit.result(best)
+        check_outcome(fit.rows.stream, setup.schema, best, fit.spot_check)
+        setup.save(saved)
     _log.info(summary(best, time.monotonic() - started, model_out))
     table = [{"options": trials[each], **figures(each)} for each in ranked]
     return counts(fit.rows.stream, best) | figures(best) | {"trials": table}

@@ -13,6 +13,7 @@ from streamlearn.native.primitives import Array
 
 MAX_CLASSES = 1000
 _UNKNOWN = -1
+_ROWS_TO_SETTLE_A_PAIR = 1000
 # The negative and the positive name of each pair.
 _PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))
 TRUTH = {name: truth for pair in _PAIRS for truth, name in enumerate(pair)}
@@ -124,6 +125,51 @@ class SeenClasses(Classes):
     def __init__(self, *, by_positive: bool, way_out: str = "for numbers, use 'train --loss squared'") -> None:
         super().__init__(None)
         self.by_positive, self.way_out = by_positive, way_out
+        # The classes that this run has met in only one row, with that row's place.
+        self.lone_places: dict[str, str] = {}
+        self._rows_seen = 0
+        self._latest_file: str | None = None
+
+    def grow(self, batch: Batch) -> Array:
+        known = len(self.names)
+        numbers = super().grow(batch)
+        self._rows_seen += batch.rows
+        if self.lone_places:
+            counts = np.bincount(numbers + 1, minlength=len(self.names) + 1)[1:]
+            counts[:known] += 1
+            self.lone_places = {
+                name: at for name, at in self.lone_places.items() if counts[self.names.index(name)] == 1
+            }
+        return numbers
+
+    def add(self, batch: Batch, row: int) -> None:
+        """-1, 0 and 1 are three classes if they begin together. Any other second spelling of yes or no is refused."""
+        name, file = self._name(batch, row), batch.origin.place(0)
+        begins_together = file == self._latest_file and self._rows_seen + row < _ROWS_TO_SETTLE_A_PAIR
+        is_sentiment = begins_together and {name, *self.names} == {"-1", "0", "1"}
+        if self._is_full_pair and name.lower() in TRUTH and not is_sentiment:
+            raise DataError(f"{batch.place(row)}: {self._respelled(name)}")
+        super().add(batch, row)
+        self.lone_places[name], self._latest_file = batch.place(row), file
+
+    def absorb(self, other: Self) -> Array:
+        new = [name for name in other.names if self.find(name) is None]
+        if new and self._is_full_pair and other.is_binary:
+            raise DataError(self._respelled(new[0]))
+        self.lone_places = {name: at for name, at in self.lone_places.items() if other.find(name) is None}
+        self.lone_places |= {name: at for name, at in other.lone_places.items() if name in new}
+        return super().absorb(other)
+
+    @property
+    def _is_full_pair(self) -> bool:
+        return len(self.names) == 2 and self.is_binary
+
+    def _respelled(self, name: str) -> str:
+        pair = " and ".join(map(quote, self.names))
+        return (
+            f"the label {quote(name)} would be a third class beside {pair}. If it means one of them, spell them alike "
+            "or train with --positive; if not, name the three otherwise"
+        )
 
     @property
     def is_binary(self) -> bool:

@@ -30,6 +30,7 @@ _BINARY, _NUMBER, _ANY, _CLASS, MATCH = range(5)
 _CLASS_NUMBER_LIMIT = 1e15
 # Keys of text labels are multiples of this, and so larger than any label that is a number.
 _TEXT_KEY_UNIT = 2.0**128
+_COMMA, _MINUS, _NINE, _COLON = b",-9:"
 
 
 class LabelRule(NamedTuple):
@@ -87,3 +88,12 @@ def read_label(text: Array, start: Scalar, end: Scalar, rule: LabelRule) -> Scal
         word = lower_word(text, start, end)
         return 1.0 if word == TRUE or word == YES else 0.0 if word == FALSE or word == NO else math.nan
     return key if (rule.mode == _NUMBER) | (key == 0) | (abs(key) == 1) else math.nan
+
+
+@inline
+def read_line_label(text: Array, start: Scalar, end: Scalar, rule: LabelRule) -> Scalar:
+    """As `read_label`, but NaN for VW's and LIBSVM's other grammars: several labels, or a label with a cost."""
+    for at in range(start, end):
+        if text[at] == _COMMA or (text[at] == _COLON and _MINUS <= text[at + 1] <= _NINE):
+            return math.nan
+    return read_label(text, start, end, rule)

@@ -11,7 +11,7 @@ from streamlearn.batch import MAX_ROW_FEATURES, Batch, skip_row
 from streamlearn.features.tokens import CONSTANT_HASH, CONSTANT_NAMESPACE, DEFAULT_LETTER, hash_name, pack_namespace
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, bitmask, load_vector, load_word, trailing_zeros, wrap32
-from streamlearn.readers.labels import read_label
+from streamlearn.readers.labels import read_line_label
 from streamlearn.readers.numbers import FLOAT32_MAX, POINT, read_number, short_integer
 from streamlearn.readers.vw_kernel import (
     BAD_LABEL,
@@ -80,7 +80,7 @@ def parse_libsvm(text: Array, size: int, options: Options, batch: Batch, scratch
                 batch.values[count], batch.namespaces[count], scratch.name_starts[count] = number, namespace, token
                 count += (batch.values[count] != 0) | options.keep_zeros
             elif token == start:
-                label = read_label(text, token, at, options.label_rule)
+                label = read_line_label(text, token, at, options.label_rule)
                 fault = BAD_LABEL if math.isnan(label) else 0
             elif load_word(text, token) & 0xFFFFFFFF != _QID:
                 fault = NOT_A_PAIR

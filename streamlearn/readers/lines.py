@@ -38,6 +38,7 @@ _CAUSES = {
 }
 _DEFAULT_NAMESPACE = namespace_id(b"")
 _TOKEN = re.compile(rb"[^ \t\r\n|]*")
+_OTHER_GRAMMAR = re.compile(rb",|:[-./0-9]")
 _LABEL = re.compile(rb" *([^ \t\r\n|]*)")
 _NAMESPACE = re.compile(rb"[^ \t\r\n|:]*")
 # A number after the colon is the feature's value, and any other text is part of its name.
@@ -89,6 +90,8 @@ class _Lines(Piece):
         start = int(self._scratch.fault_starts[row])
         token, line = self._match(_TOKEN, start)[0], bytes(self._text[start : self._text.find(b"\n", start)])
         label = explain_label(token, self._labels)
+        if _OTHER_GRAMMAR.search(token):
+            label = f"the label {quote(token)} reads as several labels, or as an action with a cost; a row has just one"
         return _CAUSES[self.faults[row]].format(token=quote(token), line=quote(line), label=label)
 
     def label_name(self, line: int, label: float) -> str:

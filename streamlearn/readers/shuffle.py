@@ -1,5 +1,6 @@
 """A spool's rows in a random order, in bounded memory."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,6 +9,24 @@ from streamlearn.batch import Batch, concatenate, take
 from streamlearn.readers.spool import Spool
 
 _WINDOW_CHUNKS = 32
+
+# Keeps the seeds of the mixing rounds apart from those of the passes.
+_FIRST_ROUND = 2**31
+
+
+def rounds_to_mix(spool: Spool) -> int:
+    """How often to remix a spool with blocks of one label. Each round gives a chunk rows from a window of others."""
+    if not spool.has_blocks or len(spool) <= _WINDOW_CHUNKS:
+        return 0
+    return math.ceil(math.log(len(spool), _WINDOW_CHUNKS))
+
+
+def remixed(spool: Spool, target: Spool, seed: int, number: int) -> Spool:
+    """The empty `target`, filled with the spool's rows in a random order."""
+    target.inherit_names(spool)
+    for _ in target.record(shuffled(spool, seed, _FIRST_ROUND + number), name_labels=False):
+        pass
+    return target
 
 
 def shuffled(spool: Spool, seed: int, pass_number: int) -> Iterator[Batch]:

@@ -24,6 +24,7 @@ _ROW_SIZE = 4
 # A shuffle wants small chunks, and a learner large batches.
 _BATCH_CHUNKS = 4
 _FILE_SHIFT = 44
+_FEW_ROWS = 16
 _MOST_LABEL_NAMES = 2**14
 _TRAILER = struct.Struct("<Q16s")
 # In the order of Batch's fields: each array's type, the count that gives its length, and how much longer it is.
@@ -48,6 +49,7 @@ class Spool(Origin):
         self._file, self._name = file, name
         self.notes: dict[str, Any] = {}
         self.learnable = 0
+        self.has_blocks = False  # whether any chunk has only one label, or sorted ones
         self._chunks: list[_Chunk] = []
         self._places: dict[str, int] = {}
         self._label_names: dict[float, str] = {}
@@ -66,8 +68,7 @@ class Spool(Origin):
                 keys, rows = np.unique(batch.labels, return_index=True)
                 new = [(key, row) for key, row in zip(keys.tolist(), rows, strict=True) if key not in self._label_names]
                 self._label_names |= {key: batch.label_name(row) for key, row in new if not np.isnan(key)}
-            file = self._places.setdefault(batch.origin.place(0).removesuffix("0"), len(self._places))
-            rest = batch._replace(lines=batch.lines | file << _FILE_SHIFT)
+            rest = batch if isinstance(batch.origin, Spool) else self._with_file_numbers(batch)
             while rest.rows:
                 row_size = _ROW_SIZE + rest.numbers.shape[1]
                 sizes = size + rest.offsets[1:] - rest.offsets[0] + row_size * np.arange(1, rest.rows + 1)
@@ -81,20 +82,34 @@ class Spool(Origin):
         if pending:
             self._write_chunk(pending.pop())
 
+    def inherit_names(self, source: "Spool") -> None:
+        """Prepare to record another spool's rows."""
+        self._places, self._label_names = source._places, source._label_names
+
     def seal(self) -> None:
         """End the file, with `notes`, so that a later run can load it."""
-        footer = [self.notes, self.learnable, self._chunks, self._places, list(self._label_names.items())]
+        footer = [
+            self.notes,
+            self.learnable,
+            self.has_blocks,
+            self._chunks,
+            self._places,
+            list(self._label_names.items()),
+        ]
         text = json.dumps(footer).encode()
         self._write(text + _TRAILER.pack(len(text), mmh3.mmh3_x64_128_digest(text)))
 
-    def load(self) -> bool:
-        """Whether the file is a whole spool."""
+    def load(self, key: str) -> bool:
+        """Whether the file is a whole spool whose notes have this key."""
         end = self._file.seek(0, os.SEEK_END) - _TRAILER.size
         size, checksum = _TRAILER.unpack(os.pread(self._file.fileno(), _TRAILER.size, end)) if end > 0 else (0, b"")
         text = os.pread(self._file.fileno(), size, end - size) if size <= min(end, 2**30) else b""
         if mmh3.mmh3_x64_128_digest(text) != checksum:
             return False
-        self.notes, self.learnable, self._chunks, self._places, names = json.loads(text)
+        self.notes, *rest = json.loads(text)
+        if self.notes["key"] != key:
+            return False
+        self.learnable, self.has_blocks, self._chunks, self._places, names = rest
         self._label_names = dict(names)
         return True
 
@@ -115,7 +130,13 @@ class Spool(Origin):
     def feature_name(self, at: int) -> str:
         raise NotImplementedError("a spool keeps no names")
 
+    def _with_file_numbers(self, batch: Batch) -> Batch:
+        file = self._places.setdefault(batch.origin.place(0).removesuffix("0"), len(self._places))
+        return batch._replace(lines=batch.lines | file << _FILE_SHIFT)
+
     def _write_chunk(self, batch: Batch) -> None:
+        steps = np.diff(batch.labels)
+        self.has_blocks |= len(steps) > _FEW_ROWS and not ((steps > 0).any() and (steps < 0).any())
         position, arrays = self._file.tell(), [array.reshape(-1) for array in batch[:-1]]
         for array in arrays:
             self._write(array.data)

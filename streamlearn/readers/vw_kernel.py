@@ -22,7 +22,7 @@ from streamlearn.native.primitives import (
     trailing_zeros,
     wrap32,
 )
-from streamlearn.readers.labels import MATCH, LabelRule, read_label
+from streamlearn.readers.labels import MATCH, LabelRule, read_line_label
 from streamlearn.readers.marks import append_marks
 from streamlearn.readers.numbers import FLOAT32_MAX, POINT, read_number, short_integer
 
@@ -128,7 +128,7 @@ def _read_header(text: Array, start: Scalar, end: Scalar, batch: Batch, row: Sca
             batch.tag_offsets[row + 1] = tag_at
             break
         if position == 0:
-            batch.labels[row] = read_label(text, token, at, rule)
+            batch.labels[row] = read_line_label(text, token, at, rule)
             if math.isnan(batch.labels[row]):
                 return BAD_LABEL, token
         else:

@@ -5,16 +5,19 @@ and `-f` may be a pipe, so the format's few lines are here, and the tests hold t
 """
 
 import json
-import mmap
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import mmh3
 import numpy as np
 
-from streamlearn.errors import ModelError
+from streamlearn.errors import ModelError, writing
+from streamlearn.models.memory import usable_bytes
 from streamlearn.native.primitives import Array
 from streamlearn.storage.atomic import open_output
 from streamlearn.storage.migrations import FORMAT_VERSION, migrated
@@ -31,7 +34,10 @@ _DTYPES = {
 _DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 
 
-def write_model_file(path: str, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+def write_model_file(
+    path: str, header: Mapping[str, Any], arrays: Mapping[str, Array], check: Callable[[str], None] = lambda new: None
+) -> str:
+    """Returns the checksum. `check` is given that just before the file takes its name."""
     members = {"checksum": _BLANK_CHECKSUM.decode(), "format": FORMAT_VERSION, **header}
     index: dict[str, Any] = {"__metadata__": {_KEY: json.dumps(members, allow_nan=False)}}
     contents, size = [], 0
@@ -43,43 +49,66 @@ def write_model_file(path: str, header: Mapping[str, Any], arrays: Mapping[str, 
     text = json.dumps(index, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
     start = len(text).to_bytes(8, "little") + text
-    with open_output(path) as sink:
-        sink.write(start.replace(_BLANK_CHECKSUM, _checksum(start, _chunks(contents)), 1))
+    checksum = _checksum(start, _chunks(contents))
+    with open_output(path, lambda: check(checksum.decode())) as sink:
+        sink.write(start.replace(_BLANK_CHECKSUM, checksum, 1))
         for chunk in _chunks(contents):
             sink.write(chunk)
             if len(chunk) > _CHUNK_BYTES:
                 sink.release()
+    return checksum.decode()
+
+
+def stored_checksum(path: str) -> str | None:
+    """The checksum that a model file gives for itself, or None if there is no model there."""
+    try:
+        with Path(path).open("rb") as file:
+            opening = _OPENING.match(file.read(_OPENING_BYTES))
+    except OSError:
+        return None
+    return opening[1].decode() if opening else None
 
 
 def read_model_file(path: str) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The arrays are read-only, and those of a regular file are mapped, not loaded."""
+    """The header, in today's format, and read-only arrays."""
     try:
         with Path(path).open("rb") as file:
             start = file.read(_OPENING_BYTES)
             if not (opening := _OPENING.match(start)):
                 raise ModelError(f"{path} is not a streamlearn model, or its start is damaged")
-            blanked = start[: opening.start(1)] + _BLANK_CHECKSUM + start[opening.end(1) :]
-            content: bytes | mmap.mmap
-            if file.seekable():
-                checksum = _checksum(blanked, iter(lambda: file.read(_CHUNK_BYTES), b""))
-                content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            else:
-                content = start + file.read()
-                checksum = _checksum(blanked, [memoryview(content)[len(start) :]])
+            content = _private_copy(file, start)
     except OSError as error:
         raise ModelError(f"can't read the model {path}: {error.strerror}") from error
-    if checksum != opening[1]:
+    blanked = start[: opening.start(1)] + _BLANK_CHECKSUM + start[opening.end(1) :]
+    if _checksum(blanked, _chunks([content[len(start) :]])) != opening[1]:
         raise ModelError(f"{path} is damaged or cut short: its checksum doesn't match")
     data_start = 8 + int.from_bytes(start[:8], "little")
-    index = json.loads(content[8:data_start])
+    index = json.loads(content[8:data_start].tobytes())
     header = json.loads(index.pop("__metadata__")[_KEY])
     if header["format"] > FORMAT_VERSION:
         raise ModelError(f"{path} has format {header['format']}, from a newer streamlearn; upgrade to open it")
-    data = np.frombuffer(content, np.uint8)[data_start:]
+    data = content[data_start:]
     return migrated(header), {
         name: data[slice(*entry["data_offsets"])].view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
         for name, entry in index.items()
     }
+
+
+def _private_copy(file: BinaryIO, start: bytes) -> Array:
+    """The whole file, of which `start` has been read. A map of the file itself would change under `cp new live`."""
+    if not file.seekable():
+        return np.frombuffer(start + file.read(), np.uint8)
+    size = os.fstat(file.fileno()).st_size
+    file.seek(0)
+    if size <= usable_bytes() // 4:
+        content = np.fromfile(file, np.uint8, size)
+        content.flags.writeable = False
+        return content
+    name = f"a copy of the model in {tempfile.gettempdir()} (TMPDIR names the folder)"
+    with writing(name), tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(file, copy, _CHUNK_BYTES)
+        copy.flush()
+        return np.asarray(np.memmap(copy, np.uint8, "r"))
 
 
 def _chunks(contents: Iterable[Array]) -> Iterator[memoryview]:

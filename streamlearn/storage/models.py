@@ -1,7 +1,7 @@
 """Saves a model as its settings and its arrays, and builds it again from them."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from streamlearn import __version__
@@ -26,6 +26,7 @@ class SavedModel(NamedTuple):
     names: Names | None = None
     checkpoint: Mapping[str, Array] | None = None  # what --resume needs beside the model
     estimator: Mapping[str, Any] | None = None  # what a Python estimator knows beside the model, as JSON values
+    checksum: str | None = None  # of the file that it was loaded from
 
     @property
     def options(self) -> dict[str, Any]:
@@ -38,11 +39,12 @@ class HeldModel(str):
     saved: SavedModel
 
 
-def save_model(saved: SavedModel, path: str) -> None:
+def save_model(saved: SavedModel, path: str, check: Callable[[str], None] = lambda new: None) -> str | None:
+    """Returns the file's checksum. `check` is as for `write_model_file`."""
     if isinstance(path, HeldModel):
         path.saved = saved
-    else:
-        write_model_file(path, *take_apart(saved))
+        return None
+    return write_model_file(path, *take_apart(saved), check)
 
 
 def take_apart(saved: SavedModel) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -50,13 +52,6 @@ def take_apart(saved: SavedModel) -> tuple[dict[str, Any], dict[str, Array]]:
     header = {"written_by": __version__, "kind": saved.model.kind, "settings": saved.options}
     extras = nest("names", saved.names.arrays() if saved.names else {}) | nest("checkpoint", saved.checkpoint or {})
     return header | ({"estimator": saved.estimator} if saved.estimator else {}), saved.model.arrays() | extras
-
-
-def is_checkpoint(path: str) -> bool:
-    try:
-        return bool(unnest("checkpoint", read_model_file(path)[1]))
-    except ModelError:
-        return False
 
 
 def load_model(path: str) -> SavedModel:
@@ -82,7 +77,9 @@ def put_together(header: Mapping[str, Any], arrays: Mapping[str, Array], path: s
         model = kind.create(settings, schema, features)
         model.restore({name: array for name, array in arrays.items() if not name.startswith(("names.", "checkpoint."))})
         names = Names.restored(stored) if (stored := unnest("names", arrays)) else None
-    return SavedModel(schema, features, model, names, unnest("checkpoint", arrays), header.get("estimator"))
+    # Views would keep all of the file in memory.
+    checkpoint = {name: array.copy() for name, array in unnest("checkpoint", arrays).items()}
+    return SavedModel(schema, features, model, names, checkpoint, header.get("estimator"), header.get("checksum"))
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from streamlearn.models import memory
-from tests.support import click_lines, write
+from tests.support import STORED, click_lines, write
 
 LINES = click_lines(120)
 RNG = np.random.default_rng(0)
@@ -37,6 +37,10 @@ BAD_INPUT = {
     "nan value": ("bad.vw", [*LINES[:2], "1 |a x:nan\n"], "line 3"),
     "infinite weight": ("bad.vw", [*LINES[:2], "1 inf |a x\n"], "line 3"),
 }
+
+
+def old_output(name):
+    return Path(write("out.html", STORED[0].read_bytes() if name in LEARNERS else "the old output")).read_bytes()
 
 
 @pytest.fixture
@@ -70,22 +74,22 @@ def outcome(cli, run):
 
 @pytest.mark.parametrize("name", [*WRITERS, "features"])
 def test_bad_input_is_named_and_replaces_nothing(run, name):
-    write("out.html", "the old output")
+    old = old_output(name)
     for path, content, cause in BAD_INPUT.values():
         Path("model").unlink(missing_ok=True)
         error = run(name, write(path, content), code=1).err
         assert path in error
         assert cause in error
-        assert Path("out.html").read_text() == "the old output"
+        assert Path("out.html").read_bytes() == old
     assert not list(Path().glob(".*"))
 
 
 @pytest.mark.parametrize("name", [*LEARNERS, "evaluate", "tsne"])
 def test_nothing_to_learn_replaces_nothing(run, name):
-    write("out.html", "the old output")
+    old = old_output(name)
     for rows in [""] + ["|a x\n|a y\n"] * (name not in ("pca", "tsne")):
         assert "none.vw" in run(name, write("none.vw", rows), code=1).err
-        assert Path("out.html").read_text() == "the old output"
+        assert Path("out.html").read_bytes() == old
 
 
 @pytest.mark.parametrize("name", [*CLASSIFIERS, "evaluate"])
@@ -175,9 +179,10 @@ def test_extreme_values_give_finite_predictions(cli, run, name, size):
 
 
 @pytest.mark.parametrize("name", ["train", "tune", "nb"])
-def test_a_model_too_large_is_refused_before_reading(run, monkeypatch, name):
+def test_a_model_too_large_is_refused_before_reading(cli, monkeypatch, name):
     monkeypatch.setattr(memory, "usable_bytes", lambda: 2**30)
-    assert " bytes " in run(name, write("bad.vw", "oops"), "-b", 32, code=1).err
+    command = LEARNERS[name].replace("-b 10", "-b 32").split()
+    assert " bytes " in cli(*command, "model", write("bad.vw", "oops"), code=1).err
 
 
 @pytest.mark.parametrize("name", ["train", "tune"])

@@ -8,12 +8,6 @@ from tests.support import click_lines, write
 LINES = click_lines(2000)
 
 
-def test_sorted_labels_draw_a_warning_unless_they_are_shuffled(cli):
-    path = write("rows.vw", sorted(LINES))
-    assert "need --shuffle" in cli("train", path, "--quiet").err
-    assert not cli("train", path, "--shuffle", "--quiet").err
-
-
 def test_rare_clicks_draw_none(cli):
     for seed in range(5):
         assert not cli("train", write("rows.vw", click_lines(3000, seed, bias=-6)), "--quiet").err

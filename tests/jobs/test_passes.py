@@ -58,9 +58,10 @@ def test_a_shuffle_is_a_repeatable_permutation():
 
 
 def test_shuffling_rescues_sorted_labels(cli):
-    path, test = write("sorted.vw", sorted(LINES)), write("test.vw", click_lines(2000, seed=1))
-    plain, mixed = (cli("train", path, "--validate", test, "--json", *more).json for more in ([], ["--shuffle"]))
-    assert mixed["validation_log_loss"] < plain["validation_log_loss"] - 0.1
+    options = ["--validate", write("test.vw", click_lines(2000, seed=1)), "--json"]
+    plain = cli("train", write("mixed.vw", LINES), *options).json
+    shuffled = cli("train", write("sorted.vw", sorted(LINES)), "--shuffle", *options).json
+    assert shuffled["validation_log_loss"] < plain["validation_log_loss"] + 0.02
 
 
 def test_validation_stops_early_and_keeps_the_best_pass(cli):

@@ -12,6 +12,7 @@ import pytest
 from streamlearn.jobs import checkpoint
 from streamlearn.models.gradient.model import GradientModel
 from streamlearn.signals import Signalled, _Signals
+from streamlearn.storage import live_model
 from streamlearn.storage.models import load_model
 from tests.support import ROOT, click_lines, spawn, write
 
@@ -30,18 +31,19 @@ def parts():
 @pytest.fixture
 def stopped(cli, monkeypatch):
     """Runs a command that gets a signal just after its second checkpoint. Returns its result if it ends first."""
-    save = checkpoint.save_model
+    save = live_model.save_model
 
     def run(*arguments):
         saves = itertools.count(1)
 
-        def save_and_stop(saved, path):
-            save(saved, path)
-            if next(saves) == 2:
+        def save_and_stop(saved, path, check):
+            checksum = save(saved, path, check)
+            if path == "ck" and next(saves) == 2:
                 raise Signalled(signal.SIGTERM)
+            return checksum
 
         with monkeypatch.context() as patch:
-            patch.setattr(checkpoint, "save_model", save_and_stop)
+            patch.setattr(live_model, "save_model", save_and_stop)
             try:
                 return cli(*arguments, *RESUME, "--checkpoint-every", 85)
             except Signalled:
@@ -170,14 +172,14 @@ def test_a_signal_in_the_middle_of_an_update_waits_for_its_end(cli, parts, monke
 def test_a_silent_pipe_is_checkpointed_at_a_signal_and_can_be_replayed(cli):
     lines = click_lines(300)
     cli("train", write("rows.vw", lines), "-f", "unbroken")
-    with spawn("train", "--checkpoint", "ck", "-f", write("model", "old"), "-p", "-") as child:
+    with spawn("train", "--checkpoint", "ck", "-f", write("model", ""), "-p", "-") as child:
         child.stdin.write("".join(lines[:200]).encode())
         child.stdin.flush()
         for _ in range(200):
             child.stdout.readline()
         child.terminate()
         assert child.wait(30) == 128 + signal.SIGTERM
-    assert Path("model").read_text() == "old"
+    assert Path("model").read_text() == ""
     cli("train", write("first.vw", lines[:200]), "-f", "first")
     assert cli("predict", "rows.vw", "-i", "ck").out == cli("predict", "rows.vw", "-i", "first").out
 
