@@ -131,5 +131,5 @@ class TextSource:
 
 @contextlib.contextmanager
 def open_text(path: str, request: Request) -> Iterator[TextSource]:
-    with open_source(path) as (stream, file):
+    with open_source(path, request.stamp) as (stream, file):
         yield TextSource(stream, file, request.schema.encoding, request.block_bytes)

@@ -14,6 +14,7 @@ from streamlearn.features.murmur import HashQueue
 from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.native.primitives import Array
+from streamlearn.readers.changes import Stamp
 from streamlearn.readers.labels import LabelRule, Labels
 from streamlearn.readers.sources import Span, display_name
 
@@ -95,6 +96,7 @@ class Request:
     block_bytes: int
     blocks_in_flight: int
     span: Span | None = None  # of the file that is being read, unless that is all of it
+    stamp: Stamp | None = None  # of that file, from before the first was read
 
     def __post_init__(self) -> None:
         rules = (

@@ -6,7 +6,6 @@ import functools
 import logging
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from streamlearn.readers.formats import reader_of
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.parallel import default_threads, in_flight, in_order
 from streamlearn.readers.piece import Piece, Request, UnreadableError
-from streamlearn.readers.sources import STDIN, InMemory, Source, Span, display_name
+from streamlearn.readers.sources import STDIN, InMemory, Source, Span, display_name, stamps_of
 from streamlearn.settings import Settings
 
 MOST_WARNINGS = 5
@@ -68,9 +67,8 @@ class Stream:
         self.last_lines = 0  # of the last file that has ended
         self._sources, self._reading = sources, reading
         self._request = Request(schema, spec, labels, named, reading.block_bytes, in_flight(reading.threads))
-        self._sizes = [
-            0 if path == STDIN or isinstance(path, InMemory) else Path(path).stat().st_size for path in self.paths
-        ]
+        self._stamps = stamps_of(self.paths)
+        self._sizes = [stamp.status.st_size if stamp else 0 for stamp in self._stamps]
         self._total_bytes = sum(self._sizes) if STDIN not in self.paths else 0
         self._span = reading.span or Span()
         self._file = self._bytes_before = self._bytes_read = 0
@@ -115,6 +113,7 @@ class Stream:
         for number, source in enumerate(self._sources):
             span = Span(0 if number else self._span.start, None if number < len(self._sources) - 1 else self._span.stop)
             self._request.span = None if span == Span() else span
+            self._request.stamp = self._stamps[number]
             path = source.path
             read = path.read if isinstance(path, InMemory) else functools.partial(reader_of(source.format), path)
             with contextlib.closing(read(self._request)) as tasks:
