@@ -16,7 +16,9 @@ import pyarrow.parquet
 from streamlearn.errors import DataError, SettingsError, quote
 from streamlearn.features.schema import TABLE_FORMATS, column_name, no_such_column
 from streamlearn.readers.blocks import BLOCK_BYTES, MAX_LINE_BYTES
-from streamlearn.readers.sources import display_name, expand, format_of, open_source, reading
+from streamlearn.readers.changes import Stamp
+from streamlearn.readers.sources import display_name, expand, format_of, open_source, stamps_of
+from streamlearn.readers.tables.decoding import decode, open_parquet
 from streamlearn.readers.tables.header import DELIMITERS, check_utf8
 
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
@@ -32,12 +34,13 @@ def read_predictions(name: str, column: str | None, tag: str | None) -> Generato
 
     A prediction is text or a number, and null where there is none. `tag` names a table's column of tags.
     """
-    for path in expand([name]):
+    paths = expand([name])
+    for path, stamp in zip(paths, stamps_of(paths), strict=True):
         kind = format_of(path, "csv" if column else "vw")
         if kind == "parquet":
-            yield from _parquet(path, column, tag)
+            yield from _parquet(path, stamp, column, tag)
             continue
-        with open_source(path) as (stream, _):
+        with open_source(path, stamp) as (stream, _):
             first = stream.readline(MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
             # One column with no header is the same as lines.
             if kind in TABLE_FORMATS and not re.fullmatch(rf"\s*({NUMBER}|nan)?\s*".encode(), first):
@@ -180,14 +183,11 @@ def _unescaped(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, _ESCAPED, r"\1") if pc.starts_with(texts, "'").true_count else texts
 
 
-def _parquet(path: str, column: str | None, tag: str | None) -> Iterator[pa.Table]:
+def _parquet(path: str, stamp: Stamp | None, column: str | None, tag: str | None) -> Iterator[pa.Table]:
     if not Path(path).is_file():
         raise DataError(f"{path} is not a file, which Parquet must be")
-    with (
-        reading(path),
-        pa.OSFile(path) as opened,
-        pa.parquet.ParquetFile(opened, pre_buffer=False, buffer_size=2**16) as file,
-    ):
+    with open_parquet(path, stamp) as (opened, watch):
+        file = pa.parquet.ParquetFile(opened)
         names, rows = file.schema_arrow.names, 0
         tags, chosen = _choose(path, names, column, tag)
         # Only these print the same here as they do from the input.
@@ -195,13 +195,15 @@ def _parquet(path: str, column: str | None, tag: str | None) -> Iterator[pa.Tabl
             tags = None
         used = [place for place in {*chosen.values(), tags} if place is not None]
         for place in used:
+            if names.count(names[place]) > 1:
+                raise DataError(f"{path} has several columns named {quote(names[place])}")
             if pa.types.is_nested(kind := file.schema_arrow.types[place]):
                 raise DataError(f"{path}: the column {quote(names[place])} holds {kind}, not numbers or classes")
-        for batch in file.iter_batches(
-            max(2**16 // len(used), 256), columns=[names[at] for at in used], use_threads=False
-        ):
-            yield _rows(path, rows, {place: batch.column(names[place]) for place in used}, tags, chosen)
-            rows += len(batch)
+        wanted, groups = [names[place] for place in used], range(file.num_row_groups)
+        for count, cells in decode(opened, file.metadata, wanted, groups, max(2**16 // len(used), 256), BLOCK_BYTES):
+            watch.check()
+            yield _rows(path, rows, {place: cells[names[place]] for place in used}, tags, chosen)
+            rows += count
 
 
 def _rows(path: str, before: int, cells: dict[int, pa.Array], tags: int | None, chosen: dict[str, int]) -> pa.Table:
