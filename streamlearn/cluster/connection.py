@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from streamlearn import __version__
+from streamlearn.build import build_id
 from streamlearn.errors import StreamlearnError, quote
 from streamlearn.extras import import_extra
 
@@ -49,7 +49,7 @@ class Cluster:
         """A future of the function, called with the futures' values. Dask would search a plain argument for futures."""
         placement = {"workers": [prefer], "allow_other_workers": True} if prefer else {}
         with self._explaining():
-            task = functools.partial(_run, __version__, function)
+            task = functools.partial(_run, build_id(), function)
             return self._client.submit(task, *futures, key=f"streamlearn-{os.urandom(16).hex()}", **placement)
 
     def publish(self, value: object) -> Any:
@@ -99,7 +99,7 @@ class Cluster:
         except Exception as error:  # Whatever the scheduler or a worker raised.
             raise ClusterError(
                 f"the cluster at {self._address} can't run the job: {_cause(error)}\nThe scheduler and every worker "
-                f"need streamlearn {__version__}, and the same versions of Python and Dask as this machine."
+                f"need streamlearn {build_id()}, and the same versions of Python and Dask as this machine."
             ) from error
 
 
@@ -153,9 +153,9 @@ def local_cluster(workers: int | None) -> Iterator[Any]:
         yield cluster
 
 
-def _run(release: str, function: Callable[..., Any], *values: Any) -> Any:
-    if release != __version__:
-        raise ClusterError(f"a worker has streamlearn {__version__}, and the job needs {release}")
+def _run(build: str, function: Callable[..., Any], *values: Any) -> Any:
+    if build != build_id():
+        raise ClusterError(f"a worker has streamlearn {build_id()}, and the job needs {build}")
     return function(*values)
 
 
