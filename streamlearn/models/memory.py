@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +10,45 @@ from numpy.typing import NDArray
 
 from streamlearn.errors import ModelError
 
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_PROCESS = Path("/proc/self")
 _CACHE_LINE_FLOATS = 16
 
 
 def usable_bytes() -> int:
-    """The machine's memory, or the container's share of it."""
+    """The machine's memory, or the share of it that a container, Slurm or systemd allows this process."""
     usable = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    for limit in _CONTAINER_LIMITS:
+    for limit in _limit_files():
+        # A group without a limit has no such file, or one that says "max".
         with contextlib.suppress(OSError, ValueError):
-            usable = min(usable, int(Path(limit).read_text()))
+            usable = min(usable, int(limit.read_bytes()))
     return usable
+
+
+def _limit_files() -> Iterator[Path]:
+    """Those of this process's control group and of each group above it. See cgroups(7) and proc(5)."""
+    groups = {}
+    for line in _lines_of("cgroup"):
+        _, controllers, group = line.split(":", 2)
+        groups.update(dict.fromkeys(controllers.split(","), group))
+    for line in _lines_of("mountinfo"):
+        _, _, _, root, mount_point, *_, file_system, _, options = line.split(" ")
+        if file_system == "cgroup2":
+            group, name = groups.get("", "/"), "memory.max"
+        elif file_system == "cgroup" and "memory" in options.split(","):
+            group, name = groups.get("memory", "/"), "memory.limit_in_bytes"
+        else:
+            continue
+        # A container may see only its own part of the tree, which starts at `root`.
+        below = Path(group).relative_to(root) if Path(group).is_relative_to(root) else Path()
+        for folder in (below, *below.parents):
+            yield Path(mount_point, folder, name)
+
+
+def _lines_of(name: str) -> list[str]:
+    try:
+        return [os.fsdecode(line) for line in (_PROCESS / name).read_bytes().split(b"\n") if line]
+    except OSError:
+        return []
 
 
 def require_memory(needed: int, way_out: str) -> None:
