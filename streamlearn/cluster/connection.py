@@ -1,21 +1,26 @@
-"""All that knows of Dask: starting or joining a cluster, running functions on it, and what its failures mean."""
+"""Joins a Dask cluster, runs functions on it, and says what its failures mean."""
 
 import contextlib
 import functools
 import itertools
 import logging
 import os
-import tempfile
+import socket
+import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from streamlearn.build import build_id
+from streamlearn.cluster.local import local_cluster
 from streamlearn.errors import StreamlearnError, quote
 from streamlearn.extras import import_extra
 
 LOCAL = "local"
-_LOOPBACK = "127.0.0.1"
 _SECONDS_BETWEEN_CHECKS = 10
+# How long a job waits while there is no worker, in seconds and in words. Workers may be in a batch queue, but a local
+# one is restarted at once or never.
+_PATIENCE = (24 * 3600, "24 hours")
+_LOCAL_PATIENCE = (5 * 60, "5 minutes")
 _CONFIG = {
     # Weights travel inside tasks, because the scheduler can hand a task to another worker if one dies, and data that
     # was scattered to a worker would be lost with it.
@@ -65,20 +70,31 @@ class Cluster:
         """Wait for at least one, and return the keys of those that are done."""
         from distributed import wait
 
+        last_had_workers = time.monotonic()
         with self._explaining():
-            while not (done := [key for key, future in futures.items() if future.done()]):
-                with contextlib.suppress(TimeoutError), self._client.as_current():
-                    wait(list(futures.values()), _SECONDS_BETWEEN_CHECKS, "FIRST_COMPLETED")
-                    continue
-                if not self._has_warned and not self.slots():
-                    self._has_warned = True
-                    _log.warning(f"the cluster at {self._address} has no workers; waiting for one to join")
-        return done
+            while not any(future.done() for future in futures.values()):
+                try:
+                    with self._client.as_current():
+                        wait(list(futures.values()), _SECONDS_BETWEEN_CHECKS, "FIRST_COMPLETED")
+                except TimeoutError:
+                    if self.slots():
+                        last_had_workers = time.monotonic()
+                    else:
+                        self._report_no_workers(time.monotonic() - last_had_workers)
+        return [key for key, future in futures.items() if future.done()]
 
     def run_everywhere(self, function: Callable[[], None]) -> None:
         """For tidying up, so a worker that is gone doesn't matter."""
         with self._explaining():
             self._client.run(function, on_error="ignore")
+
+    def _report_no_workers(self, seconds: float) -> None:
+        limit, in_words = _LOCAL_PATIENCE if self._address == LOCAL else _PATIENCE
+        if not self._has_warned:
+            self._has_warned = True
+            _log.warning(f"the cluster at {self._address} has no workers; waiting up to {in_words} for one to join")
+        if seconds > limit:
+            raise ClusterError(f"the cluster at {self._address} has had no workers for {in_words}; start some")
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -124,39 +140,19 @@ def connect(options: Mapping[str, Any]) -> Iterator[Cluster]:
         yield Cluster(client, address)
 
 
-@contextlib.contextmanager
-def local_cluster(workers: int | None) -> Iterator[Any]:
-    """Worker processes, by default one a core, that only this machine can reach."""
-    import dask.config
-    from distributed import LocalCluster
-
-    with (
-        # Dask's profiler calls `sys._current_frames`, which can deadlock Python 3.11 while a thread starts or ends.
-        dask.config.set({"distributed.worker.profile.enabled": False}),
-        tempfile.TemporaryDirectory(prefix="streamlearn-", ignore_cleanup_errors=True) as folder,
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            processes=True,
-            host=_LOOPBACK,
-            # Even with no dashboard, Dask serves a few pages, by default on a fixed port.
-            dashboard_address=f"{_LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": False, "local_directory": folder},
-            # Dask has nothing here that it could spill, and would pause a worker whose model is large.
-            memory_limit=0,
-            local_directory=folder,
-            # Ctrl-C reaches the whole process group, and it is for the driver to stop the workers.
-            preload=["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"],
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-    ):
-        yield cluster
-
-
 def _run(build: str, function: Callable[..., Any], *values: Any) -> Any:
+    """A task, as a worker runs it."""
+    worker = f"a worker on {socket.gethostname()}"
     if build != build_id():
-        raise ClusterError(f"a worker has streamlearn {build_id()}, and the job needs {build}")
-    return function(*values)
+        raise ClusterError(
+            f"{worker} has streamlearn {build_id()}, and the job needs {build}; "
+            "install the same source everywhere, and restart the workers"
+        )
+    try:
+        return function(*values)
+    except OSError as error:
+        # The driver couldn't tell it from a failure of its own connection.
+        raise ClusterError(f"{worker} failed: {_cause(error)}") from error
 
 
 def _same(value: object) -> object:

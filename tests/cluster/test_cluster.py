@@ -1,10 +1,14 @@
 """Jobs on a real scheduler with two worker processes, against the same jobs in one process."""
 
+import asyncio
+import functools
 import gzip
 import os
 import re
 import signal
 import socket
+import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -13,20 +17,22 @@ import pyarrow.csv
 import pyarrow.parquet
 import pytest
 
-from streamlearn.cluster import connection, job, replica, rounds, shares
+from streamlearn.build import build_id
+from streamlearn.cluster import connection, job, local, replica, rounds, shares
 from streamlearn.cluster.changes import change_from, changed
 from streamlearn.storage.models import load_model
 from tests.support import ROOT, click_lines, write
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
 SHAPES = ROOT / "data_samples" / "shapes.csv"
 LINES = click_lines(3000)
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    with connection.local_cluster(2) as started:
+    with local.local_cluster(2) as started:
         yield started
 
 
@@ -37,7 +43,10 @@ def on(cluster, monkeypatch):
     monkeypatch.setattr(job, "LEAST_SHARE_BYTES", 25_000)
     monkeypatch.setattr(rounds, "LEAST_SHARE_BYTES", 12_000)
     monkeypatch.setattr(rounds, "BAND_BYTES", 2500)
-    return "--dask", cluster.scheduler_address
+    keys = cluster.security.get_tls_config_for_role("client")
+    tls = {"ca-file": keys["ca_file"], "client.cert": keys["cert"], "client.key": keys["key"]}
+    with dask.config.set({f"distributed.comm.tls.{name}": value for name, value in tls.items()}):
+        yield "--dask", cluster.scheduler_address
 
 
 def warnings_of(result):
@@ -221,6 +230,82 @@ def test_refusals(cli, arguments, cause):
 def test_local_workers_run_no_profiler(cluster):
     with distributed.Client(cluster, set_as_default=False) as client:
         assert list(client.run(dask.config.get, "distributed.worker.profile.enabled").values()) == [False, False]
+
+
+def dask_addresses(cluster):
+    nannies = cluster.workers.values()
+    return [cluster.scheduler_address, *(each.address for each in nannies), *(each.worker_address for each in nannies)]
+
+
+def test_a_local_cluster_admits_only_its_own_key(cluster):
+    async def answers(address, security, seconds=0.2):
+        try:
+            async with distributed.rpc(address, timeout=seconds, connection_args=security) as peer:
+                return bool(await asyncio.wait_for(peer.identity(), seconds))
+        except OSError:
+            return False
+
+    own = cluster.security.get_connection_args("client")
+    # This client accepts the cluster's certificate, so it is the cluster that refuses.
+    other = distributed.Security.temporary()
+    other.tls_ca_file = cluster.security.tls_ca_file
+    for address in dask_addresses(cluster):
+        assert asyncio.run(answers(address, own, seconds=60))
+        assert not asyncio.run(answers(address, other.get_connection_args("client")))
+        assert not asyncio.run(answers(address.replace("tls:", "tcp:"), {}))
+
+
+def test_a_local_cluster_serves_no_http(cluster):
+    processes = [psutil.Process(), *(psutil.Process(nanny.pid) for nanny in cluster.workers.values())]
+    sockets = [each for process in processes for each in process.net_connections("tcp") if each.status == "LISTEN"]
+    assert {f"tls://{each.laddr.ip}:{each.laddr.port}" for each in sockets} == set(dask_addresses(cluster))
+
+
+def test_a_local_run_leaves_no_key_behind(cli, monkeypatch, tmp_path):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    result = cli("nb", write("a.vw", LINES[:9]), "--json", "--dask", "local", "--workers", 1)
+    assert result.json["rows"] == 9
+    assert not [path for path in scratch.rglob("*") if path.is_file() and b"PRIVATE KEY" in path.read_bytes()]
+
+
+def test_a_local_cluster_never_starts_without_keys(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cryptography", None)
+    assert "needs the extra 'dask'" in cli("nb", write("a.vw", LINES[:3]), "--dask", "local", code=1).err
+
+
+def test_a_worker_with_other_source_is_refused(cli, on, monkeypatch):
+    submit = connection.Cluster.submit
+
+    def submit_as_another_build(*arguments, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr(connection, "build_id", lambda: "0.1.0+other")
+            return submit(*arguments, **options)
+
+    monkeypatch.setattr(connection.Cluster, "submit", submit_as_another_build)
+    error = cli("nb", write("a.vw", LINES[:3]), *on, code=1).err
+    assert f"has streamlearn {build_id()}, and the job needs 0.1.0+other" in error
+
+
+def test_a_system_error_in_a_task_is_no_lost_connection(on):
+    with connection.connect({"dask": on[1]}) as cluster:
+        failed = cluster.submit(functools.partial(os.stat, "/no/such/file"))
+        for future in (failed, cluster.submit(str, failed)):
+            with pytest.raises(connection.ClusterError, match=r"a worker on .* failed: .*No such file.*/no/such/file"):
+                cluster.result(future)
+
+
+def test_a_job_with_no_workers_gives_up(cli, monkeypatch):
+    monkeypatch.setattr(connection, "_SECONDS_BETWEEN_CHECKS", 0.01)
+    monkeypatch.setattr(connection, "_PATIENCE", (0.05, "a moment"))
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty:
+        result = cli("train", write("a.vw", LINES[:3]), "-f", "model", "--dask", empty.scheduler_address, code=1)
+    warning, error = warnings_of(result)
+    assert "waiting up to a moment" in warning
+    assert "has had no workers for a moment" in error
+    assert not Path("model").exists()
 
 
 def test_no_scheduler(cli):
