@@ -1,32 +1,27 @@
-"""Keeps compiled kernels on disk, and links them into the process."""
+"""Keeps machine code on disk. Whoever can change it can run code as us, so only a trusted copy is read."""
 
 import contextlib
-import ctypes
+import errno
 import functools
-import gc
 import logging
 import os
-import re
-import threading
-from collections.abc import Callable, Iterator
+import stat
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
 
-import llvmlite
-import llvmlite.binding as llvm
 import mmh3
-import numpy as np
 
-# An array's dtype, a scalar's type name, or a tuple's class followed by its members' layouts.
-Layout: TypeAlias = np.dtype[Any] | str | tuple[Any, ...]
-
-ENTRY = "entry"
-BOUNDS_CHECKED = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 _CHECKSUM_BYTES = 16
-_PACKAGE = Path(__file__).parent.parent
+# The umask can only take permissions away. Others may read, since root fills the cache of a container image for them.
+_FOLDER_MODE = 0o755
+_FILE_MODE = 0o644
+_SECONDS_TO_WAIT = 5
 _log = logging.getLogger(__name__)
-_lock = threading.Lock()
-_linked: dict[str, Any] = {}
+
+
+class UntrustedError(PermissionError):
+    """A file or folder that another user could have changed."""
 
 
 def cache_folder() -> Path:
@@ -35,103 +30,95 @@ def cache_folder() -> Path:
     return Path(os.environ.get("STREAMLEARN_CACHE") or Path(shared, "streamlearn"))
 
 
-@functools.cache
-def processor() -> tuple[str, str]:
-    """The name and features of the processor to compile for. Numba's own variable overrides the host's."""
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    if name := os.environ.get("NUMBA_CPU_NAME"):
-        return name, os.environ.get("NUMBA_CPU_FEATURES", "")
-    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+def writable_folder() -> Path:
+    """The folder, which is made if it is missing. Raises OSError unless code can be kept there for later runs."""
+    folder = cache_folder()
+    folder.mkdir(_FOLDER_MODE, parents=True, exist_ok=True)
+    _require_trusted(folder.stat())
+    tempfile.TemporaryFile(dir=folder).close()
+    return folder
 
 
-def machine_code(function: Callable[..., Any], layout: Layout) -> Callable[[bytes], int]:
-    """The function compiled for these arguments, as a callable that takes their flattened words."""
-    with _lock:
-        name = f"{function.__name__}-{_fingerprint(function, layout)}"
-        if name not in _linked:
-            path = cache_folder() / f"{name}.kernel"
-            code = _read(path) or _compile(function, layout, path)
-            library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(ENTRY)
-            _linked[name] = library.link(_linker(), name)
-        return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)(_linked[name][ENTRY])
-
-
-@functools.cache
-def _linker() -> Any:
-    """LLVM's older linker maps code and constants separately, and aborts when they land more than 2 GiB apart."""
-    return llvm.create_lljit_compiler(use_jit_link=True)
-
-
-def _fingerprint(function: Callable[..., Any], layout: Layout) -> str:
-    """A hash of all that shapes the machine code, down to the source of every module that the kernel can reach."""
-    sources: dict[str, bytes] = {}
-    pending = [function.__module__, "streamlearn.native.compiler", *_modules_of(layout)]
-    while pending:
-        module = pending.pop()
-        if module not in sources:
-            sources[module], imported = _source(module)
-            pending += imported
-    target = (llvmlite.__version__, llvm.get_process_triple(), processor(), BOUNDS_CHECKED)
-    return mmh3.mmh3_x64_128_digest(repr((function.__module__, layout, target, sorted(sources.items()))).encode()).hex()
-
-
-def _modules_of(layout: Layout) -> Iterator[str]:
-    if isinstance(layout, tuple):
-        if layout[0] is not tuple:
-            yield layout[0].__module__
-        for member in layout[1:]:
-            yield from _modules_of(member)
-
-
-@functools.cache
-def _source(module: str) -> tuple[bytes, list[str]]:
-    """A module's hash, and the modules of this package that it imports."""
-    text = _path(module).with_suffix(".py").read_bytes()
-    imports = re.findall(r"\nfrom (streamlearn\.[\w.]+) import (\w*)", text.decode())
-    imported = [f"{origin}.{name}" if _path(origin).is_dir() else origin for origin, name in imports]
-    return mmh3.mmh3_x64_128_digest(text), imported
-
-
-def _path(module: str) -> Path:
-    return _PACKAGE.parent.joinpath(*module.split("."))
-
-
-def _read(path: Path) -> bytes | None:
-    """The cached code, unless it is missing or damaged."""
+def read(name: str) -> bytes | None:
+    """The cached code, unless it is missing, damaged or untrusted."""
     try:
-        content = path.read_bytes()
+        content = _read_trusted(f"{name}.kernel")
+    except UntrustedError:
+        _warn_of_others()
+        return None
     except OSError:
         return None
-    code = content[_CHECKSUM_BYTES:]
-    return code if code and content[:_CHECKSUM_BYTES] == mmh3.mmh3_x64_128_digest(code) else None
+    checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+    return code if code and checksum == mmh3.mmh3_x64_128_digest(code) else None
 
 
-def _compile(function: Callable[..., Any], layout: Layout, path: Path) -> bytes:
-    """Compile and cache a kernel. Jobs that start together take turns, so that only one does the work."""
+def write(name: str, code: bytes) -> None:
+    """Keep the code if that is possible. The run goes on either way."""
+    try:
+        _write_whole(writable_folder() / f"{name}.kernel", mmh3.mmh3_x64_128_digest(code) + code)
+    except UntrustedError:
+        _warn_of_others()
+    except OSError as error:
+        _warn_once(
+            f"can't keep compiled kernels in {cache_folder()} ({error.strerror}), so every run compiles; "
+            "set STREAMLEARN_CACHE to a writable folder"
+        )
+
+
+@contextlib.contextmanager
+def turn(name: str) -> Iterator[None]:
+    """Let jobs that start together take turns, so that only one compiles.
+
+    That only saves work, so a job goes ahead if the file system has no locks, or if the holder may be suspended.
+    """
     from filelock import FileLock
 
-    with contextlib.ExitStack() as turn:
-        with contextlib.suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            turn.enter_context(FileLock(path.with_suffix(".lock")))
-        if code := _read(path):
-            return code
-        _say_once(logging.INFO, "compiling kernels for this processor; later runs reuse them")
-        # Compiling makes many objects that all stay alive, and the collector would keep looking through them.
-        turn.callback(gc.set_threshold, *gc.get_threshold())
-        gc.set_threshold(100_000, 50, 100)
-        from streamlearn.native.compiler import compile_kernel
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError, NotImplementedError):
+            held.enter_context(FileLock(writable_folder() / f"{name}.lock", _SECONDS_TO_WAIT, _FILE_MODE))
+        yield
 
-        code = compile_kernel(function, layout)
-        try:
-            path.write_bytes(mmh3.mmh3_x64_128_digest(code) + code)
-        except OSError as error:
-            problem = f"can't keep compiled kernels in {path.parent} ({error.strerror})"
-            _say_once(logging.WARNING, f"{problem}, so every run compiles; set STREAMLEARN_CACHE to a writable folder")
-        return code
+
+def _read_trusted(name: str) -> bytes:
+    """Both are checked once they are open, so neither can be swapped afterwards, whoever owns the folders above."""
+    folder = os.open(cache_folder(), os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        _require_trusted(os.fstat(folder))
+        with open(os.open(name, os.O_RDONLY, dir_fd=folder), "rb") as file:
+            _require_trusted(os.fstat(file.fileno()))
+            return file.read()
+    finally:
+        os.close(folder)
+
+
+def _require_trusted(status: os.stat_result) -> None:
+    """Root, and the owner of this source, can already decide what we run."""
+    trusted_owners = (os.geteuid(), 0, Path(__file__).stat().st_uid)
+    if status.st_uid not in trusted_owners or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise UntrustedError(errno.EPERM, "other users can write to it, so its kernels would not be used")
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, _FILE_MODE), "wb") as file:
+            file.write(content)
+        # The draft is gone if another run has just kept the same code.
+        with contextlib.suppress(FileNotFoundError):
+            draft.replace(path)
+    finally:
+        # With those that killed runs left.
+        for each in path.parent.glob(f"{path.name}.*.tmp"):
+            each.unlink(missing_ok=True)
+
+
+def _warn_of_others() -> None:
+    _warn_once(
+        f"other users can change the kernels in {cache_folder()}, so they are compiled afresh; "
+        "delete the folder, or set STREAMLEARN_CACHE to one that only you can write to"
+    )
 
 
 @functools.cache
-def _say_once(level: int, message: str) -> None:
-    _log.log(level, message)
+def _warn_once(message: str) -> None:
+    _log.warning(message)

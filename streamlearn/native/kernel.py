@@ -16,14 +16,16 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 
-from streamlearn.native.cache import Layout, machine_code
+from streamlearn.native.loader import machine_code
+from streamlearn.native.target import Layout
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result", int, None)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-helpers: list[Callable[..., Any]] = []
-_INTEGERS, _FLOATS = (int, np.integer, np.bool_), (float, np.float32)
+_helpers: list[Callable[..., Any]] = []
+_INTEGERS = (int, np.integer, np.bool_)
+_FLOATS = (float, np.float32)
 _pack_integer = struct.Struct("q").pack
 _pack_float = struct.Struct("d").pack
 _pack_array = struct.Struct("Pq").pack
@@ -31,7 +33,7 @@ _pack_array = struct.Struct("Pq").pack
 
 def inline(function: Function) -> Function:
     """Let kernels call a function, or a method of a named tuple. It is inlined, so the call costs nothing."""
-    helpers.append(function)
+    _helpers.append(function)
     return function
 
 
@@ -45,7 +47,8 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
         layout = _flatten(arguments, words)
         entry = entries.get(layout)
         if entry is None:
-            entry = entries[layout] = machine_code(function, layout)
+            entry = machine_code(function, layout, _helpers)
+            entries[layout] = entry
         return entry(b"".join(words))
 
     return cast(Callable[Arguments, Result], call)

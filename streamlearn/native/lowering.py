@@ -13,7 +13,6 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.core.typing import templates
 
-from streamlearn.native.cache import BOUNDS_CHECKED
 from streamlearn.native.primitives import (
     absolute,
     bitmask,
@@ -39,6 +38,7 @@ from streamlearn.native.primitives import (
     widen,
     wrap32,
 )
+from streamlearn.native.target import BOUNDS_CHECKED
 
 Definition: TypeAlias = tuple[Any, Callable[..., Any]] | None
 _INT, _WORD = ir.IntType(32), ir.IntType(64)
@@ -114,7 +114,8 @@ class Code:
 
     def address(self, span: Any, at: Any, at_type: Any, held: Any) -> Any:
         """A pointer through which a value of LLVM type `held` is read or written at an index."""
-        builder, at = self.builder, self.convert(at, at_type, types.int64)
+        builder = self.builder
+        at = self.convert(at, at_type, types.int64)
         data, size = builder.extract_value(span, 0), builder.extract_value(span, 1)
         if BOUNDS_CHECKED:
             items = self.context.get_abi_sizeof(held) // self.context.get_abi_sizeof(span.type.elements[0].pointee)
@@ -142,13 +143,17 @@ def _defines(function: Any, *patterns: tuple[Any, ...]) -> Callable[[Callable[..
     def register(define: Callable[..., Definition]) -> None:
         def generic(self: Any, arguments: Any, keywords: Any) -> Any:
             definition = define(*arguments)
-            return definition and definition[0](*arguments)
+            if definition is None:
+                return None
+            result_type, _ = definition
+            return result_type(*arguments)
 
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             definition = define(*signature.args)
             assert definition
-            result = definition[1](Code(context, builder), *values)
-            return context.get_dummy_value() if definition[0] == types.none else result
+            result_type, emit = definition
+            result = emit(Code(context, builder), *values)
+            return context.get_dummy_value() if result_type == types.none else result
 
         members = {"key": function, "generic": generic, "prefer_literal": True}
         template = type(function.__name__, (templates.AbstractTemplate,), members)
@@ -240,7 +245,8 @@ def _store_lanes(span: Any, starts_type: Any, kind: Any) -> Definition:
         slots = cgutils.unpack_tuple(code.builder, value)
         slots += [slots[0].type(None)] * 3
         for slot in range(0, len(kind), 4):
-            rows, quads = code.transpose(slots[slot : slot + 4]), code.quads(array, starts, slot)
+            rows = code.transpose(slots[slot : slot + 4])
+            quads = code.quads(array, starts, slot)
             for lane in reversed(range(8)):
                 quad = code.shuffle(rows[lane % 4], [lane // 4 * 4 + item for item in range(4)])
                 code.builder.store(quad, quads[lane], align=1)
@@ -328,8 +334,10 @@ def _where(condition: Any, left: Any, right: Any) -> Definition:
 @_defines(total)
 def _total(kind: Any) -> Definition:
     def emit(code: Code, vector: Any) -> Any:
-        while half := vector.type.count // 2:
-            low, high = code.shuffle(vector, list(range(half))), code.shuffle(vector, list(range(half, 2 * half)))
+        while vector.type.count > 1:
+            half = vector.type.count // 2
+            low = code.shuffle(vector, list(range(half)))
+            high = code.shuffle(vector, list(range(half, 2 * half)))
             vector = code.builder.fadd(low, high)
         return code.builder.extract_element(vector, _INT(0))
 
@@ -346,8 +354,9 @@ def _define_float_function(function: Any, name: str) -> None:
 def _define_binary(function: Any, emit: Callable[..., Any], *, compares: bool = False) -> None:
     """`emit` takes the code, the operands' common type, and the operands converted to it."""
     is_operator = function.__module__ == "_operator"
+    patterns = [(Vector, Vector), (Vector, types.Number), (types.Number, Vector)] if is_operator else []
 
-    @_defines(function, *([(Vector, Vector), (Vector, types.Number), (types.Number, Vector)] if is_operator else []))
+    @_defines(function, *patterns)
     def define(left: Any, right: Any) -> Definition:
         kind = _common(left, right)
         if is_operator and not isinstance(kind, Vector):
