@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import signal
 import tempfile
 from collections.abc import Iterator
 from typing import Any
@@ -13,13 +14,10 @@ _CONFIG = {
     # Dask's profiler calls `sys._current_frames`, which can deadlock Python 3.11 while a thread starts or ends.
     "distributed.worker.profile.enabled": False,
     # Even with no dashboard, the scheduler and each worker start an HTTP server that asks for no key. It gets no
-    # pages, and is stopped as soon as Dask lets us.
+    # pages, and `dask_setup` stops it.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
-_STOP_HTTP = "def dask_setup(server): server.http_server.stop()"
-# Ctrl-C reaches the whole process group, and it is for the driver to stop the workers.
-_IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 @contextlib.contextmanager
@@ -41,12 +39,25 @@ def local_cluster(workers: int | None) -> Iterator[Any]:
             security=True,
             # The default is a fixed port on every interface.
             dashboard_address=f"{_LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": False, "local_directory": folder, "preload": [_STOP_HTTP]},
+            scheduler_kwargs={"dashboard": False, "local_directory": folder, "preload": [__name__]},
             # Dask has nothing here that it could spill, and would pause a worker whose model is large.
             memory_limit=0,
             local_directory=folder,
-            preload=[_IGNORE_CTRL_C, _STOP_HTTP],
+            preload=[__name__],
             silence_logs=logging.CRITICAL,
         ) as cluster,
     ):
         yield cluster
+
+
+def dask_setup(server: Any) -> None:
+    """Dask calls it as the scheduler or a worker starts, since this module is their `preload`.
+
+    A preload given as text would be imported from the temporary folder that all users share.
+    """
+    from distributed import Worker
+
+    server.http_server.stop()
+    if isinstance(server, Worker):
+        # Ctrl-C reaches the whole process group, and it is for the driver to stop the workers.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)

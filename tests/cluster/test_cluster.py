@@ -261,14 +261,14 @@ def test_a_local_cluster_serves_no_http(cluster):
     assert {f"tls://{each.laddr.ip}:{each.laddr.port}" for each in sockets} == set(dask_addresses(cluster))
 
 
-def test_a_local_run_leaves_no_key_behind(cli, monkeypatch, tmp_path):
+def test_a_local_run_leaves_no_key_or_other_file(cli, monkeypatch, tmp_path):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
     monkeypatch.setattr(tempfile, "tempdir", None)
     result = cli("nb", write("a.vw", LINES[:9]), "--json", "--dask", "local", "--workers", 1)
     assert result.json["rows"] == 9
-    assert not [path for path in scratch.rglob("*") if path.is_file() and b"PRIVATE KEY" in path.read_bytes()]
+    assert not list(scratch.iterdir())
 
 
 def test_a_local_cluster_never_starts_without_keys(cli, monkeypatch):
