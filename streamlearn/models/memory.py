@@ -1,8 +1,8 @@
 """Refuses a model that can't fit, before any data is read."""
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +24,14 @@ def usable_bytes() -> int:
     return usable
 
 
-def _limit_files() -> Iterator[Path]:
+@functools.cache
+def _limit_files() -> list[Path]:
     """Those of this process's control group and of each group above it. See cgroups(7) and proc(5)."""
     groups = {}
     for line in _lines_of("cgroup"):
         _, controllers, group = line.split(":", 2)
         groups.update(dict.fromkeys(controllers.split(","), group))
+    files = []
     for line in _lines_of("mountinfo"):
         _, _, _, root, mount_point, *_, file_system, _, options = line.split(" ")
         if file_system == "cgroup2":
@@ -40,8 +42,8 @@ def _limit_files() -> Iterator[Path]:
             continue
         # A container may see only its own part of the tree, which starts at `root`.
         below = Path(group).relative_to(root) if Path(group).is_relative_to(root) else Path()
-        for folder in (below, *below.parents):
-            yield Path(mount_point, folder, name)
+        files += [Path(mount_point, folder, name) for folder in (below, *below.parents)]
+    return files
 
 
 def _lines_of(name: str) -> list[str]:

@@ -57,6 +57,7 @@ class _Describer:
         if isinstance(value, enum.EnumType):
             return self.describe(tuple(value.__members__.items()))
         if self._is_compiled(value) or _is_named_tuple(value):
+            # A number stands for one that is already described, which also ends any recursion.
             if value in self._seen:
                 return self._seen[value]
             self._seen[value] = len(self._seen)
@@ -65,12 +66,13 @@ class _Describer:
         return getattr(value, "__module__", None), getattr(value, "__name__", None)
 
     def _function(self, function: FunctionType) -> object:
-        return self.describe((function.__code__, function.__defaults__, *_variables(function)))
+        variables = [(name, self.describe(value)) for name, value in _variables(function)]
+        return self.describe(function.__code__), self.describe(function.__defaults__), variables
 
     def _class(self, kind: Any) -> object:
         members = [member for base in kind.__mro__ for member in vars(base).items()]
-        methods = [(name, value) for name, value in members if self._is_compiled(value)]
-        return self.describe((kind._fields, kind.__new__.__defaults__, *methods))
+        methods = [(name, self.describe(value)) for name, value in members if self._is_compiled(value)]
+        return kind._fields, self.describe(kind.__new__.__defaults__), methods
 
     def _is_compiled(self, value: object) -> bool:
         return isinstance(value, FunctionType) and value in self._compiled

@@ -15,6 +15,11 @@ UNLIMITED = {V1: 2**63 - 4096, V2: "max"}
 MACHINE = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
+@pytest.fixture(autouse=True)
+def uncached(monkeypatch):
+    monkeypatch.setattr(memory, "_limit_files", memory._limit_files.__wrapped__)
+
+
 @pytest.fixture(params=[V1, V2], ids=["v1", "v2"])
 def confine(request, monkeypatch):
     def lay_out(group, limits, root="/"):
