@@ -5,7 +5,7 @@ from typing import Any
 from streamlearn.cli.groups import feature_options, input_options, table_options
 from streamlearn.cli.options import Decorator, option
 
-NO_STANDARDIZE = option("--no-standardize", is_flag=True, help="Don't divide each column by its standard deviation.")
+NO_STANDARDIZE = option("--no-standardize", is_flag=True, help="Don't divide measurements by their standard deviation.")
 
 
 def column_options(*, learns: bool) -> Decorator[Any]:

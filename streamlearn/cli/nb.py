@@ -30,7 +30,7 @@ from streamlearn.cli.stdout import claim_stdout, show_json
         "of numbers and categories.",
     ),
     option("--alpha", type=Number(positive=True), metavar="A", help="Added to each count (default 1)."),
-    option("--var-smoothing", type=Number(), help="Share of the largest variance added to each (default 1e-9)."),
+    option("--var-smoothing", type=Number(), help="Share of a column's variance added to it (default 1e-9)."),
     option(
         "--priors",
         callback=lambda context, parameter, text: None if text is None else tuple(text.split(",")),

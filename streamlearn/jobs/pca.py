@@ -69,5 +69,5 @@ def complete(model: Pca, spilled: Callable[[], Iterable[Batch]], seed: int, sour
         cause = "has only one row" if model.rows == 1 else "has only constant columns"
         raise DataError(f"{source} {cause}, so there is no variance to show")
     method = f"{passes} randomized passes" if model.is_wide else "exact PCA"
-    first = f"{method} over {len(scaling.mean):,} {'standardized ' * (not model.settings.no_standardize)}columns"
+    first = f"{method} over {len(scaling.mean):,} columns, {(scaling.scale != 1).sum():,} of them standardized"
     return [first, *column_remarks(model.column_names(), scaling.variance == 0, scaling.missing)]

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, ModelError
+from streamlearn.models.grades import MEASURED, grades_of
 from streamlearn.native.primitives import Array
 
 # A block of short lines holds so many rows that its matrix could be gigabytes.
@@ -35,6 +36,7 @@ class DenseColumns:
         self.names = list(number_columns)
         self._numbers, self._limit, self._way_out = len(number_columns), limit, way_out
         self._hashes = np.empty(0, np.uint32)
+        self.grades: Array = np.full(len(self), MEASURED, np.uint8)
         if len(self) > limit:
             raise ModelError(f"the table has {len(self):,} columns, and the limit is {limit:,}; {way_out}")
 
@@ -57,6 +59,12 @@ class DenseColumns:
             raise TooWideError(f"{place}: the features exceed the limit of {self._limit:,} columns; {self._way_out}")
         self.names += [batch.origin.feature_name(at) for at in firsts.tolist()]
         self._hashes = np.append(self._hashes, batch.hashes[firsts])
+        self.grades = np.pad(self.grades, (0, len(firsts)))
+
+    def grade(self, batch: Batch, learned: Array) -> None:
+        """Note what kind of values these rows give the columns, which must have grown for them."""
+        places = self._places(batch.hashes[batch.offsets[0] : batch.offsets[-1]])
+        np.maximum.at(self.grades, places, grades_of(batch, learned))
 
     def matrix(self, batch: Batch) -> Array:
         """Rows x columns of float64, which may be the batch's own buffer. Unknown features are left out."""
@@ -84,17 +92,24 @@ class DenseColumns:
             raise ModelError(f"the models together exceed the limit of {self._limit:,} columns; {self._way_out}")
         self.names += [other.names[self._numbers + at] for at in new.tolist()]
         self._hashes = np.append(self._hashes, other._hashes[new])
-        return np.append(np.arange(self._numbers), self._places(other._hashes))
+        places = np.append(np.arange(self._numbers), self._places(other._hashes))
+        self.grades = np.pad(self.grades, (0, len(new)))
+        np.maximum.at(self.grades, places, other.grades)
+        return places
 
     def arrays(self) -> dict[str, Array]:
         names = json.dumps(self.names[self._numbers :]).encode()
-        return {"column_hashes": self._hashes, "column_names": np.frombuffer(names, np.uint8)}
+        grades = self.grades[self._numbers :].copy()
+        arrays: dict[str, Array] = {"column_hashes": self._hashes, "column_names": np.frombuffer(names, np.uint8)}
+        return arrays | ({"column_grades": grades} if grades.any() else {})
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
         self._hashes = arrays["column_hashes"].astype(np.uint32)
         self.names[self._numbers :] = map(str, json.loads(arrays["column_names"].tobytes()))
-        if self._hashes.shape != (len(self) - self._numbers,) or len(self) > self._limit:
+        grades = arrays.get("column_grades", np.zeros(len(self._hashes), np.uint8))
+        if {self._hashes.shape, grades.shape} != {(len(self) - self._numbers,)} or len(self) > self._limit:
             raise ValueError("its columns don't fit their names")
+        self.grades = np.append(self.grades[: self._numbers], grades.astype(np.uint8))
 
     def _places(self, hashes: Array) -> Array:
         """Each hash's column, or -1."""

@@ -7,12 +7,13 @@ from streamlearn.report.columns import aligned
 from streamlearn.settings import flag
 
 _MOST_LISTED = 12
+_NOT_OPTIONS = ("columns", "unused", "cells", "lists", "standardizes_counts", "smooths_by_widest")
 
 
 def info_text(info: Mapping[str, Any]) -> str:
     lines = [(name.replace("_", " "), _shown(value)) for name, value in info.items() if name != "settings"]
     settings = [
-        (f"  {flag(name) if name not in ('columns', 'unused', 'cells', 'lists') else name}", _shown(value, ""))
+        (f"  {flag(name) if name not in _NOT_OPTIONS else name}", _shown(value, ""))
         for name, value in info["settings"].items()
         if value is not None and value is not False and value not in ("", (), [])
     ]

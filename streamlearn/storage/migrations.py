@@ -11,7 +11,11 @@ Header: TypeAlias = dict[str, Any]
 
 
 def _from_format_1(header: Header) -> Header:
-    added: dict[str, dict[str, Any]] = {}
+    added: dict[str, dict[str, Any]] = {
+        "nb": {"smooths_by_widest": True},
+        "pca": {"standardizes_counts": True},
+        "knn": {"standardizes_counts": True},
+    }
     return header | {"settings": added.get(header["kind"], {}) | header["settings"]}
 
 

@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
+from sklearn.preprocessing import StandardScaler
 
 from streamlearn.storage.models import load_model
 from tests.models.classifier_support import measurements, predictions, saved
+from tests.models.dense_data import predicted
 from tests.support import real_data, write
 
 NUMBERS = ["x0", "x1", "x2"]
@@ -56,6 +58,19 @@ def test_gaussian(cli, offset):
     np.testing.assert_allclose(predictions("model", paths[1]), expected, atol=1e-8)
 
 
+@pytest.mark.parametrize("kind", ["gaussian", "mixed"])
+@pytest.mark.parametrize("smoothing", [1e-9, 0.5])
+def test_each_column_is_smoothed_by_its_own_variance(cli, kind, smoothing):
+    """On standardized columns, scikit-learn's largest variance is each column's own."""
+    rows = measurements(100)
+    rows[NUMBERS] *= [1e9, 1, 1e-6]
+    options = ["--label", "y", "--drop", "w", "--kind", kind, "--var-smoothing", smoothing]
+    assert "warning" not in cli("nb", saved(rows, "t.csv"), *options, "-f", "model").err
+    scaled = StandardScaler().fit_transform(rows[NUMBERS])
+    expected = GaussianNB(var_smoothing=smoothing).fit(scaled, rows.y).predict_proba(scaled)
+    np.testing.assert_allclose(predicted(cli, "model", "t.csv", "--probabilities"), expected, atol=1e-8)
+
+
 def test_missing_numbers_are_left_out(cli):
     rows, new = measurements(100), measurements(30, seed=1)
     gapped = rows.assign(x0=rows.x0.mask(rows.index % 3 == 0))
@@ -99,7 +114,6 @@ def test_mixed_columns_and_their_export(cli):
         ("--kind bernoulli --priors a=1", 1, "t.vw, line 2: --priors gives no share for the class 'b'"),
         ("--kind bernoulli --priors a=1,b=1,c=1", 0, "warning: --priors names the class 'c'"),
         ("--kind bernoulli --positive c", 0, "warning: no label in t.vw is 'c'"),
-        ("--kind gaussian", 0, "warning: the column 'n^y' varies so much less"),
         ("--priors a=1,b=nan", 2, "not 'b=nan'"),
         ("--kind gaussian --alpha 2", 2, "--alpha is for --kind multinomial"),
         ("--kind mixed", 2, "is for tables"),

@@ -76,12 +76,11 @@ def test_constant_columns_are_named(cli):
     assert not Path("model").exists()
 
 
-@pytest.mark.parametrize("standardize", [True, False])
-def test_sparse_rows_take_randomized_passes_however_late_they_prove_wide(cli, monkeypatch, standardize):
+def test_sparse_rows_take_randomized_passes_however_late_they_prove_wide(cli, monkeypatch):
     monkeypatch.setattr(pca_model, "MAX_EXACT_FEATURES", 200)
     lines, counts = topic_lines(200, 600)
-    peer, scores = reference(counts[:, counts.any(axis=0)], 10, standardize)
-    options = {"components": 10, "no_standardize": not standardize}
+    peer, scores = reference(counts[:, counts.any(axis=0)], 10, standardize=False)
+    options = {"components": 10}
     for block_bytes in (2000, 2**20):
         found = pca([write("rows.vw", lines)], options | {"block_bytes": block_bytes}, None, "model")[0]
         assert (found["method"], found["learned"]) == ("randomized", 200)
@@ -102,7 +101,7 @@ def test_both_methods_agree_on_gaps_weights_offsets_and_a_share(monkeypatch, lim
     matrix = np.where(rng.random(X.shape) < 0.1, np.nan, X + 1e6)
     matrix[:, 5] = 0.1
     path = table("rows.csv", matrix, w=rng.integers(3, size=300), c=np.arange(300) // 10)
-    options = {"weight": "w", "categorical": ["c"], "components": 0.6, "block_bytes": 2000}
+    options = {"weight": "w", "categorical": ["c"], "components": 0.97, "block_bytes": 2000}
     exact, shown = pca([path], options, None, None)
     monkeypatch.setattr(pca_model, limit, 5)
     found, also_shown = pca([path], options, None, None)
@@ -117,7 +116,7 @@ def test_features_share_buckets_past_the_limit(monkeypatch):
     monkeypatch.setattr(wide, "_MOST_BUCKETS", 32)
     lines, counts = topic_lines(200, 256)
     found = pca([write("rows.vw", lines)], {"block_bytes": 200}, None, None)[0]
-    expected = reference(counts.reshape(200, -1, 32).sum(axis=1), 2)[0].explained_variance_
+    expected = reference(counts.reshape(200, -1, 32).sum(axis=1), 2, standardize=False)[0].explained_variance_
     np.testing.assert_allclose(found["explained_variance"], expected, rtol=1e-5)
 
 

@@ -37,17 +37,17 @@ class Gaussians(NamedTuple):
     columns: Array
     means: Array  # classes x `columns`
     variances: Array
-    swamped: Array  # the columns whose own variance is less than what smoothing adds
 
     @classmethod
-    def fit(cls, moments: ColumnMoments, smoothing: float) -> Self:
+    def fit(cls, moments: ColumnMoments, smoothing: float, *, by_widest: bool) -> Self:
         """A class that has no number in a column gets the distribution of all the rows."""
         pooled, known = moments.pooled(), moments.weights > 0
         overall = pooled.variances()[0]
-        columns, added = np.flatnonzero(overall), max(smoothing * overall.max(initial=0), _LEAST_VARIANCE)
+        columns = np.flatnonzero(overall)
+        added = np.maximum(smoothing * (overall.max(initial=0) if by_widest else overall), _LEAST_VARIANCE)
         means = np.where(known, moments.means, pooled.means)
         variances = np.where(known, moments.variances(), overall) + added
-        return cls(columns, means[:, columns], variances[:, columns], columns[overall[columns] < added])
+        return cls(columns, means[:, columns], variances[:, columns])
 
     def add_scores(self, matrix: Array, scores: Array) -> None:
         """A missing number adds nothing, which is to integrate over it."""

@@ -66,8 +66,10 @@ class NaiveBayes(Model):
         self._refuse_negative_counts(batch)
         known = len(self.classes.names)
         classes, self._terms = self.classes.grow(batch), None
-        for label in range(known, len(self.classes.names)) if self.settings.given_priors() else ():
-            if self._given_priors()[label] is None:
+        if len(self.classes.names) > known and self.settings.given_priors():
+            shares = self._given_priors()
+            if None in shares:
+                label = shares.index(None)
                 name, place = quote(self.classes.names[label]), batch.place(int((classes == label).argmax()))
                 hint = "; under --positive, the classes are 0 and 1" * self.classes.by_positive
                 raise DataError(f"{place}: --priors gives no share for the class {name}{hint}")
@@ -151,13 +153,7 @@ class NaiveBayes(Model):
         """What the user should hear about a finished model."""
         given = self.settings.given_priors()
         unseen = [name for name in given if self.classes.find(name) is None]
-        doubts = [f"--priors names the class {quote(name)}, which no row has had" for name in unseen[:1]]
-        for column in self._gaussians().swamped[:1]:
-            doubts.append(
-                f"the column {quote(self._columns.names[column])} varies so much less than the widest one that "
-                "smoothing hides it; lower --var-smoothing, or rescale or --drop the widest"
-            )
-        return doubts
+        return [f"--priors names the class {quote(name)}, which no row has had" for name in unseen[:1]]
 
     def _derive(self) -> _Terms:
         if self._terms is None:
@@ -187,7 +183,8 @@ class NaiveBayes(Model):
         return spread
 
     def _gaussians(self) -> Gaussians:
-        return Gaussians.fit(self._moments, self.settings.var_smoothing or 0)
+        settings = self.settings
+        return Gaussians.fit(self._moments, settings.var_smoothing or 0, by_widest=settings.smooths_by_widest)
 
     def _log_priors(self) -> Array:
         shares = self._moments.totals

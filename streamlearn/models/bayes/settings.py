@@ -22,6 +22,8 @@ class BayesSettings(Settings):
     bits: int | None = None
     var_smoothing: float | None = None
     priors: tuple[str, ...] = ()  # UNIFORM, or "class=share" for each class
+    # No option sets it. In a model of format 1, the widest column's variance smooths every column.
+    smooths_by_widest: bool = False
 
     def __post_init__(self) -> None:
         if self.kind not in CELLS:
@@ -31,6 +33,8 @@ class BayesSettings(Settings):
                 self._settle(name, default if self.kind in kinds else None)
             elif self.kind not in kinds:
                 raise SettingsError(f"{flag(name)} is for --kind {' or '.join(kinds)}")
+        if self.var_smoothing is None:
+            self._settle("smooths_by_widest", False)
         if self.alpha is not None and not 0 < self.alpha < math.inf:
             raise SettingsError("--alpha is a number above 0")
         if self.var_smoothing is not None and not 0 <= self.var_smoothing < math.inf:

@@ -1,6 +1,7 @@
 """k nearest neighbors: the rows themselves, and the columns' moments that standardize them."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
@@ -68,6 +69,7 @@ class Neighbors(Model):
     def learn(self, batch: Batch) -> None:
         targets, kept = self.classes.grow(batch) if self.classes else batch.labels, batch.learnable()
         self._columns.grow(batch)
+        self._columns.grade(batch, kept)
         self._moments = self._moments.grown(1, len(self._columns))
         for rows, matrix in self._columns.matrices(batch):
             self._moments.add(matrix, kept[rows].astype(np.intp) - 1, batch.importances[rows])
@@ -109,7 +111,7 @@ class Neighbors(Model):
     def errors(self, batches: Iterable[Batch], most: int) -> Array | None:
         """The error rate or the RMSE for each k from 1 to `most`, from one search. None if no row has a label."""
         sums, weight = np.zeros(min(most, self._rows)), 0.0
-        for batch in batches:
+        for batch in itertools.chain.from_iterable(map(self.parts, batches)):
             kept = batch.learnable()
             truths = np.where(kept, self.classes.answers(batch) if self.classes else batch.labels, 0)
             importances = batch.importances.astype(np.float64) * kept
@@ -183,7 +185,7 @@ class Neighbors(Model):
         return self._points.matrix(len(self._columns))
 
     def _space(self) -> Space:
-        return Space.fit(self._moments, self.settings)
+        return Space.fit(self._moments, self._columns.grades, self.settings)
 
     def _ballots(self, batch: Batch, k: int) -> Iterator[tuple[slice, Array, Array]]:
         """Runs of rows, with their neighbors' targets and weights."""

@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 
 from streamlearn.errors import SettingsError
-from streamlearn.settings import Settings
+from streamlearn.models.grades import Standardizing
 
 MAX_NEIGHBORS = 1000
 
 
 @dataclass(frozen=True)
-class NeighborSettings(Settings):
+class NeighborSettings(Standardizing):
     neighbors: int = 5
     distance: str = "l2"
-    no_standardize: bool = False
     regression: bool = False
     approximate: bool = False
 

@@ -24,10 +24,11 @@ class Space(NamedTuple):
     squared: bool  # L2, whose distances are left squared; otherwise L1
 
     @classmethod
-    def fit(cls, moments: ColumnMoments, settings: NeighborSettings) -> Self:
-        deviations = np.sqrt(moments.variances()[0])
-        scales = 1.0 if settings.no_standardize else 1 / np.maximum(deviations, 1 / _LARGEST_SCALE)
-        return cls(moments.means[0].copy(), np.where(deviations > 0, scales, 0.0), settings.distance == "l2")
+    def fit(cls, moments: ColumnMoments, grades: Array, settings: NeighborSettings) -> Self:
+        means, variances = moments.means[0].copy(), moments.variances()[0]
+        deviations = np.where(settings.standardized(grades, means, variances), np.sqrt(variances), 1)
+        scales = 1 / np.maximum(deviations, 1 / _LARGEST_SCALE)
+        return cls(means, np.where(variances > 0, scales, 0.0), settings.distance == "l2")
 
     def filled(self, rows: Array) -> Array:
         return np.where(np.isnan(rows), self.means, rows)

@@ -28,8 +28,8 @@ class Scaling(NamedTuple):
     missing: Array  # cells
 
     @classmethod
-    def of(cls, mean: Array, variance: Array, missing: Array, standardize: bool) -> Self:
-        return cls(mean, np.sqrt(np.where(standardize & (variance > 0), variance, 1)), variance, missing)
+    def of(cls, mean: Array, variance: Array, missing: Array, standardized: Array) -> Self:
+        return cls(mean, np.sqrt(np.where(standardized & (variance > 0), variance, 1)), variance, missing)
 
 
 class Components(NamedTuple):

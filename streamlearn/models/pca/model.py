@@ -12,11 +12,11 @@ from streamlearn.features.schema import Schema
 from streamlearn.features.spec import FeatureSpec
 from streamlearn.models.base import Model, Output
 from streamlearn.models.dense import CHUNK_ROWS, DenseColumns, TooWideError, centered
+from streamlearn.models.grades import Standardizing, grades_of
 from streamlearn.models.moments import Moments
 from streamlearn.models.pca.components import Components, Scaling, exact, randomized
 from streamlearn.models.pca.wide import Buckets, Census, Covariance, Projector
 from streamlearn.native.primitives import Array
-from streamlearn.settings import Settings
 
 MAX_EXACT_COLUMNS = 2000
 # Features are mostly sparse, so passes over them overtake a dense matrix sooner.
@@ -25,9 +25,8 @@ _WAY_OUT = "wider rows take several passes, which 'streamlearn pca' makes only i
 
 
 @dataclass(frozen=True)
-class PcaSettings(Settings):
+class PcaSettings(Standardizing):
     components: float = 2  # a count, or below 1 a share of the variance
-    no_standardize: bool = False
     bits: int | None = None
 
     def __post_init__(self) -> None:
@@ -80,38 +79,42 @@ class Pca(Model):
 
     def solved(self) -> tuple[Scaling, Components]:
         if self._solved is None:
-            summary = self._sums("used before its passes").summary()
-            scaling = Scaling.of(summary.mean, summary.variances(), summary.missing, not self.settings.no_standardize)
+            moments = self._sums("used before its passes")
+            summary = moments.summary()
+            standardized = self.settings.standardized(moments.columns.grades, summary.mean, summary.variances())
+            scaling = Scaling.of(summary.mean, summary.variances(), summary.missing, standardized)
             self._solved = scaling, exact(summary, scaling, self.settings.components)
         return self._solved
 
     def learn(self, batch: Batch) -> None:
         if self._buckets:
             self._sums("continued")
-        self._solved = None
+        self._solved, learned = None, batch.importances > 0
         if self._census is None:
             try:
                 if self._moments is None:
                     raise TooWideError(f"the table exceeds the limit of {MAX_EXACT_COLUMNS:,} columns; {_WAY_OUT}")
-                return self._moments.add(batch, np.where(batch.importances > 0, 0, -1))
+                self._moments.add(batch, np.where(learned, 0, -1))
+                return self._moments.columns.grade(batch, learned)
             except TooWideError:
                 if self.spill is None:
                     raise
             self._census = Census(self.settings.bits)
             if self._moments:
-                columns = self._moments.columns
-                self._census.add(columns.hashes, columns.names[len(self._number_columns) :].__getitem__)
+                columns, features = self._moments.columns, slice(len(self._number_columns), None)
+                self._census.add(columns.hashes, columns.grades[features], columns.names[features].__getitem__)
         first = int(batch.offsets[0])
-        self._census.add(batch.hashes[first : batch.offsets[-1]], lambda at: batch.origin.feature_name(first + at))
-        self._wide_rows += int((batch.importances > 0).sum())
+        hashes = batch.hashes[first : batch.offsets[-1]]
+        self._census.add(hashes, grades_of(batch, learned), lambda at: batch.origin.feature_name(first + at))
+        self._wide_rows += int(learned.sum())
         assert self.spill
         return self.spill(batch)
 
     def solve_wide(self, passes: Callable[[], Iterable[Batch]], seed: int) -> bool:
         """Each call of `passes` repeats the spilled rows. Returns whether the components settled."""
         assert self._census
-        buckets = self._census.buckets(self._number_columns)
-        covariance = Covariance(buckets, self._moments, passes, not self.settings.no_standardize)
+        buckets, grades = self._census.buckets(self._number_columns)
+        covariance = Covariance(buckets, self._moments, passes, grades, self.settings)
         found, settled = randomized(
             covariance.times, covariance.width, covariance.total, self.settings.components, seed
         )

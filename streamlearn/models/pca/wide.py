@@ -8,6 +8,7 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.models.dense import centered
+from streamlearn.models.grades import MEASURED, Standardizing
 from streamlearn.models.memory import require_memory
 from streamlearn.models.moments import Moments
 from streamlearn.models.pca.components import Scaling, freedom
@@ -89,32 +90,42 @@ class Census:
 
     def __init__(self, bits: int | None) -> None:
         require_memory(2 ** (bits or _FINEST_BITS), "give a smaller -b")
-        self._is_fixed, self._used = bits is not None, np.zeros(2 ** (bits or _FINEST_BITS), bool)
+        self._is_fixed = bits is not None
+        # For each bucket in use, one more than the highest grade of its features.
+        self._used = np.zeros(2 ** (bits or _FINEST_BITS), np.uint8)
         self._names: dict[int, str] = {}
 
-    def add(self, hashes: Array, name: Callable[[int], str]) -> None:
+    def add(self, hashes: Array, grades: Array, name: Callable[[int], str]) -> None:
         """`name` takes a position in `hashes`."""
         indices = hashes & np.uint32(len(self._used) - 1)
         if room := _MOST_NAMES - len(self._names):
-            new = np.flatnonzero(~self._used[indices])
+            new = np.flatnonzero(self._used[indices] == 0)
             for at in np.sort(new[np.unique(indices[new], return_index=True)[1]])[:room].tolist():
                 self._names[int(indices[at])] = name(at)
-        self._used[indices] = True
+        np.maximum.at(self._used, indices, grades + 1)
 
-    def buckets(self, number_columns: Sequence[str]) -> Buckets:
+    def buckets(self, number_columns: Sequence[str]) -> tuple[Buckets, Array]:
+        """The columns, and the grade of each."""
         used = self._used
         while not self._is_fixed and np.count_nonzero(used) > _MOST_BUCKETS:
-            used = np.bitwise_or(*used.reshape(2, -1))
+            used = np.maximum(*used.reshape(2, -1))
         mask = len(used) - 1
         names = {index & mask: name for index, name in reversed(self._names.items())}
-        return Buckets(number_columns, mask, np.flatnonzero(used).astype(np.uint32), names)
+        indices = np.flatnonzero(used).astype(np.uint32)
+        grades = np.append(np.full(len(number_columns), MEASURED), used[indices] - 1)
+        return Buckets(number_columns, mask, indices, names), grades
 
 
 class Covariance:
     """That of the rows which `passes` repeats, together with those which `head` summed before they proved too wide."""
 
     def __init__(
-        self, buckets: Buckets, head: Moments | None, passes: Callable[[], Iterable[Batch]], standardize: bool
+        self,
+        buckets: Buckets,
+        head: Moments | None,
+        passes: Callable[[], Iterable[Batch]],
+        grades: Array,
+        settings: Standardizing,
     ) -> None:
         from scipy.sparse import csr_array
 
@@ -136,7 +147,7 @@ class Covariance:
         squares = self._find_squares(mean)
         # Unlike the exact sums, these leave a trace of rounding in a constant column.
         variance = np.where(squares > self.weight * (1e-13 * mean) ** 2, squares / self.weight, 0)
-        self.scaling = Scaling.of(mean, variance, missing, standardize)
+        self.scaling = Scaling.of(mean, variance, missing, settings.standardized(grades, mean, variance))
         self.total = float((variance / self.scaling.scale**2).sum() * self.weight / self._divisor)
 
     def times(self, vectors: Array) -> Array:
