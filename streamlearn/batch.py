@@ -1,7 +1,7 @@
 """A block of rows, as readers hand it to models."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -13,6 +13,8 @@ from streamlearn.native.primitives import prefetch
 MAX_ROW_FEATURES = 2**22
 # Kernels read and write whole vectors, so the arrays of features extend this many items past their content.
 SLACK = 128
+# The outputs for a part of a batch take about as much memory as a matrix of this shape.
+_PART_ROWS, _PART_OUTPUTS = 2048, 1024
 
 
 class Origin(Protocol):
@@ -63,6 +65,12 @@ class Batch(NamedTuple):
             tag_offsets=self.tag_offsets[start : stop + 1],
             numbers=self.numbers[start:stop],
         )
+
+    def parts(self, outputs: int) -> Iterator[Self]:
+        """Runs of rows that are short enough to be given this many numbers each. A block holds very many short rows."""
+        step = _PART_ROWS * max(_PART_OUTPUTS // max(outputs, 1), 1)
+        for start in range(0, self.rows, step):
+            yield self.slice(start, start + step)
 
     def learnable(self) -> NDArray[np.bool_]:
         """Which rows have a label and a weight."""

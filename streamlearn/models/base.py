@@ -2,7 +2,7 @@
 
 import enum
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from streamlearn.batch import Batch
@@ -45,6 +45,10 @@ class Model(ABC):
     @abstractmethod
     def rows(self) -> int:
         """How many rows it has learned."""
+
+    def parts(self, batch: Batch) -> Iterator[Batch]:
+        """The batch in runs whose predictions take bounded memory. Give these to whatever returns predictions."""
+        return batch.parts(len(self.classes.names if self.classes else self.coordinate_names))
 
     @abstractmethod
     def learn(self, batch: Batch) -> Array | None:

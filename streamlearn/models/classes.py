@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
@@ -53,14 +53,17 @@ class Classes:
 
     def grow(self, batch: Batch) -> Array:
         """Add the new classes in the order seen. Returns each row's class, or -1 where it can't be learned from."""
-        numbers, learnable = self.number(batch), batch.learnable()
-        new = np.flatnonzero((numbers == _UNKNOWN) & learnable)
-        if new.size:
-            for row in np.sort(new[np.unique(batch.labels[new], return_index=True)[1]]).tolist():
-                if self.find(self._name(batch, row)) is None:
-                    self.add(batch, row)
-            numbers = self.number(batch)
-        return np.where(learnable, numbers, _UNKNOWN).astype(np.intp)
+        for row in self.new_rows(batch):
+            self.add(batch, row)
+        return np.where(batch.learnable(), self.number(batch), _UNKNOWN).astype(np.intp)
+
+    def new_rows(self, batch: Batch) -> Iterator[int]:
+        """The first learnable row of each class that is lacking. Labels are named only as far as the caller goes."""
+        is_known = self._keys[self._keys.searchsorted(batch.labels)] == batch.labels
+        rows = np.flatnonzero(batch.learnable() & ~is_known)
+        for row in np.sort(rows[np.unique(batch.labels[rows], return_index=True)[1]]).tolist():
+            if self.find(self._name(batch, row)) is None:
+                yield row
 
     def find(self, name: str) -> int | None:
         return self._numbers_by_identity().get(self._identity(name))

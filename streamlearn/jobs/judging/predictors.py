@@ -68,7 +68,8 @@ class _SecondReading(ModelPredictor):
             raise SettingsError(
                 f"--baseline {name} has to read the rows for itself, so they must be in files, not a pipe"
             )
-        self._blocks: Iterator[Array] = map(super().take, setup.open_stream(Labels.ANY))
+        parts = (part for batch in setup.open_stream(Labels.ANY) for part in self._model.parts(batch))
+        self._blocks: Iterator[Array] = map(super().take, parts)
         self._held: list[Array] = []
 
     def take(self, batch: Batch) -> Array:

@@ -20,6 +20,7 @@ from streamlearn.native.primitives import Array
 from streamlearn.settings import Settings
 
 MAX_COLUMNS = 5000
+_VALIDATION_CELLS = 2**20
 _WAY_OUT = "use 'streamlearn train' or 'streamlearn nb', or reduce the columns with 'streamlearn pca'"
 _USUAL_ALPHA = {"lda": 0.0, "qda": 1.0, "rda": 0.5, "indicator": 0.0}
 _ALPHAS = tuple(step / 10 for step in range(11))
@@ -112,11 +113,13 @@ class Discriminant(Model):
         require_memory((len(gammas) + 3) * summary.scatters.nbytes, "give --gamma, so that only alpha is chosen")
         rules = [self._rule(summary, alphas, gamma) for gamma in gammas]
         (errors, losses), total = np.zeros((2, len(gammas), len(alphas))), 0.0
+        # Each alpha has its own probabilities of the classes.
+        step = min(CHUNK_ROWS, _VALIDATION_CELLS // (len(alphas) * len(self.classes.names)))
         for batch in batches:
             weights = np.where(batch.learnable(), batch.importances, 0).astype(np.float64)
             truths = self.classes.answers(batch)
             total += weights.sum()
-            for rows, matrix in self.columns.matrices(batch, CHUNK_ROWS):
+            for rows, matrix in self.columns.matrices(batch, step):
                 deviations = centered(matrix, summary.mean)
                 for rule, error, loss in zip(rules, errors, losses, strict=True):
                     probabilities, truth = rule.probabilities(deviations), truths[rows]

@@ -1,7 +1,7 @@
 """The model that `train` builds: a learner, at a given rate or at the rate that wins a race."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import mmh3
@@ -83,19 +83,13 @@ class GradientModel(Model):
         for learner in self._learners():
             learner.set_step_rows(rows)
 
+    def parts(self, batch: Batch) -> Iterator[Batch]:
+        """Under softmax, each of the batch's labels may become a class while it is learned."""
+        return batch.parts(len(self.classes.names) + len(np.unique(batch.labels)) if self.classes else 1)
+
     def learn(self, batch: Batch) -> Array:
         """Update on each labelled row in turn, and return each row's prediction from before its update."""
-        legs = []
-        while batch.rows:
-            known = self._grow_for(batch)
-            with self._race.leg(known) if self._race else contextlib.nullcontext((known, self.rate)) as (leg, rate):
-                legs.append(self._learner.learn(leg, rate))
-            if len(legs[-1]) < leg.rows:
-                raise DivergedError(f"{batch.place(len(legs[-1]))}: {self._diverged()}")
-            batch = batch.slice(leg.rows, batch.rows)
-            if self._race:
-                self.rate = self._race.rate
-                self._race = None if self._race.over else self._race
+        legs = [leg for run in self._numbered_runs(batch) for leg in self._learn_legs(run)]
         if self.classes:
             # A class that is yet to be seen has no probability, and a skipped row's stay NaN.
             width = len(self.classes.names)
@@ -165,16 +159,36 @@ class GradientModel(Model):
             labels["class"][: len(self.classes.names)] = self.classes.names
         return labels | columns
 
+    def _numbered_runs(self, batch: Batch) -> Iterator[Batch]:
+        """The rows with their labels as the loss takes them. A new class is added once the rows before it are given."""
+        start = 0
+        if self.classes:
+            for row in self.classes.new_rows(batch):
+                yield self._numbered(batch.slice(start, row))
+                self.classes.add(batch, row)
+                self._resize_for_classes()
+                start = row
+        yield self._numbered(batch.slice(start, batch.rows))
+
+    def _numbered(self, batch: Batch) -> Batch:
+        return batch._replace(labels=self.targets(batch))
+
+    def _learn_legs(self, batch: Batch) -> Iterator[Array]:
+        """The predictions of each run of rows that has one rate and one set of fields."""
+        while batch.rows:
+            known = self._grow_for(batch)
+            with self._race.leg(known) if self._race else contextlib.nullcontext((known, self.rate)) as (leg, rate):
+                predictions = self._learner.learn(leg, rate)
+            if len(predictions) < leg.rows:
+                raise DivergedError(f"{batch.place(len(predictions))}: {self._diverged()}")
+            batch = batch.slice(leg.rows, batch.rows)
+            if self._race:
+                self.rate = self._race.rate
+                self._race = None if self._race.over else self._race
+            yield predictions
+
     def _grow_for(self, batch: Batch) -> Batch:
-        """The first rows as the learner takes them, up to one with a new class or field; the first row's are added."""
-        while self.classes:
-            numbers = self.classes.number(batch)
-            new = np.flatnonzero((numbers < 0) & (batch.importances > 0))
-            if not new.size or new[0]:
-                batch = batch._replace(labels=numbers).slice(0, new[0] if new.size else batch.rows)
-                break
-            self.classes.add(batch, 0)
-            self._resize_for_classes()
+        """The first rows as the learner takes them, up to one with a new field; the first row's are added."""
         if not self._fields:
             return batch
         numbers, new = self._fields.number(batch)
