@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from streamlearn.features.tokens import name_bytes, namespace_id
 from streamlearn.jobs.info import describe
 from streamlearn.models.kinds import command_of
 from streamlearn.native.primitives import Array
-from streamlearn.readers.sources import COMPRESSIONS
+from streamlearn.report.endings import TABLE_ENDINGS, check_ending
 from streamlearn.storage.atomic import check_writable, refuse_overwrite
 from streamlearn.storage.models import SavedModel, load_model
 
@@ -25,8 +24,7 @@ _log = logging.getLogger(__name__)
 def export(path: str, column: str | None, output: str) -> None:
     from streamlearn.report.parameter_table import write_parameters
 
-    if Path(output).suffix.lower() in COMPRESSIONS:
-        raise SettingsError("-o doesn't compress; write Parquet, or write to stdout and pipe that")
+    check_ending("-o", output, TABLE_ENDINGS)
     refuse_overwrite("-o", output, [path])
     check_writable(output)
     saved = load_model(path)

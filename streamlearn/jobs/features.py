@@ -7,6 +7,7 @@ from streamlearn.jobs.setup import Setup
 from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.readers.labels import Labels
 from streamlearn.report.features import as_json, as_text, describe_rows
+from streamlearn.report.terminal import write_text
 from streamlearn.storage.atomic import open_output
 
 _ROWS_AT_ONCE = 100
@@ -22,4 +23,4 @@ def show_features(inputs: Sequence[str], options: Mapping[str, Any], model_in: s
         for batch in setup.open(Labels.ANY, named=True)[1]:
             for start in range(0, batch.rows, _ROWS_AT_ONCE):
                 rows = describe_rows(batch.slice(start, start + _ROWS_AT_ONCE), bits)
-                sink.write("".join(render(*row) for row in rows).encode(errors="backslashreplace"))
+                write_text(sink, "".join(render(*row) for row in rows).encode(errors="backslashreplace"))

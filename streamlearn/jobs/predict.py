@@ -11,6 +11,7 @@ from streamlearn.models.base import Model, Output
 from streamlearn.models.decision import Decision, positive_class
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.stream import Stream
+from streamlearn.report.endings import TABLE_ENDINGS, check_ending
 from streamlearn.report.predictions import is_table, label_header, open_predictions
 from streamlearn.report.progress import progress
 from streamlearn.storage.atomic import STDOUT_NAMES, refuse_overwrite
@@ -29,6 +30,7 @@ def predict(
 
     Returns the stream, for its counts.
     """
+    check_ending("-p", predictions_out, TABLE_ENDINGS)
     setup, positive = model_setup(inputs, options, model_in)
     assert setup.saved
     setup.check_outputs(None, predictions_out)
@@ -52,7 +54,8 @@ def predict(
         contextlib.nullcontext(str) if on_screen else progress(stream) as update,
     ):
         for batch in batches:
-            write(batch, model.predict(batch))
+            for part in model.parts(batch):
+                write(part, model.predict(part))
             update()
     return stream
 

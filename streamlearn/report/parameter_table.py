@@ -7,13 +7,12 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 import pyarrow.parquet
 
 from streamlearn.errors import writing
 from streamlearn.native.primitives import Array
 from streamlearn.readers.sources import format_of
-from streamlearn.report.prediction_tables import as_spreadsheet_text
+from streamlearn.report.delimited import write_delimited
 from streamlearn.storage.atomic import open_output
 
 
@@ -26,13 +25,11 @@ def write_parameters(path: str, columns: Mapping[str, Array], info: Mapping[str,
             table = pa.table(arrays, list(columns), metadata={"streamlearn": json.dumps(info)})
             pa.parquet.write_table(table, sink.file)
             return
+        if form == "tsv":
+            arrays = [_in_one_cell(array) if array.type == pa.string() else array for array in arrays]
+        write_delimited(sink, pa.table(arrays, list(columns)), form, header=True)
 
-        def as_text(texts: pa.Array) -> pa.Array:
-            # A terminal would obey control characters, and in TSV they would end the cell.
-            if form == "tsv" or sink.file.isatty():
-                texts = pc.replace_substring_regex(texts, r"\p{Cc}", "\N{REPLACEMENT CHARACTER}")
-            return as_spreadsheet_text(texts)
 
-        arrays = [as_text(array) if array.type == pa.string() else array for array in arrays]
-        table = pa.table(arrays, as_text(pa.array(list(columns))).to_pylist())
-        pa.csv.write_csv(table, sink.file, pa.csv.WriteOptions(delimiter="\t" if form == "tsv" else ","))
+def _in_one_cell(names: pa.Array) -> pa.Array:
+    """Unlike a tag, a name is only for people, so it may lose what would end a cell for `cut` and the like."""
+    return pc.replace_substring_regex(names, r"[\t\r\n]", "\N{REPLACEMENT CHARACTER}")

@@ -1,13 +1,10 @@
 """Predictions as a CSV, TSV or Parquet table with a header."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 import pyarrow.parquet
 
 from streamlearn.batch import Batch
@@ -15,55 +12,56 @@ from streamlearn.errors import OutputError, writing
 from streamlearn.models.classes import MAX_CLASSES
 from streamlearn.native.primitives import Array
 from streamlearn.readers.numbers import FLOAT32_MAX
+from streamlearn.report.delimited import write_delimited
 from streamlearn.storage.atomic import Sink
 
-_ROW_GROUP_ROWS = 2**18
-_PLAIN_NUMBER = r"^[-+]?[0-9.]+([eE][-+]?[0-9]+)?$"
-
-
-def as_spreadsheet_text(texts: pa.Array) -> pa.Array:
-    """A spreadsheet runs a cell that begins like a formula, so such text gets the apostrophe that marks it as text."""
-    is_formula = pc.and_not(
-        pc.match_substring_regex(texts, r"^[-+=@\t\r]"), pc.match_substring_regex(texts, _PLAIN_NUMBER)
-    )
-    return pc.if_else(is_formula, pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
+_ROW_GROUP_ROWS, _ROW_GROUP_CELLS = 2**18, 2**23
 
 
 @contextlib.contextmanager
 def table_writer(
-    sink: Sink, tag: str | None, label: str | None, columns: Mapping[str, type], ending: str
+    sink: Sink, tag: str | None, label: str | None, columns: Mapping[str, type], form: str
 ) -> Iterator[Callable[[Batch, Sequence[Array]], None]]:
     """`tag` and `label` name their columns, if there are to be any; `columns` hold str or float, or null if skipped."""
-    parquet = ending == ".parquet"
     types = [pa.string() if kind is str else pa.float64() for kind in columns.values()]
     names = [] if tag is None else ["tag" if tag in columns or tag == label else tag]
     names += [] if label is None else ["label" if label in columns else label]
     kept, names, labels = len(names), [*names, *columns], _WrittenLabels()
-    if not parquet:
-        names = as_spreadsheet_text(pa.array(names)).to_pylist()
     schema = pa.schema(zip(names, [pa.string()] * kept + types, strict=True))
-    pending: list[pa.RecordBatch] = []
 
-    def flush() -> None:
-        with writing(sink.name):
-            writer.write_table(pa.Table.from_batches(pending, schema))
-        pending.clear()
-
-    def write(batch: Batch, values: Sequence[Array]) -> None:
+    def rows_of(batch: Batch, values: Sequence[Array]) -> pa.Table:
         skipped = np.isnan(batch.initials)
         arrays = [_tags(batch, sink.name)] if tag is not None else []
         arrays += [labels.of(batch)] if label is not None else []
         arrays += [pa.array(column, kind, mask=skipped) for column, kind in zip(values, types, strict=True)]
-        if not parquet:
-            arrays = [as_spreadsheet_text(array) if array.type == pa.string() else array for array in arrays]
-        pending.append(pa.record_batch(arrays, schema=schema))
-        if not parquet or sum(map(len, pending)) >= _ROW_GROUP_ROWS or len(pending) > 1000:
+        return pa.table(arrays, schema=schema)
+
+    if form == "parquet":
+        with _parquet_writer(sink, schema) as append:
+            yield lambda batch, values: append(rows_of(batch, values))
+    else:
+        write_delimited(sink, schema.empty_table(), form, header=True)
+        yield lambda batch, values: write_delimited(sink, rows_of(batch, values), form, header=False)
+
+
+@contextlib.contextmanager
+def _parquet_writer(sink: Sink, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
+    """Gathers rows into row groups, which are shorter where there are many columns."""
+    group_rows = min(_ROW_GROUP_ROWS, _ROW_GROUP_CELLS // len(schema))
+    pending: list[pa.Table] = []
+
+    def flush() -> None:
+        with writing(sink.name):
+            writer.write_table(pa.concat_tables(pending or [schema.empty_table()]))
+        pending.clear()
+
+    def append(rows: pa.Table) -> None:
+        pending.append(rows)
+        if sum(map(len, pending)) >= group_rows or len(pending) > 1000:
             flush()
 
-    dialect = pa.csv.WriteOptions(delimiter="\t" if ending == ".tsv" else ",")
-    opening = pa.parquet.ParquetWriter if parquet else functools.partial(pa.csv.CSVWriter, write_options=dialect)
-    with writing(sink.name), opening(sink.file, schema) as writer:
-        yield write
+    with writing(sink.name), pa.parquet.ParquetWriter(sink.file, schema) as writer:
+        yield append
         flush()
 
 

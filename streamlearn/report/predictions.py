@@ -14,8 +14,10 @@ from streamlearn.models.base import Output
 from streamlearn.models.classes import Classes
 from streamlearn.models.decision import ABSTAIN_NAME, TWO_CLASSES, Decision, by_class
 from streamlearn.native.primitives import Array
-from streamlearn.readers.sources import COMPRESSIONS
+from streamlearn.readers.sources import format_of
+from streamlearn.report.endings import TABLE_ENDINGS, check_ending
 from streamlearn.report.prediction_lines import prediction_lines
+from streamlearn.report.terminal import write_text
 from streamlearn.storage.atomic import open_output
 
 
@@ -33,7 +35,7 @@ class Described(Protocol):
 
 
 def is_table(path: str) -> bool:
-    return Path(path).suffix.lower() in (".csv", ".tsv", ".parquet")
+    return Path(path).suffix.lower() in TABLE_ENDINGS
 
 
 def label_header(schema: Schema) -> str | None:
@@ -57,10 +59,9 @@ def open_predictions(
     `tag` and `label` name the columns in which a table keeps those. Labels must have been read as `Labels.ANY`.
     `positive` is the place of a class whose probability is the prediction, rather than the likeliest class.
     """
-    ending, output = Path(path).suffix.lower(), model.output
+    check_ending("-p", path, TABLE_ENDINGS)
+    output = model.output
     is_number, has_classes = output in (Output.NUMBER, Output.COORDINATES), output is Output.CLASSES
-    if ending in COMPRESSIONS:
-        raise SettingsError(f"-p doesn't compress; write to stdout and pipe that, or name the file without {ending}")
     if probabilities and is_number:
         raise SettingsError("--probabilities is for classes, and the model predicts numbers")
     if probabilities and decision and not is_table(path):
@@ -85,7 +86,8 @@ def open_predictions(
             choices = choose(predictions)[:, None] if names else predictions
         else:
             numbers = values(predictions).reshape(batch.rows, -1)
-        sink.write(prediction_lines(batch, numbers, choices, [*names, ABSTAIN_NAME], are_probabilities=not is_number))
+        lines = prediction_lines(batch, numbers, choices, [*names, ABSTAIN_NAME], are_probabilities=not is_number)
+        write_text(sink, lines)
 
     def write_table(batch: Batch, predictions: Array) -> None:
         first = list(predictions.T) if output is Output.COORDINATES else [values(predictions)]
@@ -101,7 +103,7 @@ def open_predictions(
             first = model.coordinate_names if output is Output.COORDINATES else ["prediction"]
             columns: dict[str, type] = dict.fromkeys(first, str if decision else float)
             columns |= {f"p_{name}": float for name in names if probabilities}
-            with table_writer(sink, tag, label, columns, ending) as append:
+            with table_writer(sink, tag, label, columns, format_of(path, "csv")) as append:
                 yield write_table
         else:
             yield write_lines
