@@ -6,11 +6,12 @@ from typing import Any
 
 from streamlearn.errors import DataError, SettingsError, quote
 from streamlearn.jobs.judging.accumulate import Accumulation
-from streamlearn.metrics.evaluation import Evaluation
+from streamlearn.jobs.judging.positives import check_positive
 from streamlearn.metrics.ranking import Ranking
 from streamlearn.metrics.requirements import Requirement
 from streamlearn.metrics.scored import Problem
 from streamlearn.readers.sources import expand
+from streamlearn.report.endings import check_ending
 from streamlearn.storage.atomic import STDOUT_NAMES, check_writable, open_output, refuse_overwrite
 
 _PROMISED_ERROR = 1e-5
@@ -23,6 +24,7 @@ def evaluate(inputs: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any
     if (report := options.get("report")) is not None:
         if report in STDOUT_NAMES:
             raise SettingsError("--report takes a file, since the figures go to stdout")
+        check_ending("--report", report, (".html", ".htm"))
         files = [options[name] for name in ("model_in", "predictions_in", "baseline", "costs") if name in options]
         refuse_overwrite("--report", report, expand(inputs) + (expand(files) if files else []))
         check_writable(report)
@@ -37,7 +39,7 @@ def evaluate(inputs: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any
         accumulation.run()
     evaluation, input_name = accumulation.evaluation, accumulation.stream.name
     summary = evaluation.summary()
-    _check(evaluation, summary, options, input_name)
+    _check(accumulation, summary, options)
     if "require" in options:
         summary["requirements"] = [requirement.outcome(summary) for requirement in requirements]
     if report is not None:
@@ -51,15 +53,16 @@ def evaluate(inputs: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any
     return summary
 
 
-def _check(evaluation: Evaluation, summary: Mapping[str, Any], options: Mapping[str, Any], input_name: str) -> None:
+def _check(accumulation: Accumulation, summary: Mapping[str, Any], options: Mapping[str, Any]) -> None:
+    evaluation, input_name = accumulation.evaluation, accumulation.stream.name
     if not summary["rows"]:
         raise DataError(f"no row of {input_name} has a label, a weight above 0 and a prediction")
     if evaluation.ignored:
         _log.warning(f"{evaluation.ignored:,} rows had no label or a weight of 0 and were not judged")
-    if list(summary.get("slices", ())) == [""]:
-        _log.warning(f"no row has anything in {quote(options['by'])}, which --by names")
-    if "positive" in options and summary.get("positive_rate") == 0:
-        _log.warning(f"no label in {input_name} is {quote(options['positive'])}, which --positive names")
+    if list(summary.get("slices", ())) == [""] and not accumulation.setup.schema.is_table:
+        raise DataError(f"no row of {input_name} has the namespace {quote(options['by'])}, which --by names")
+    if accumulation.positive is not None:
+        check_positive(accumulation.positive, evaluation.labels_seen, input_name, is_given="positive" in options)
     if evaluation.problem is Problem.BINARY and summary["auc"] is not None:
         doubt = max(Ranking(tally.table).auc_doubt() for tally in evaluation.tallies)
         if doubt > _PROMISED_ERROR:

@@ -36,6 +36,8 @@ class Evaluation:
         """`tasks` has the model's, and then the baseline's if there is one."""
         self.tasks, self.classes, self.slice_names = list(tasks), classes, slice_names
         self.skipped = self.ignored = 0
+        # Under --positive, that label if it is known to exist, and some of the others.
+        self.labels_seen: set[str] = set()
         self.tallies = [_TALLIES[task.problem](task, SCORE_ENTRIES) for task in tasks]
         self._paired = Paired(tasks[0]) if len(tasks) > 1 else None
         self._slices: dict[str, list[Tally]] = {}
@@ -77,6 +79,7 @@ class Evaluation:
         self.classes += [name for name in other.classes if name not in known]
         places = np.array(list(map(self.classes.index, other.classes)), np.int64)
         self.skipped, self.ignored = self.skipped + other.skipped, self.ignored + other.ignored
+        self.labels_seen |= other.labels_seen
         self._grown_confusion()[np.ix_(places, places)] += other._grown_confusion()
         if self._paired and other._paired:
             self._paired.merge(other._paired)

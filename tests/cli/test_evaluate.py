@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import expit, softmax
 from sklearn import metrics
 
-from tests.support import click_lines, labels_of, write
+from tests.support import click_lines, labels_of, process, write
 
 RNG = np.random.default_rng(0)
 ROWS = 600
@@ -218,6 +218,75 @@ def test_slices_of_a_column_that_the_model_uses(cli):
     assert "did you mean 'site'" in cli("evaluate", "rows.csv", "-i", "model", "--by", "sit", code=1).err
 
 
+@pytest.mark.parametrize("form", ["csv", "parquet", "pipe"])
+@pytest.mark.parametrize("by", ["site", "hour", "y"])
+def test_slices_leave_the_order_of_tags_checked(cli, form, by):
+    rows = pd.DataFrame({"y": CLICKS, "site": SITES, "hour": np.arange(ROWS) % 3, "prediction": SCORES})
+    rows = pd.concat([rows] * 4, ignore_index=True).rename_axis("id").reset_index()
+    rows.to_parquet("rows.parquet")
+    rows.to_csv("rows.csv", index=False)
+
+    def evaluate(order):
+        rows.loc[order, ["id", "prediction"]].to_csv("p.csv", index=False)
+        options = ["--label", "y", "--tag", "id", "--predictions", "p.csv", "--by", by, "--json"]
+        if form == "pipe":
+            return process("evaluate", "--format", "csv", *options, stdin=Path("rows.csv").read_bytes())
+        return cli("evaluate", f"rows.{form}", *options, code=None)
+
+    slices = evaluate(rows.index).json["slices"]
+    assert slices.keys() == set(rows[by].astype(str))
+    for name, part in rows.groupby(by):
+        assert_figures(slices[str(name)], log_loss=metrics.log_loss(part.y, part.prediction, labels=[0, 1]))
+    refused = evaluate([*rows.index[:-2], len(rows) - 1, len(rows) - 2])
+    assert refused.code == 1
+    assert "in the order of the rows" in refused.err
+
+
+def test_slices_of_ragged_rows_an_empty_column_and_lists(cli):
+    options = ["--label", "y", "--predictions", write("p.txt", "0.9\n0.2\nnan\n"), "--json", "--by"]
+    path = write("rows.csv", 'y,none,g\n1,," a,b "\n0,,c\n1\n')
+    assert cli("evaluate", path, "--skip-bad", 1, *options, "G").json["slices"].keys() == {"a,b", "c"}
+    assert cli("evaluate", path, "--skip-bad", 1, *options, "none").json["slices"].keys() == {""}
+    assert "no column 'typo'" in cli("evaluate", path, *options, "typo", code=1).err
+    pd.DataFrame({"y": [1, 0, None], "g": [[1], [2, 3], []]}).to_parquet("rows.parquet")
+    assert "holds lists" in cli("evaluate", "rows.parquet", *options, "g", code=1).err
+
+
+@pytest.mark.parametrize("form", ["csv", "vw"])
+@pytest.mark.parametrize(
+    ("labels", "positive", "predictions", "rate"),
+    [
+        ("none none click", "clicked", "0.1 0.2 0.9", None),
+        ("0 1 0", "yes", "0.1 0.2 0.9", None),
+        ("a b a", "d", "a b c", None),
+        ("a b a", "c", "a b c", 0),
+        ("none None none", "click", "0.1 0.2 0.9", 0),
+        ("0 0.0 -0", "1", "0.1 0.2 0.9", 0),
+        ("none view CLICK", "click", "0.1 0.2 0.9", 1 / 3),
+        ("5.0 +5 1", "5", "0.1 0.2 0.9", 2 / 3),
+    ],
+)
+def test_a_positive_that_matches_nothing_is_refused_unless_it_can_be_meant(
+    cli, form, labels, positive, predictions, rate
+):
+    header, row, options = ("y,x\n", "{},a\n", ["--label", "y"]) if form == "csv" else ("", "{} | a\n", [])
+    for number, label in enumerate(labels.split()):
+        write(f"rows/{number}.{form}", header + row.format(label))
+    options += ["--predictions", write("p.txt", predictions.replace(" ", "\n")), "--positive", positive, "--json"]
+    result = cli("evaluate", "rows", *options, code=int(rate is None))
+    if rate is None:
+        assert f"is '{positive}', which --positive names" in result.err
+    else:
+        assert_figures(result.json, positive_rate=rate)
+        assert "warning" not in result.err
+
+
+def test_a_models_own_positive_is_no_typo_but_needs_its_own_labels(cli):
+    cli("train", write("t.vw", "click | a\nnone | b\nview | c\n"), "--positive", "click", "-f", "clicks")
+    assert cli("evaluate", write("day.vw", "none | a\nview | b\n"), "-i", "clicks", "--json").json["auc"] is None
+    assert "no label in" in cli("evaluate", write("other.vw", "0 | a\n1 | b\n"), "-i", "clicks", code=1).err
+
+
 def test_each_feature_of_a_namespace_is_a_slice(cli, model):
     rows = write("test.vw", "1 |s a b a\n|s c\n0 |s b |sx d\n1 |user u1\n")
     slices = cli("evaluate", rows, "-i", model, "--by", "s", "--json").json["slices"]
@@ -226,7 +295,10 @@ def test_each_feature_of_a_namespace_is_a_slice(cli, model):
         "b": (2, 0.5),
         "": (1, 1),
     }
-    assert "no row has anything in 'typo'" in cli("evaluate", rows, "-i", model, "--by", "typo").err
+    refused = cli("evaluate", rows, "-i", model, "--by", "typo", "--report", "r.html", code=1)
+    assert "has the namespace 'typo'" in refused.err
+    assert not refused.out
+    assert not Path("r.html").exists()
     many = write("many.vw", [f"1 |s v{row}\n" for row in range(10_001)])
     assert "limit of 10,000 slices" in cli("evaluate", many, "-i", model, "--by", "s", code=1).err
 

@@ -12,6 +12,7 @@ from streamlearn.errors import DataError, SettingsError, quote
 from streamlearn.features.schema import OVERRIDABLE, Kind, Schema, column_name
 from streamlearn.jobs.decisions import Policy, model_setup
 from streamlearn.jobs.judging.judges import Judge, judge_for
+from streamlearn.jobs.judging.positives import PositiveMatcher
 from streamlearn.jobs.judging.predictors import Form, ModelPredictor, Predictor, baseline_predictor
 from streamlearn.jobs.judging.slices import ColumnSlicer, NamespaceSlicer, Slicer
 from streamlearn.jobs.setup import Setup
@@ -33,11 +34,14 @@ _LABELS = {
 _READING = (*OVERRIDABLE, "skip_bad", "threads", "block_bytes", "span")
 
 
+@dataclasses.dataclass(frozen=True)
 class _LabelsOnly(Schema):
-    """A table whose other columns don't matter, and needn't exist."""
+    """A table whose other columns, but for that of --by, don't matter and needn't exist."""
+
+    by: str | None = None
 
     def kinds(self, binned: Sequence[str]) -> dict[str, Kind]:
-        return {self.label or "": Kind.CATEGORICAL}
+        return {column_name(name): Kind.TEXT for name in (self.label, self.by) if name}
 
 
 class _Rows(NamedTuple):
@@ -66,10 +70,14 @@ class Accumulation:
         self._slicer = self._open_slices()
         if "baseline" in options:
             self._open_baseline(inputs, options)
-        self.stream = self.setup.open_stream(_LABELS.get(first.form, Labels.BINARY))
+        labels, self._matcher = _LABELS.get(first.form, Labels.BINARY), None
+        if labels is Labels.BINARY and positive is not None:
+            labels, self._matcher = Labels.CLASS, PositiveMatcher(positive, self.setup.schema.decimal)
+        self.stream = self.setup.open_stream(labels)
         self._labels, self._is_guess = Classes(None), first.form is Form.SCORE_OR_NUMBER
         self._judges: list[Judge] = []
-        self._rows: Iterator[_Rows] = map(self._read, self.stream)
+        outputs = max(len(predictor.names) for predictor in self._predictors)
+        self._rows: Iterator[_Rows] = (self._read(part) for batch in self.stream for part in batch.parts(outputs))
         if self._is_guess:
             self._settle_form(first)
         self._judges = self._open_judges()
@@ -91,7 +99,22 @@ class Accumulation:
             predictor.finish()
             judge.finish()
         self.evaluation.skipped, self.evaluation.ignored = self.stream.skipped + self._missing, self._ignored
+        self.evaluation.labels_seen = self._labels_seen()
         return self.evaluation
+
+    @property
+    def positive(self) -> str | None:
+        """The label that --positive or the model names."""
+        return self._positives[0]
+
+    def _labels_seen(self) -> set[str]:
+        """A class that is predicted exists, even if no row has it."""
+        if self._matcher:
+            return self._matcher.seen
+        known = [*self._labels.names, *self._predictors[0].names]
+        if self.positive is not None and any(same_class(name, self.positive) for name in known):
+            return {self.positive}
+        return set(self._labels.names)
 
     def _open_model(self, inputs: Sequence[str], options: Mapping[str, Any]) -> tuple[Setup, Predictor, str | None]:
         """The rows that judge a model may have weights of their own, and need no tags."""
@@ -114,9 +137,8 @@ class Accumulation:
         if options["predictions_in"] in setup.paths and not setup.schema.is_table:
             raise SettingsError("--predictions names the input, whose labels would pass for perfect predictions")
         if setup.schema.is_table:
-            setup.schema = _LabelsOnly.from_options(setup.schema.to_options())
+            setup.schema = _LabelsOnly.from_options(setup.schema.to_options() | {"by": self._by})
         predictor = FilePredictor(options["predictions_in"], options, setup.schema.tag_header)
-        predictor.checks_tags = not (setup.schema.is_table and self._by is not None)
         if predictor.form is Form.NUMBER and setup.schema.positive is not None:
             raise SettingsError("--positive is for classes, and --loss squared is for numbers")
         return setup, predictor, setup.schema.positive
@@ -130,7 +152,9 @@ class Accumulation:
             raise SettingsError("--by needs the name of a column or a namespace")
         if not self.setup.schema.is_table:
             return NamespaceSlicer(self._by)
-        self.setup.schema = dataclasses.replace(self.setup.schema, tag=self._by)
+        if self.setup.saved:
+            # A model's rows need no tags, and a tag is kept as text whatever the model makes of its column.
+            self.setup.schema = dataclasses.replace(self.setup.schema, tag=self._by)
         return ColumnSlicer(self._by)
 
     def _open_baseline(self, inputs: Sequence[str], options: Mapping[str, Any]) -> None:
@@ -170,6 +194,8 @@ class Accumulation:
         self._rows = itertools.chain(first, self._rows)
 
     def _read(self, batch: Batch) -> _Rows:
+        if self._matcher:
+            batch = self._matcher(batch)
         predictions = [predictor.take(batch) for predictor in self._predictors]
         targets = batch.labels if self._is_guess else self._judges[0].targets(batch)
         kept = batch.learnable()

@@ -29,7 +29,7 @@ class FilePredictor(Predictor):
     def __init__(self, path: str, options: Mapping[str, Any], tag: str | None) -> None:
         self.name, self.names = display_name(path), []
         self._blocks = read_predictions(path, options.get("prediction_column"), tag)
-        self.checks_tags, self._link, self._taken = True, options.get("link"), 0
+        self._link, self._taken = options.get("link"), 0
         self._held: list[pa.Table] = []
         self._fill(1)
         # Rows without a prediction don't show the form, and lines of them have no columns for classes.
@@ -149,7 +149,7 @@ class FilePredictor(Predictor):
         return found
 
     def _compare_tags(self, block: pa.Table, batch: Batch) -> None:
-        if not self.checks_tags or block["tag"].null_count == len(block):
+        if block["tag"].null_count == len(block):
             return
         ours, theirs = tag_bytes(batch), block["tag"].cast(pa.binary())
         differ = pc.and_(pc.not_equal(ours, theirs), pc.not_equal(theirs, b""))

@@ -6,6 +6,7 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, quote
+from streamlearn.features.schema import column_name
 from streamlearn.features.tokens import name_bytes, namespace_id
 from streamlearn.metrics.evaluation import MAX_SLICES
 from streamlearn.native.primitives import Array
@@ -33,17 +34,20 @@ class Slicer(ABC):
 
 
 class ColumnSlicer(Slicer):
-    """The column is read as the tag, which keeps its text whatever the model makes of it."""
+    """The reader must keep the column as text, as it does a tag or a --text column."""
 
     def members(self, batch: Batch) -> tuple[Array, Array]:
+        from streamlearn.readers.tables.grid import GridPiece
         from streamlearn.report.prediction_tables import tag_bytes
 
-        cells = tag_bytes(batch).fill_null(b"").dictionary_encode()
+        assert isinstance(batch.origin, GridPiece)
+        cells = tag_bytes(batch.origin.tagged_by(column_name(self.by), batch)).fill_null(b"").dictionary_encode()
         places = cells.indices.to_numpy()
         names = [value.decode(errors="backslashreplace") for value in cells.dictionary.to_pylist()]
         numbers = np.array([self._numbers.get(name, -1) for name in names])
-        for at in np.flatnonzero(numbers < 0).tolist():
-            numbers[at] = self._number(names[at], batch, int((places == at).argmax()))
+        new = np.flatnonzero(numbers[places] < 0)
+        for at, first in zip(*np.unique(places[new], return_index=True), strict=True):
+            numbers[at] = self._number(names[at], batch, new[first])
         return np.arange(batch.rows), numbers[places]
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamlearn.batch import MAX_ROW_FEATURES
-from streamlearn.errors import quote
+from streamlearn.batch import MAX_ROW_FEATURES, Batch
+from streamlearn.errors import DataError, quote
 from streamlearn.features.bins import BIN, bin_name
 from streamlearn.features.tokens import CONSTANT_NAMESPACE
 from streamlearn.readers.labels import explain_label
@@ -53,6 +53,16 @@ class GridPiece(Piece):
             fill_numbers(grid, rows, numbers, self._columns.strict, batch.numbers, self._work)
         hash_grid(grid, rows, self._columns.plan, batch, self._work)
         self.batch, self.faults = batch.slice(0, rows), self.faults[:rows]
+
+    def tagged_by(self, name: str, rows: Batch) -> Batch:
+        """A run of this block's rows, with a column that was read as text in place of their tags."""
+        column = self._columns.names.index(name)
+        if self._grid.storage[column] != SPANS:
+            raise DataError(f"{rows.place(0)}: the column {quote(name)} holds lists, not one value a row")
+        tags = np.empty(len(self._grid.text), np.uint8)
+        rows = rows._replace(tags=tags, tag_offsets=np.zeros(rows.rows + 1, np.int64))
+        grid_kernel.read_tags(self._grid, column, int(self.batch.lines.searchsorted(rows.lines[0])), rows)
+        return rows
 
     def explain(self, row: int) -> str:
         column, at = self._fault_cells[2 * row : 2 * row + 2].tolist()

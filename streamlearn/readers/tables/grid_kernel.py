@@ -259,17 +259,31 @@ def _add_plain_cells(
 
 
 @inline
-def _read_roles(grid: Grid, plan: Plan, batch: Batch, rule: LabelRule, row: Scalar) -> tuple[Scalar, Scalar]:
-    """Store the label, weight and tag. Returns a fault or 0, and its column."""
-    text, base, tag_at = grid.text, grid.row_starts[row], batch.tag_offsets[row]
-    batch.labels[row], batch.importances[row], batch.initials[row] = math.nan, 1.0, 0.0
-    if plan.tag >= 0:
-        start, end = _span(grid.cells[base + grid.column_starts[plan.tag]])
-        start, end = trim(text, start, end)
+def _read_tag(grid: Grid, column: Scalar, grid_row: Scalar, batch: Batch, row: Scalar) -> None:
+    """The column -1 gives no tag."""
+    tag_at = batch.tag_offsets[row]
+    if column >= 0:
+        start, end = _span(grid.cells[grid.row_starts[grid_row] + grid.column_starts[column]])
+        start, end = trim(grid.text, start, end)
         for at in range(start, end):
-            batch.tags[tag_at + at - start] = text[at]
+            batch.tags[tag_at + at - start] = grid.text[at]
         tag_at += end - start
     batch.tag_offsets[row + 1] = tag_at
+
+
+@kernel
+def read_tags(grid: Grid, column: int, first_row: int, batch: Batch) -> None:
+    """Give a run of the grid's rows their tags from a column of spans. A skipped row may lack the cell."""
+    for row in range(len(batch.labels)):
+        _read_tag(grid, -1 if math.isnan(batch.initials[row]) else column, first_row + row, batch, row)
+
+
+@inline
+def _read_roles(grid: Grid, plan: Plan, batch: Batch, rule: LabelRule, row: Scalar) -> tuple[Scalar, Scalar]:
+    """Store the label, weight and tag. Returns a fault or 0, and its column."""
+    text, base = grid.text, grid.row_starts[row]
+    batch.labels[row], batch.importances[row], batch.initials[row] = math.nan, 1.0, 0.0
+    _read_tag(grid, plan.tag, row, batch, row)
     if plan.label >= 0:
         start, end = _span(grid.cells[base + grid.column_starts[plan.label]])
         start, end = trim(text, start, end)
