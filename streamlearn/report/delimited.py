@@ -32,9 +32,10 @@ def _write_rows(sink: Sink, columns: list[pa.Array], form: str) -> None:
 
 def _as_spreadsheet_text(texts: pa.Array) -> pa.Array:
     """A cell that a spreadsheet could run as a formula gets the apostrophe that marks it as text."""
-    is_formula = pc.and_not(
-        pc.match_substring_regex(texts, _LIKE_A_FORMULA), pc.match_substring_regex(texts, _HARMLESS)
-    )
+    is_formula = pc.match_substring_regex(texts, _LIKE_A_FORMULA)
+    # Arrow compiles a pattern at each call, which for Unicode's letters takes a while.
+    if is_formula.true_count:
+        is_formula = pc.and_not(is_formula, pc.match_substring_regex(texts, _HARMLESS))
     return pc.if_else(is_formula, pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
 
 
