@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from streamlearn.errors import DataError, ModelError, OutputError, SettingsError, StreamlearnError
 from streamlearn.extras import import_extra
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "PCA",
     "DataError",

@@ -161,12 +161,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self._fitted
 
-    def _predict(self, X: Rows) -> Floats:
+    def _predict(self, X: Rows, keep: Callable[[Array], Array] = np.asarray) -> Array:
         """A bad row is always an error here, since an array of labels has no way to mark it."""
         fitted = self._require_fitted()
         options = options_of(self._command, {name: getattr(self, name) for name in (*FILE_OPTIONS, "threads")})
         return fitted.predict(
-            later_input(X, Targets(), options, fitted.saved.schema, fitted.shape, type(self).__name__)
+            later_input(X, Targets(), options, fitted.saved.schema, fitted.shape, type(self).__name__), keep
         )
 
 

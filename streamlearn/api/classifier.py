@@ -43,7 +43,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Rows) -> Floats:
         """For each row, the probability of each of `classes_`."""
-        found, places = self._by_class(X)
+        found, places = self._by_class(self._predict(X))
         probabilities = np.zeros((len(found), len(self.classes_)))
         probabilities[:, places] = found
         # The least possible step settles a tie, so that the likeliest class is always the one that `predict` gives.
@@ -54,8 +54,13 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def predict(self, X: Rows) -> NDArray[Any]:
         """Each row's likeliest class. A tie goes as on the command line, to the class that was seen first."""
-        found, places = self._by_class(X)
-        labels: NDArray[Any] = self.classes_[places[found.argmax(axis=1)]]
+
+        def likeliest(predictions: Array) -> Array:
+            found, places = self._by_class(predictions)
+            return np.asarray(places[found.argmax(axis=1)])
+
+        winners = self._predict(X, likeliest)
+        labels: NDArray[Any] = self.classes_[winners]
         return labels
 
     def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -121,9 +126,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             labels = np.unique([*given.values(), *_values(n for n in known.names if _identity(n) not in given)])
         self.classes_: NDArray[Any] = labels
 
-    def _by_class(self, X: Rows) -> tuple[Floats, Array]:
+    def _by_class(self, found: Floats) -> tuple[Floats, Array]:
         """Probabilities in the model's own order, and the place of each column in `classes_`."""
-        found, known = self._predict(X), self._fitted.saved.model.classes
+        known = self._fitted.saved.model.classes
         if known is None or _knows_no_names(self._fitted):
             return by_class(found), np.arange(2)
         names = known.names

@@ -1,7 +1,7 @@
 """A trained model, with what its estimator knows beside it."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,16 +38,17 @@ class Fitted:
         notes = self.shape._asdict() | {"implied": self.implied, "classes": self.classes}
         return self.held.saved._replace(estimator=notes)
 
-    def predict(self, rows: Input) -> Array:
+    def predict(self, rows: Input, keep: Callable[[Array], Array]) -> Array:
+        """`keep` reduces the predictions of some rows to what is wanted of them."""
         saved = self.held.saved
         setup = Setup(rows.sources, rows.options | {"tag": ""}, self.held)
         batches = setup.open(unused_labels(saved))[1]
         with self.lock:
-            parts = [saved.model.predict(batch) for batch in batches]
+            parts = [keep(saved.model.predict(part)) for batch in batches for part in saved.model.parts(batch)]
         if parts:
             return np.concatenate(parts)
         names = saved.model.classes.names if saved.model.classes else saved.model.coordinate_names
-        return np.empty((0, len(names)) if saved.model.output in (Output.CLASSES, Output.COORDINATES) else 0)
+        return keep(np.empty((0, len(names)) if saved.model.output in (Output.CLASSES, Output.COORDINATES) else 0))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds what a model file does."""

@@ -17,10 +17,11 @@ def claim_stdout(as_json: bool, **outputs: str | None) -> bool:
 
 
 def show(text: str) -> None:
+    from streamlearn.report.terminal import write_text
     from streamlearn.storage.atomic import open_output
 
     with open_output("-") as sink:
-        sink.write(text.encode(errors="backslashreplace"))
+        write_text(sink, text.encode(errors="backslashreplace"))
 
 
 def show_json(figures: Mapping[str, Any]) -> None:

@@ -14,11 +14,11 @@ from streamlearn.errors import OutputError, SettingsError, writing
 from streamlearn.jobs.decisions import model_setup
 from streamlearn.jobs.predict import predict
 from streamlearn.readers.labels import Labels
-from streamlearn.readers.sources import COMPRESSIONS
+from streamlearn.report.endings import TABLE_ENDINGS, check_ending
 from streamlearn.report.predictions import is_table
 from streamlearn.storage.atomic import is_stdout, open_folder
 
-_PART = re.compile(r"part-\d+-\d+\.(txt|csv|tsv|parquet)")
+_PART = re.compile(r"part-\d+-\d+\.(txt|csv|tsv|parquet|pq)")
 _log = logging.getLogger(__name__)
 
 
@@ -28,8 +28,7 @@ def predict_in_shares(
     """The parts' names sort in the input's order: they hold the file's number, and where in it the share starts."""
     if is_stdout(folder):
         raise SettingsError("with --dask the workers write part files, so give -p FOLDER")
-    if Path(folder).suffix.lower() in COMPRESSIONS:
-        raise SettingsError(f"-p doesn't compress; name the folder without {Path(folder).suffix}")
+    check_ending("-p", folder, TABLE_ENDINGS)
     files = files_of({**options, "model_in": model_in})
     setup = model_setup(inputs, options, model_in)[0]
     final = Path(os.path.realpath(folder))

@@ -56,7 +56,8 @@ def learn(rows: Rows, settings: GradientSettings, copies: int, share: Share, upd
 
     def step(batch: Batch) -> None:
         nonlocal targets
-        loss.add(batch, model.learn(batch))
+        for part in model.parts(batch):
+            loss.add(part, model.learn(part))
         targets = np.append(targets, learned_targets(model, batch))[-_LAST_TARGETS:]
         if names:
             names.add(batch)

@@ -13,6 +13,7 @@ from streamlearn.metrics.scored import Problem
 from streamlearn.readers.sources import expand
 from streamlearn.report.endings import check_ending
 from streamlearn.storage.atomic import STDOUT_NAMES, check_writable, open_output, refuse_overwrite
+from streamlearn.storage.occupants import require_results_or_nothing
 
 _PROMISED_ERROR = 1e-5
 _log = logging.getLogger(__name__)
@@ -27,6 +28,7 @@ def evaluate(inputs: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any
         check_ending("--report", report, (".html", ".htm"))
         files = [options[name] for name in ("model_in", "predictions_in", "baseline", "costs") if name in options]
         refuse_overwrite("--report", report, expand(inputs) + (expand(files) if files else []))
+        require_results_or_nothing("--report", report)
         check_writable(report)
     accumulation = Accumulation(inputs, options)
     for requirement in requirements:

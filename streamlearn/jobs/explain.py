@@ -16,6 +16,7 @@ from streamlearn.native.primitives import Array
 from streamlearn.report.endings import TABLE_ENDINGS, check_ending
 from streamlearn.storage.atomic import check_writable, refuse_overwrite
 from streamlearn.storage.models import SavedModel, load_model
+from streamlearn.storage.occupants import require_results_or_nothing
 
 _NO_NAMES = "{path} holds no feature names; to keep them, give --names to 'streamlearn {command}', with or without -i"
 _log = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ def export(path: str, column: str | None, output: str) -> None:
 
     check_ending("-o", output, TABLE_ENDINGS)
     refuse_overwrite("-o", output, [path])
+    require_results_or_nothing("-o", output)
     check_writable(output)
     saved = load_model(path)
     columns = _named_parameters(saved, path, column)

@@ -246,20 +246,22 @@ class Fit:
             contender.training_losses[number - 1 :] = [contender.latest.value]
 
     def _learn(self, contender: Contender, rows: Batch, on_predictions: Callable[[Batch, Array], None] | None) -> None:
-        for batch in self._checkpoint.unlearned(rows):
-            with self._checkpoint.step(batch.rows):
-                predictions = contender.model.learn(batch)
-                contender.latest.add(batch, predictions)
-                contender.order.add(learned_targets(contender.model, batch))
-            if on_predictions:
-                on_predictions(batch, predictions)
+        for part in contender.model.parts(rows):
+            for batch in self._checkpoint.unlearned(part):
+                with self._checkpoint.step(batch.rows):
+                    predictions = contender.model.learn(batch)
+                    contender.latest.add(batch, predictions)
+                    contender.order.add(learned_targets(contender.model, batch))
+                if on_predictions:
+                    on_predictions(batch, predictions)
 
     def _validate(self, number: int, running: list[Contender], batches: Iterable[Batch]) -> None:
         losses = {each: MeanLoss(each.model) for each in running}
         for rows in batches:
             for contender, loss in losses.items():
                 for batch in self._derivers[contender](rows):
-                    loss.add(batch, contender.model.predict(batch))
+                    for part in contender.model.parts(batch):
+                        loss.add(part, contender.model.predict(part))
         for contender, loss in losses.items():
             contender.validation_losses[number - 1 :] = [loss.value]
             if contender.validation is None or loss.value < contender.validation:

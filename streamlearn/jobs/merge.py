@@ -11,6 +11,7 @@ from streamlearn.jobs.classifiers import check_classes
 from streamlearn.jobs.outcome import saved_line
 from streamlearn.models.classes import SeenClasses
 from streamlearn.models.kinds import command_of
+from streamlearn.report.endings import MODEL_ENDINGS, check_ending
 from streamlearn.settings import flag
 from streamlearn.storage.atomic import check_writable, same_file
 from streamlearn.storage.live_model import LiveModel
@@ -22,6 +23,7 @@ _log = logging.getLogger(__name__)
 
 def merge(paths: Sequence[str], model_out: str) -> dict[str, Any]:
     """The merged model describes its input as the first does. Returns the figures of `--json`."""
+    check_ending("-f", model_out, MODEL_ENDINGS)
     require_model_or_nothing("-f", model_out)
     check_writable(model_out)
     first, others = load_model(paths[0]), []

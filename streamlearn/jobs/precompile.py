@@ -10,13 +10,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet
 
-from streamlearn.errors import writing
 from streamlearn.jobs.bayes import train_bayes
 from streamlearn.jobs.evaluate import evaluate
 from streamlearn.jobs.neighbors import train_neighbors
 from streamlearn.jobs.predict import predict
 from streamlearn.jobs.train import train
-from streamlearn.native.cache import cache_folder
+from streamlearn.native.cache import cache_folder, writable_folder
 from streamlearn.readers.tables.arrow import LEAST_LOOKUP_ROWS
 from streamlearn.storage.models import load_model
 
@@ -35,9 +34,7 @@ def _write_tables(folder: Path) -> list[str]:
 
 def precompile(options: Mapping[str, Any]) -> None:
     """Every reader, feature option and command, and the learner that `options` choose."""
-    with writing(str(cache_folder())):
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=cache_folder()).close()
+    writable_folder()
     # The race's side models are linear whatever the model is, so leaving the rate out compiles both.
     learner = {**options, "bits": 4, "classes": None, "learning_rate": None}
     learner["batch_size"] = 1 if options.get("batch_size", 1) == 1 else 2

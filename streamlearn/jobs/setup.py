@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import logging
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -19,8 +20,9 @@ from streamlearn.models.kinds import command_of
 from streamlearn.readers.labels import Labels
 from streamlearn.readers.sources import STDIN, Source, display_name, expand, format_of
 from streamlearn.readers.stream import Reading, Stream
+from streamlearn.report.endings import MODEL_ENDINGS, TABLE_ENDINGS, check_ending
 from streamlearn.settings import flag
-from streamlearn.storage.atomic import check_writable, is_replaceable, refuse_overwrite, same_file
+from streamlearn.storage.atomic import check_writable, is_replaceable, is_stdout, refuse_overwrite, same_file
 from streamlearn.storage.live_model import LiveModel
 from streamlearn.storage.models import HeldModel, SavedModel, load_model, save_model
 from streamlearn.storage.occupants import require_model_or_nothing, require_results_or_nothing
@@ -97,6 +99,7 @@ class Setup:
         held_out = expand(self.options["validate"]) if self.options.get("validate") else []
         _require_held_out(held_out, self.paths)
         inputs = self.paths + held_out
+        check_ending("-p", predictions_out, TABLE_ENDINGS)
         refuse_overwrite("-f", model_out, inputs)
         refuse_overwrite("-p", predictions_out, [*inputs, self.model_in, model_out])
         refuse_overwrite("--cache", self.options.get("cache"), [*inputs, self.model_in, model_out, predictions_out])
@@ -109,6 +112,9 @@ class Setup:
         self.model_out = model_out
         if model_out is None or isinstance(model_out, HeldModel):
             return
+        check_ending("-f", model_out, MODEL_ENDINGS)
+        if is_stdout(model_out) and os.isatty(1):
+            raise SettingsError("-f would write a binary model to the terminal; name a file")
         require_model_or_nothing("-f", model_out)
         check_writable(model_out)
         if self.saved and self.model_in is not None and same_file(self.model_in, model_out):

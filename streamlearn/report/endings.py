@@ -6,6 +6,7 @@ from pathlib import Path
 from streamlearn.errors import SettingsError
 
 TABLE_ENDINGS = (".csv", ".tsv", ".parquet", ".pq")
+MODEL_ENDINGS = (".model", ".safetensors")
 _COMPRESSED = ".gz .bz2 .xz .zst .zstd .lz4 .lzma .br .snappy .zip .7z .rar .tar .tgz"
 _TABLES = ".tab .psv .xls .xlsx .xlsm .xlsb .ods .arrow .feather .ipc .orc .avro .db .sqlite .sqlite3 .duckdb .dta .sav"
 _DATA = ".json .jsonl .ndjson .xml .yaml .yml .toml .arff .libsvm .svmlight .npy .npz .mat .h5 .hdf5 .rds .rdata"

@@ -116,6 +116,11 @@ def test_users_text_stays_text_on_a_terminal(cli, command):
     assert shown.replace("\n", "").isprintable()
 
 
+def test_a_file_name_stays_text_on_a_terminal(cli):
+    cli("train", write("rows.vw", "1 | a\n0 | b\n"), "-f", "\x1b[2J")
+    assert on_terminal("model", "verify", "\x1b[2J").startswith("\\x1b[2J is sound")
+
+
 def test_files_and_pipes_get_the_text_as_it_is(cli):
     train_with_tags(cli, [HOSTILE, "plain"])
     assert HOSTILE in cli("predict", "rows.csv", "-i", "model").out

@@ -113,7 +113,7 @@ def test_mixed_columns_and_their_export(cli):
         ("", 1, "t.vw, line 2: the value -2 is negative"),
         ("--kind bernoulli --priors a=1", 1, "t.vw, line 2: --priors gives no share for the class 'b'"),
         ("--kind bernoulli --priors a=1,b=1,c=1", 0, "warning: --priors names the class 'c'"),
-        ("--kind bernoulli --positive c", 0, "warning: no label in t.vw is 'c'"),
+        ("--kind bernoulli --positive c", 1, "no label in t.vw is 'c'"),
         ("--priors a=1,b=nan", 2, "not 'b=nan'"),
         ("--kind gaussian --alpha 2", 2, "--alpha is for --kind multinomial"),
         ("--kind mixed", 2, "is for tables"),

@@ -138,8 +138,8 @@ def test_features_of_a_model_with_named_columns_show_their_whole_hash(cli, comma
     assert cli("features", "t.vw", "-i", "model", "--json").rows[1]["features"] == [[mmh3.hash("x", signed=False), 2]]
 
 
-def test_label_conventions_that_meet_in_one_model_are_doubted(cli):
+def test_label_conventions_that_meet_in_one_model_are_refused(cli):
     cli("nb", write("zero.vw", "0 |a x\n1 |a y\n"), "-f", "zero")
     cli("nb", write("minus.vw", "-1 |a x\n1 |a y\n"), "-f", "minus")
     for command in (["nb", "minus.vw", "-i", "zero"], ["model", "merge", "zero", "minus", "-f", "both"]):
-        assert "'0' and '-1' are taken as different classes" in cli(*command).err
+        assert "'-1' would be a third class" in cli(*command, code=1).err

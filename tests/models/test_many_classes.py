@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import streamlearn as sl
 from tests.support import write
 
 CLASSES, ROWS = 500, 40_000
@@ -53,6 +54,18 @@ def test_scoring_short_rows(cli, training):
 def test_validation(cli, training):
     write("rows.vw", LINES if training.startswith("knn") else LINES[:3000])
     assert_bounded(cli, *training.split(), "few.vw", "--validate")
+
+
+def test_softmax_training(cli):
+    options = ["--loss", "softmax", "-b", 12, "-l", 0.1]
+    assert_bounded(cli, "train", *options)
+    assert_bounded(cli, "train", "few.vw", *options, "--validate")
+
+
+def test_classes_from_python():
+    model = sl.DiscriminantClassifier().fit("few.vw")
+    assert_bounded(model.predict)
+    np.testing.assert_array_equal(model.predict("rows.vw"), LABELS)
 
 
 def test_many_components(cli):

@@ -93,6 +93,12 @@ def test_a_keep_that_leaves_nothing_is_refused(cli, command):
     assert not Path("model").exists()
 
 
+@pytest.mark.parametrize("command", ["train a.vw", "nb a.vw", "model merge a.vw"])
+@pytest.mark.parametrize("name", ["m.onnx", "m.pkl", "m.json", "m.gz"])
+def test_a_model_is_not_named_as_another_format(cli, command, name):
+    assert Path(name).suffix in cli(*command.split(), "-f", name, code=2).err
+
+
 def test_a_message_holds_no_escape_code(cli):
     error = cli("train", write("bad\x1b[2J\x9b.vw", "oops\n"), code=1).err
     assert r"bad\x1b[2J\x9b.vw, line 1" in error

@@ -44,6 +44,11 @@ class FilePredictor(Predictor):
             raise SettingsError("--link logistic is for one score a row, with two classes")
 
     def take(self, batch: Batch) -> Array:
+        # A prediction's text may be far longer than its row, so only so many are held.
+        starts = range(0, batch.rows, FIRST_ROWS)
+        return np.concatenate([self._take(batch.slice(start, start + FIRST_ROWS)) for start in starts])
+
+    def _take(self, batch: Batch) -> Array:
         if not self._fill(batch.rows):
             count = sum(map(len, self._held))
             raise DataError(
