@@ -67,7 +67,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Rows, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn a new model. Files, and a frame with a `label` column, need no `y`."""
-        return self._learn(X, y, sample_weight, None)
+        return self._learn(X, y, sample_weight, None, is_fit=True)
 
     def partial_fit(self, X: Rows, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Continue the model with more rows, or begin one."""
@@ -119,6 +119,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         before: Fitted | None,
         *,
         is_part: bool = False,
+        is_fit: bool = False,
         **own: Any,
     ) -> Self:
         """`own` holds options that the labels have chosen. With `is_part`, other batches are known to follow."""
@@ -133,6 +134,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 )
         options = {**asked, **self._own_options, **own}
         run = {"partial": bool(before or is_part) and not paths_of(X)}
+        if getattr(self, "shuffle", False) is None and not is_part and is_fit and not paths_of(X):
+            run["shuffle"] = True
         if before:
             rows = later_input(X, targets, options, before.saved.schema, before.shape, type(self).__name__)
             with before.lock:

@@ -29,7 +29,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def fit(self, X: Rows, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn a new model. Files, and a frame with a `label` column, need no `y`."""
-        return self._classify(X, y, None, sample_weight, None)
+        return self._classify(X, y, None, sample_weight, None, is_fit=True)
 
     def partial_fit(  # type: ignore[override]
         self,
@@ -94,6 +94,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         announced: ArrayLike | None,
         weights: ArrayLike | None,
         before: Fitted | None,
+        is_fit: bool = False,
     ) -> Self:
         labels = None if y is None else self._labels(y)
         parts = [np.asarray(part) for part in (labels, announced) if part is not None]
@@ -106,7 +107,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             for name in sorted(set(map(_identity, classes)) - set(map(_identity, before.classes))):
                 raise DataError(f"y has a third class, {quote(name)}; give all the classes to the first partial_fit")
         own = self._options_for(classes) if parts and not before else {}
-        self._learn(X, y if hasattr(y, "name") else labels, weights, before, is_part=announced is not None, **own)
+        self._learn(
+            X, y if hasattr(y, "name") else labels, weights, before, is_part=announced is not None, is_fit=is_fit, **own
+        )
         fitted = self._fitted
         if not _knows_no_names(fitted):
             fitted.classes = [*(fitted.classes or ()), *classes.tolist()]

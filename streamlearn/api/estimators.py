@@ -41,7 +41,7 @@ class _Gradient(Estimator):
     momentum: float | None = None
     batch_size: int | str = 1
     passes: int = 1
-    shuffle: bool = False
+    shuffle: bool | None = None
     seed: int = 0
     names: bool = False
 

@@ -20,7 +20,7 @@ def options_of(command_name: str, parameters: Mapping[str, Any]) -> dict[str, An
     flags = {option.name for option in command.params if getattr(option, "is_flag", False)}
     arguments, lists = [], {}
     for name, value in parameters.items():
-        if name in flags:
+        if name in flags and value is not None:
             if value not in (True, False):
                 raise SettingsError(f"{name} is True or False, not {value!r}")
             arguments += [flag(name)] * bool(value)

@@ -11,6 +11,8 @@ from streamlearn.readers.stream import Stream
 
 # On fewer rows than this, a sound model can lose to a constant that was chosen with hindsight.
 _ROWS_TO_JUDGE = 1000
+# As multiples of a constant's loss.
+_WORSE, _FAR_WORSE = 1.1, 1.5
 _log = logging.getLogger(__name__)
 
 
@@ -39,10 +41,11 @@ def check_outcome(stream: Stream, schema: Schema, contender: Contender, spot_che
         _log.warning(f"every label in {stream.name} is the same")
         return
     learned_badly = loss.rows >= _ROWS_TO_JUDGE and contender.latest.value > 1.25 * loss.constant
-    failure = spot_check.failure(contender.model, contender.features, schema)
+    failure = spot_check.failure(contender.model, contender.features, schema, _WORSE)
     advice = "-l may be too high" if settings.learning_rate else "aggregated rows need --shuffle and several --passes"
     # Either sign alone can come from drift, and so can both in a model that learned other rows first.
-    if learned_badly and failure and contender.is_new and contender.best_pass in (0, contender.passes):
+    is_judged = contender.is_new and contender.best_pass in (0, contender.passes)
+    if learned_badly and is_judged and spot_check.failure(contender.model, contender.features, schema, _FAR_WORSE):
         raise DataError(f"{failure}, so it is not saved; {advice}")
     if failure:
         _log.warning(f"{failure}; unless the rows have drifted, {advice}")

@@ -17,7 +17,7 @@ from streamlearn.readers.sample import Sample
 _ROWS, _LEAST_ROWS, _MOST_ROW_FEATURES = 1000, 30, 1000
 # Looking at ever fewer of the batches keeps the cost out of a long run.
 _GROWTH = 1.05
-_WORSE, _LOG_LOSS_NOISE = 1.1, 0.02
+_LOG_LOSS_NOISE = 0.02
 _NARROW_SHARE = 0.15
 
 
@@ -37,14 +37,14 @@ class SpotCheck:
         if other._sample.seen:
             self._sample.add(other._sample.rows()[0])
 
-    def failure(self, model: GradientModel, features: FeatureSpec, schema: Schema) -> str | None:
-        """Says so if the model does clearly worse on the sample than a constant."""
+    def failure(self, model: GradientModel, features: FeatureSpec, schema: Schema, factor: float) -> str | None:
+        """Says so if the model's loss on the sample is more than `factor` times a constant's."""
         if self._sample.seen < _LEAST_ROWS:
             return None
         loss = MeanLoss(model)
         for batch in Deriver(features, schema)(self._sample.rows()[0]):
             loss.add(batch, model.predict(batch))
-        if loss.rows and loss.value > _WORSE * loss.constant + _LOG_LOSS_NOISE * (loss.key == "log_loss") > 0:
+        if loss.rows and loss.value > factor * loss.constant + _LOG_LOSS_NOISE * (loss.key == "log_loss") > 0:
             return (
                 f"on a sample of its own rows, the final model's {loss.name} is {loss.value:.4g} and a constant's "
                 f"{loss.constant:.4g}"

@@ -15,7 +15,7 @@ _PREDICTION_HEADER = re.compile(r"([^\t]*\t){0,2}(prediction|pc1|tsne1)(\t(p_[^\
 _EXPORT_COLUMN = re.compile(
     r"name|class|index|bucket|scale|weight|strength|mean|times|label|pc\d+|(factor|weight|mean|variance|x)_.*"
 )
-_CELL = re.compile(r'"((?:[^"]|"")*)"|([^,\t]+)')
+_CELL = re.compile(r'"((?:[^"]|"")*)"|([^,]+)')
 _NUMBER = r"-?[0-9][0-9.e+-]*|nan|\?"
 # A bar that opens VW's features, or two of LIBSVM's pairs after a label.
 _FEATURES = re.compile(r"(^|\s)\||\|\S*\s+\S|^[^\s:]+( \d+:\S+){2}")
@@ -51,7 +51,8 @@ def _holds_data(path: str, start: bytes, classes: Sequence[str]) -> bool:
     if start.startswith(b"PAR1"):
         return not _is_results_header(_parquet_columns(path))
     line = start.splitlines()[0].decode(errors="replace")
-    if _is_results_header([quoted or plain for quoted, plain in _CELL.findall(line)]):
+    cells = line.split("\t") if "\t" in line else [quoted or plain for quoted, plain in _CELL.findall(line)]
+    if _is_results_header(cells):
         return False
     if _FEATURES.search(line):
         return True

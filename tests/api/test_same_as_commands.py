@@ -78,7 +78,8 @@ def test_memory_equals_files(cli, case, form):
         X, path, options = scipy.sparse.coo_array(MATRIX) if form == "sparse" else MATRIX, "rows.libsvm", []
         dump_svmlight_file(MATRIX, y, path)
     cli(*command, path, *options, *(f"--{name}={value}" for name, value in parameters.items()), "-f", "cli.model")
-    estimator = kind(**parameters).fit(X, y, weights)
+    in_order = {"shuffle": False} if command[0] == "train" else {}
+    estimator = kind(**parameters, **in_order).fit(X, y, weights)
     expected = printed(cli, path, "cli.model", estimator)
 
     estimator.save("python.model")
@@ -105,7 +106,7 @@ def test_sparse_rows_are_hashed_and_crossed_as_their_file_is():
         {"hash": "all", "hash_seed": 7},
         {"hash_seed": 2**32 - 1, "noconstant": True, "interactions": "::"},
     ):
-        new = sl.GradientClassifier(bits=12, names=True, **parameters)
+        new = sl.GradientClassifier(bits=12, names=True, shuffle=False, **parameters)
         np.testing.assert_array_equal(
             numbers(clone(new).fit(untidy, BINARY), MATRIX), numbers(new.fit("rows.libsvm"), "rows.libsvm")
         )

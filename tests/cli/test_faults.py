@@ -40,14 +40,14 @@ BAD_INPUT = {
 
 
 def old_output(name):
-    return Path(write("out.html", STORED[0].read_bytes() if name in LEARNERS else "the old output")).read_bytes()
+    return Path(write("out", STORED[0].read_bytes() if name in LEARNERS else "the old output")).read_bytes()
 
 
 @pytest.fixture
 def run(cli):
-    """Runs a command on some inputs, with its output in `out.html`. `predict` and `evaluate` first get a model."""
+    """Runs a command on some inputs, with its output in `out`. `predict` and `evaluate` first get a model."""
 
-    def call(name, *inputs, code=0, out="out.html"):
+    def call(name, *inputs, code=0, out="out"):
         is_table = str(inputs[0]).endswith((".csv", ".tsv", ".parquet"))
         label = ["--label", "y"] * is_table
         if name in USERS and not Path("model").exists():
@@ -66,8 +66,8 @@ def outcome(cli, run):
     def call(name, *inputs, probe):
         result = run(name, *inputs, *["--json"] * (name == "evaluate"))
         if name in LEARNERS:
-            return cli("predict", probe, "-i", "out.html").out
-        return Path("out.html").read_text() if name == "predict" else result.out
+            return cli("predict", probe, "-i", "out").out
+        return Path("out").read_text() if name == "predict" else result.out
 
     return call
 
@@ -80,7 +80,7 @@ def test_bad_input_is_named_and_replaces_nothing(run, name):
         error = run(name, write(path, content), code=1).err
         assert path in error
         assert cause in error
-        assert Path("out.html").read_bytes() == old
+        assert Path("out").read_bytes() == old
     assert not list(Path().glob(".*"))
 
 
@@ -89,7 +89,7 @@ def test_nothing_to_learn_replaces_nothing(run, name):
     old = old_output(name)
     for rows in [""] + ["|a x\n|a y\n"] * (name not in ("pca", "tsne")):
         assert "none.vw" in run(name, write("none.vw", rows), code=1).err
-        assert Path("out.html").read_bytes() == old
+        assert Path("out").read_bytes() == old
 
 
 @pytest.mark.parametrize("name", [*CLASSIFIERS, "evaluate"])
@@ -107,14 +107,14 @@ def test_a_damaged_model_gives_nothing(cli, run, name):
         result = run(name, "rows.vw", *["-i", "model"] * (name not in USERS), code=1)
         assert result.err.startswith("error: model is")
         assert not result.out
-        assert not Path("out.html").exists()
+        assert not Path("out").exists()
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 @pytest.mark.parametrize("name", [*LEARNERS, *USERS])
 def test_a_full_disk_is_an_error(run, name):
-    Path("full.html").symlink_to("/dev/full")
-    assert "full.html: No space left" in run(name, write("rows.vw", LINES), out="full.html", code=1).err
+    Path("full").symlink_to("/dev/full")
+    assert "full: No space left" in run(name, write("rows.vw", LINES), out="full", code=1).err
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
@@ -175,7 +175,7 @@ def test_a_cross_of_a_name_that_no_row_has_draws_a_warning(run, name):
 @pytest.mark.parametrize("size", ["1e-30", "1e30"])
 def test_extreme_values_give_finite_predictions(cli, run, name, size):
     run(name, write("rows.vw", [f"1 |ad price:{size}\n", *LINES]))
-    assert np.isfinite(cli("predict", "rows.vw", "-i", "out.html").numbers).all()
+    assert np.isfinite(cli("predict", "rows.vw", "-i", "out").numbers).all()
 
 
 @pytest.mark.parametrize("name", ["train", "tune", "nb"])

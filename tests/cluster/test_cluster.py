@@ -176,8 +176,8 @@ def test_rounds_come_close_to_one_process(cli, on, options, figure):
     assert many < one + 0.015
 
 
-def test_sorted_rows_draw_a_warning(cli, on):
-    assert "sorted by label" in cli("train", write("a.vw", sorted(LINES)), "-l", 0.5, *on, "--workers", 2).err
+def test_sorted_rows_are_refused(cli, on):
+    assert "sorted by label" in cli("train", write("a.vw", sorted(LINES)), "-l", 0.5, *on, "--workers", 2, code=1).err
     assert not warnings_of(cli("train", write("a.vw", LINES), "-l", 0.5, *on, "--workers", 2))
 
 

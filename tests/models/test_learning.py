@@ -121,8 +121,8 @@ def test_an_absurd_rate_stops_with_its_cause(cli, optimizer):
     assert not Path("model").exists()
 
 
-def test_a_poor_rate_draws_a_warning(cli):
-    assert "-l may be too high" in cli("train", write("rows.vw", LINES), "-l", 100, "--quiet").err
+def test_a_poor_rate_is_refused(cli):
+    assert "-l may be too high" in cli("train", write("rows.vw", LINES), "-l", 100, "--quiet", code=1).err
 
 
 def test_a_model_too_large_is_refused_before_reading(cli, monkeypatch):

@@ -50,7 +50,7 @@ def test_hazards_are_refused_or_read_as_meant(cli, case):
         assert result.rows == cli("features", write("clean.vw", clean), "--json").rows
     elif case["id"] in (76, 78):
         assert [row["tag"][:4] for row in result.rows] == ["save"]
-    elif case["id"] in (12, 15):
+    elif case["id"] == 12:
         assert result.rows[0]["label"] == case["input"].split()[0]
     elif case["id"] == 52:
         assert result.rows[0]["names"] == ["u^grade^e", "u^cell^E4", "u^dash^-", "u^dot^.", "u^grade^f", "Constant"]
