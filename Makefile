@@ -18,6 +18,7 @@ quick: lint
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	@# Collecting the tests compiles the libraries' bytecode once, on the core that mypy leaves idle.
 	$(BIN)/pytest --collect-only >/dev/null & $(BIN)/mypy && wait
 

@@ -4,26 +4,28 @@ import sys
 import time
 from collections.abc import Callable
 
+from benchmarks.rows import batches, layout_of
 from benchmarks.touch import touch
 from streamlearn.batch import Batch
-from streamlearn.jobs.setup import Setup
+from streamlearn.models.base import Scratch
 from streamlearn.models.gradient.model import GradientModel
-from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.models.table import Table
-from streamlearn.readers.labels import Labels
+from streamlearn.settings.input import Features
+from streamlearn.settings.learning import Learning
 
 
 def parse(path: str) -> float:
     started = time.process_time()
-    for _ in Setup([path], {}, None).open(Labels.BINARY)[1]:
+    for _ in batches(path, layout_of(path, Features())):
         pass
     return time.process_time() - started
 
 
 def update(path: str, bits: str, *terms: str) -> float:
     """At a given rate, so that there is no race."""
-    model = GradientModel(GradientSettings(bits=int(bits), learning_rate=0.02), has_baseline=True)
-    return _seconds(model.learn, path, terms)
+    model = GradientModel(Learning(bits=int(bits), learning_rate=0.02).complete(), layout_of(path, Features()))
+    scratch = Scratch()
+    return _seconds(lambda batch: model.learn(batch, scratch), path, terms)
 
 
 def visit(path: str, bits: str, *terms: str) -> float:
@@ -34,7 +36,7 @@ def visit(path: str, bits: str, *terms: str) -> float:
 def _seconds(work: Callable[[Batch], object], path: str, terms: tuple[str, ...]) -> float:
     """The first batch, which may compile, is left out."""
     seconds = []
-    for batch in Setup([path], {"threads": 1, "interactions": terms}, None).open(Labels.BINARY)[1]:
+    for batch in batches(path, layout_of(path, Features(interactions=terms)), threads=1):
         started = time.thread_time()
         work(batch)
         seconds.append(time.thread_time() - started)

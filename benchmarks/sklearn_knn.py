@@ -45,14 +45,15 @@ def agreement(theirs: str, ours: str) -> None:
 def recall(known: str, new: str, model_path: str) -> None:
     from sklearn.neighbors import NearestNeighbors
 
-    from streamlearn.jobs.setup import Setup
-    from streamlearn.readers.labels import Labels
+    from benchmarks.rows import batches
+    from streamlearn.labels.target import Target
+    from streamlearn.pipeline.storage import load
 
     rows, _, queries = _standardized(known, new)
     true = NearestNeighbors(n_neighbors=NEIGHBORS, algorithm="brute").fit(rows).kneighbors(queries)[1]
-    setup = Setup([new], {}, model_path)
-    batches = setup.open(Labels.UNUSED)[1]
-    found = np.concatenate([run for batch in batches for _, run in setup.saved.model.nearest(batch, NEIGHBORS)])
+    pipeline = load(model_path)
+    unlabelled = batches(new, pipeline.layout, Target.UNUSED)
+    found = np.concatenate([run for batch in unlabelled for _, run in pipeline.model.nearest(batch, NEIGHBORS)])
     print((found[:, :, None] == true[:, None]).any(axis=2).mean())
 
 

@@ -18,13 +18,13 @@ def convert(source: str, target: str, model: str) -> None:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from streamlearn.jobs.setup import Setup
-    from streamlearn.readers.labels import Labels
+    from benchmarks.rows import batches, layout_of
+    from streamlearn.settings.input import Features
 
-    options = {"noconstant": True} | ({"label": "label"} if source.endswith(".tsv") else {})
+    layout = layout_of(source, Features(noconstant=True), "label" if source.endswith(".tsv") else None)
     fields = None
     with open(target, "w") as file:
-        for batch in Setup([source], options, None).open(Labels.BINARY)[1]:
+        for batch in batches(source, layout):
             end = batch.offsets[-1]
             arrays = [batch.hashes[:end] % 2 ** SHAPES[model][0], batch.values[:end]]
             if model == "ffm":

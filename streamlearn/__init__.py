@@ -6,10 +6,10 @@ Only the names in `__all__` are public. Every submodule is private and may chang
 import importlib
 from typing import TYPE_CHECKING
 
+from streamlearn.build import __version__
 from streamlearn.errors import DataError, ModelError, OutputError, SettingsError, StreamlearnError
 from streamlearn.extras import import_extra
 
-__version__ = "0.2.0"
 __all__ = [
     "PCA",
     "DataError",

@@ -1,6 +1,6 @@
 """The exceptions that a user can act on. Each message names the file, line or option, and the way out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -37,6 +37,21 @@ def writing(name: str) -> Iterator[None]:
         raise
     except OSError as error:
         raise OutputError(f"can't write {name}: {error.strerror or error}") from error
+
+
+def counted(count: int, noun: str) -> str:
+    """A number with its noun.
+
+    >>> counted(1, "row"), counted(2000, "row")
+    ('1 row', '2,000 rows')
+    """
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def quote_some(texts: Sequence[str], most: int = 12) -> str:
+    """The first few of a user's texts, for a message."""
+    more = ", ..." if len(texts) > most else ""
+    return ", ".join(map(quote, texts[:most])) + more
 
 
 def quote(text: bytes | str, limit: int = 40) -> str:

@@ -6,12 +6,20 @@ import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import pytest
 
-from streamlearn.jobs.setup import Setup
-from streamlearn.readers.labels import Labels
+from streamlearn.features.derive import Deriver
+from streamlearn.files.listing import list_sources
+from streamlearn.labels.target import Target
+from streamlearn.models.base import Scratch
+from streamlearn.pipeline.recipe import Recipe
+from streamlearn.readers.formats import format_of
+from streamlearn.readers.rows import Files
+from streamlearn.settings.input import Features, Reading, Schema
+from streamlearn.settings.learning import Learning, ModelSettings
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -87,8 +95,44 @@ def labels_of(lines):
     return np.array([float(line.split()[0]) for line in lines])
 
 
-def batches(path, **options):
-    return Setup([path], options, None).open(Labels.ANY if "label" in options else Labels.UNUSED)[1]
+def blocks_of(size):
+    """A block in which commands read so many bytes at a time."""
+    return mock.patch.object(Reading, "block_bytes", size)
+
+
+def files(path, span=None, usual="vw"):
+    sources = list_sources([str(path)])
+    return Files(sources, [format_of(source.path, usual) for source in sources], span)
+
+
+def recipe(kind=Learning, /, **settings):
+    """The recipe for a kind of model, with each setting in its own group."""
+    groups = (Schema, Features, kind)
+    assert settings.keys() <= {name for group in (*groups, Reading) for name in group.declared}
+    return Recipe(*(group.parse(settings) for group in groups))
+
+
+def batches(path, target=None, *, model=Learning, span=None, named=False, **settings):
+    """The rows with their final features, as a new model of these settings gets them."""
+    rows, reading = files(path, span, settings.get("format", "vw")), Reading.parse(settings)
+    layout = rows.completed(recipe(model, **settings).blank_layout(rows), reading)
+    target = target or (Target.ANY if "label" in settings else Target.UNUSED)
+    return Deriver(layout, named=named).all(rows.batches(layout, target, reading, named=named))
+
+
+def batches_for(pipeline, path, target=None, **reading):
+    """The rows with their final features, as a trained pipeline gets them."""
+    rows = files(path)
+    layout = recipe(ModelSettings).adapt(pipeline, rows).layout
+    stream = rows.batches(layout, target or pipeline.unused_target, Reading(**reading), named=True)
+    return Deriver(layout, named=True).all(stream)
+
+
+def predictions_for(pipeline, path, **reading):
+    """A column for each class in name order, unless the model gives one value a row or coordinates."""
+    model = pipeline.model
+    found = np.concatenate([model.predict(batch, Scratch()) for batch in batches_for(pipeline, path, **reading)])
+    return found[:, np.argsort(model.classes.names)] if model.classes and found.ndim == 2 else found
 
 
 def read_rows(path, **options):

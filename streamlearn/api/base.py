@@ -1,157 +1,176 @@
 """What all the estimators share: the parameters for reading rows, and running a job on them."""
 
+import contextlib
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeAlias, TypeVar, dataclass_transform
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from streamlearn.api.fitted import HELD_NAME, Fitted
-from streamlearn.api.inputs import FILE_OPTIONS, first_input, later_input, paths_of, sample_weights
-from streamlearn.api.options import options_of, parameters_of
-from streamlearn.api.table_rows import frame_names
-from streamlearn.api.targets import Targets
+from streamlearn.api.fitted import Fitted
+from streamlearn.api.inputs import FILE_SETTINGS, Input, first_input, later_input, paths_of, sample_weights
+from streamlearn.api.parameters import as_parameter, parameters
 from streamlearn.errors import SettingsError
+from streamlearn.jobs.learn import Outcome
+from streamlearn.jobs.local import LocalRunner
+from streamlearn.jobs.runner import Runner, Training
 from streamlearn.native.primitives import Array
-from streamlearn.storage.models import HeldModel, save_model
+from streamlearn.pipeline.output import ModelOutput
+from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.pipeline.recipe import Recipe
+from streamlearn.readers.held import Targets
+from streamlearn.readers.tables.frames import frame_names
+from streamlearn.settings.base import Settings
+from streamlearn.settings.input import Features, Reading, Schema
+from streamlearn.settings.learning import ModelSettings, Naming, Plan
 
 # A frame, an Arrow table, a sparse matrix, an array, a path or a list of paths. Most of these ship no types.
-Rows: TypeAlias = Any
-Names: TypeAlias = str | Sequence[str] | None
+Data: TypeAlias = Any
 Floats: TypeAlias = NDArray[np.float64]
-Job: TypeAlias = Callable[[Sequence[str], Mapping[str, Any], str | None, str | None], object]
-Class = TypeVar("Class")
+Group = TypeVar("Group", bound=Settings)
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False)
-def parameters(cls: type[Class]) -> type[Class]:
-    """Write the `__init__` from which scikit-learn learns a class's parameters."""
-    return dataclass(kw_only=True, eq=False, repr=False)(cls)
-
-
-@parameters
+@parameters(Schema, Features, Reading, without=("positive", "noconstant"))
 class Estimator(BaseEstimator):  # type: ignore[misc]
     """Each parameter is the command's option of the same name, and None leaves it out."""
 
-    label: str | None = None
-    weight: str | None = None
-    tag: str | None = None
-    drop: Names = None
-    categorical: Names = None
-    numeric: Names = None
-    text: Names = None
-    interactions: Names = None
-    cross: str | Sequence[str | Sequence[str]] | None = None
-    bin: Names = None
-    ngram: int | Names = None
-    skips: int | Names = None
-    ignore: str | None = None
-    keep: str | None = None
-    ignore_linear: str | None = None
-    hash: str = "strings"
-    hash_seed: int = 0
-    format: str | None = None
-    encoding: str | None = None
-    delimiter: str | None = None
-    decimal: str | None = None
-    no_header: bool = False
-    skip_bad: int = 0
-    threads: int | None = None
+    _kind: ClassVar[type[ModelSettings]]
 
-    _command: ClassVar[str]
-    _own_options: ClassVar[Mapping[str, Any]] = {}
+    if TYPE_CHECKING:
 
-    def fit(self, X: Rows, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
+        def __init__(self, **parameters: Any) -> None: ...
+
+    def fit(self, X: Data, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn a new model. Files, and a frame with a `label` column, need no `y`."""
-        return self._learn(X, y, sample_weight, None, is_fit=True)
+        self._adopt(self._begin(X, y, sample_weight, self._recipe(), is_fit=True))
+        return self
 
-    def partial_fit(self, X: Rows, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def partial_fit(self, X: Data, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Continue the model with more rows, or begin one."""
-        return self._learn(X, y, sample_weight, getattr(self, "_fitted", None))
+        if self.__sklearn_is_fitted__():
+            self._adopt(self._continue(X, y, sample_weight))
+        else:
+            self._adopt(self._begin(X, y, sample_weight, self._recipe()))
+        return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, whole or not at all, for `load` and for every command that takes -i."""
         fitted = self._require_fitted()
         with fitted.lock:
-            save_model(fitted.saved, os.fspath(path))
+            ModelOutput("save", os.fspath(path)).save(fitted.to_store())
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self._is_dense()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self._is_dense()
         return tags
 
     @classmethod
     def _of(cls, fitted: Fitted) -> Self:
         """An estimator whose parameters are the model's settings. Those that describe a file stay with the model."""
         known = set(cls._get_param_names()) - {*fitted.implied, "format", "encoding"}
-        estimator = cls(**parameters_of({name: v for name, v in fitted.saved.options.items() if name in known}))
+        settings = fitted.pipeline.settings_json()
+        estimator = cls(**{name: as_parameter(name, settings[name]) for name in known & settings.keys()})
         estimator._adopt(fitted)
         return estimator
 
-    def _job(self) -> Job:
+    def _train(self, pipeline: Pipeline, training: Training, runner: Runner) -> Outcome:
+        """Run the job of its kind of model."""
         raise NotImplementedError
-
-    def _options(self) -> dict[str, Any]:
-        return options_of(self._command, self.get_params())
 
     def _is_dense(self) -> bool:
         """Whether the model has a column for each of an array's."""
         return True
 
-    def _check_matrix(self, matrix: Any) -> None:
-        """Refuse in scikit-learn's words, which its callers look for, what the job would refuse in its own."""
-
     def _labels(self, y: ArrayLike) -> Array | None:
         return None
 
-    def _learn(
+    def _for_new_model(self, recipe: Recipe) -> Recipe:
+        """The recipe with the settings that the class itself stands for."""
+        return recipe
+
+    def _for_matrix(self, recipe: Recipe, matrix: Any, classes: Array | None) -> Recipe:
+        """The recipe of a new model for this matrix.
+
+        It also refuses in scikit-learn's words, which its callers look for, what the job would refuse in its own.
+        """
+        return recipe
+
+    def _settings(self, group: type[Group]) -> Group:
+        return group.parse(vars(self))
+
+    def _recipe(self) -> Recipe:
+        return Recipe(self._settings(Schema), self._settings(Features), self._settings(self._kind))
+
+    def _begin(
         self,
-        X: Rows,
+        X: Data,
         y: ArrayLike | None,
         weights: ArrayLike | None,
-        before: Fitted | None,
+        recipe: Recipe,
+        classes: Array | None = None,
         *,
-        is_part: bool = False,
         is_fit: bool = False,
-        **own: Any,
-    ) -> Self:
-        """`own` holds options that the labels have chosen. With `is_part`, other batches are known to follow."""
-        asked = self._options()
-        targets = Targets(None if y is None else self._labels(y), sample_weights(weights))
-        if y is None and self.__sklearn_tags__().target_tags.required:
-            label = before.saved.schema.label if before else self.label
-            if not paths_of(X) and not (label and (frame_names(X) or hasattr(X, "__arrow_c_stream__"))):
-                raise SettingsError(
-                    f"{type(self).__name__} requires y to be passed, but the target y is None; "
-                    "for a frame, label= may name its column instead"
-                )
-        options = {**asked, **self._own_options, **own}
-        run = {"partial": bool(before or is_part) and not paths_of(X)}
-        if getattr(self, "shuffle", False) is None and not is_part and is_fit and not paths_of(X):
-            run["shuffle"] = True
-        if before:
-            rows = later_input(X, targets, options, before.saved.schema, before.shape, type(self).__name__)
-            with before.lock:
-                self._job()(rows.sources, rows.options | run, before.held, before.held)
-            fitted = before
-        else:
-            rows = first_input(X, targets, options, dense=self._is_dense(), y_name=getattr(y, "name", None))
-            if rows.matrix is not None:
-                self._check_matrix(rows.matrix)
-            result = HeldModel(HELD_NAME)
-            self._job()(rows.sources, rows.options | run, None, result)
-            fitted = Fitted(result.saved, rows.shape, sorted(rows.options.keys() - asked.keys()))
-        self._adopt(fitted)
-        return self
+        is_partial: bool = False,
+    ) -> Fitted:
+        """Learn a new model. With `is_partial`, other batches are known to follow."""
+        targets = self._targets(X, y, weights, recipe.schema.label)
+        found = first_input(X, targets, recipe.schema, dense=self._is_dense(), y_name=getattr(y, "name", None))
+        recipe = self._for_new_model(recipe._replace(schema=found.schema))
+        if found.matrix is not None:
+            recipe = self._for_matrix(recipe, found.matrix, classes)
+        is_held, plan = not paths_of(X), self._settings(Plan)
+        if is_fit and is_held and hasattr(self, "shuffle") and "shuffle" not in plan.given:
+            plan = plan.replace(shuffle=True)
+        pipeline = self._learn(recipe, None, found, plan, is_partial=is_partial and is_held)
+        implied = [name for group in recipe for name in group.given if getattr(self, name, None) is None]
+        if found.schema.no_header and is_held:
+            implied += ["label", "no_header"]
+        return Fitted(pipeline, found.shape, sorted(set(implied)))
+
+    def _continue(self, X: Data, y: ArrayLike | None, weights: ArrayLike | None) -> Fitted:
+        """Learn more rows."""
+        fitted, recipe = self._fitted, self._recipe()
+        targets = self._targets(X, y, weights, fitted.pipeline.layout.schema.label)
+        found = self._later_input(X, targets, recipe.schema)
+        recipe = recipe._replace(schema=found.schema)
+        with fitted.lock:
+            learned = self._learn(recipe, fitted.pipeline, found, self._settings(Plan), is_partial=not paths_of(X))
+            fitted.pipeline = learned.replace(source=fitted.pipeline.source)
+        return fitted
+
+    def _learn(
+        self, recipe: Recipe, stored: Pipeline | None, found: Input, plan: Plan, *, is_partial: bool
+    ) -> Pipeline:
+        reading = self._settings(Reading)
+        pipeline = recipe.to_train(stored, found.rows, reading, names=self._settings(Naming).names)
+        training = Training(found.rows, reading, plan, is_partial=is_partial)
+        with contextlib.ExitStack() as files:
+            return self._train(pipeline, training, LocalRunner(files)).pipeline
+
+    def _targets(self, X: Data, y: ArrayLike | None, weights: ArrayLike | None, label: str | None) -> Targets:
+        if y is not None:
+            return Targets(self._labels(y), sample_weights(weights))
+        is_frame = frame_names(X) or hasattr(X, "__arrow_c_stream__")
+        if self._kind.needs_labels and not paths_of(X) and not (label and is_frame):
+            raise SettingsError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None; "
+                "for a frame, label= may name its column instead"
+            )
+        return Targets(None, sample_weights(weights))
+
+    def _later_input(self, X: Data, targets: Targets, asked: Schema) -> Input:
+        fitted = self._fitted
+        return later_input(X, targets, asked, fitted.pipeline.layout.schema, fitted.shape, type(self).__name__)
 
     def _adopt(self, fitted: Fitted) -> None:
+        """Set the attributes of a fitted estimator."""
         self._fitted = fitted
         for name in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
@@ -164,17 +183,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self._fitted
 
-    def _predict(self, X: Rows, keep: Callable[[Array], Array] = np.asarray) -> Array:
+    def _predict(self, X: Data, keep: Callable[[Array], Array] = np.asarray) -> Array:
         """A bad row is always an error here, since an array of labels has no way to mark it."""
         fitted = self._require_fitted()
-        options = options_of(self._command, {name: getattr(self, name) for name in (*FILE_OPTIONS, "threads")})
-        return fitted.predict(
-            later_input(X, Targets(), options, fitted.saved.schema, fitted.shape, type(self).__name__), keep
-        )
+        found = self._later_input(X, Targets(), Schema.parse({name: getattr(self, name) for name in FILE_SETTINGS}))
+        layout = Recipe(found.schema, Features(), ModelSettings()).adapt(fitted.pipeline, found.rows).layout
+        return fitted.predict(found.rows, layout, self._settings(Reading).without("skip_bad"), keep)
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
-    def predict(self, X: Rows) -> Floats:
+    """An estimator whose labels are numbers."""
+
+    def predict(self, X: Data) -> Floats:
         """A number for each row."""
         return self._predict(X)
 

@@ -10,38 +10,54 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_array, column_or_1d
 
-from streamlearn.api.base import Estimator, Floats, Rows, parameters
+from streamlearn.api.base import Data, Estimator, Floats
 from streamlearn.api.fitted import Fitted
-from streamlearn.api.targets import name_of, positives
-from streamlearn.errors import DataError, quote
-from streamlearn.models.classes import TRUTH, SeenClasses
-from streamlearn.models.decision import by_class
+from streamlearn.api.parameters import parameters
+from streamlearn.errors import DataError, quote, quote_some
+from streamlearn.labels.classes import TRUTH, SeenClasses
+from streamlearn.labels.decisions import by_class, same_class
 from streamlearn.native.primitives import Array
+from streamlearn.pipeline.recipe import Recipe
+from streamlearn.readers.held import name_of, positives
+from streamlearn.settings.input import Schema
 
 _BOOLEANS = {"false": False, "true": True}
 
 
-@parameters
+@parameters(Schema, only=["positive"])
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
-    """A model that knows only which rows are positive has the classes 0 and 1, unless `y` gave it two others."""
+    """Its classes are the labels of `y`. A model that learned only which rows of a file are positive has 0 and 1."""
 
-    positive: str | int | float | None = None
-
-    def fit(self, X: Rows, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Data, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn a new model. Files, and a frame with a `label` column, need no `y`."""
-        return self._classify(X, y, None, sample_weight, None, is_fit=True)
+        return self._first_fit(X, y, None, sample_weight, is_fit=True)
 
     def partial_fit(  # type: ignore[override]
         self,
-        X: Rows,
+        X: Data,
         y: ArrayLike | None = None,
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Continue the model with more rows, or begin one. `classes` announces labels that these rows may lack."""
-        return self._classify(X, y, classes, sample_weight, getattr(self, "_fitted", None))
+        if not self.__sklearn_is_fitted__():
+            return self._first_fit(X, y, classes, sample_weight, is_fit=False)
+        fitted, labels = self._fitted, self._distinct(y, classes)
+        if fitted.classes and _knows_no_names(fitted):
+            new = set(map(_identity, labels)) - set(map(_identity, fitted.classes))
+            if new:
+                raise DataError(
+                    f"y has a third class, {quote(min(new))}; give all the classes to the first partial_fit"
+                )
+        self._continue(X, y, sample_weight)
+        if not _knows_no_names(fitted):
+            fitted.classes = list(
+                {_identity(label): label for label in [*(fitted.classes or ()), *labels.tolist()]}.values()
+            )
+        self._adopt(fitted)
+        return self
 
-    def predict_proba(self, X: Rows) -> Floats:
+    def predict_proba(self, X: Data) -> Floats:
         """For each row, the probability of each of `classes_`."""
         found, places = self._by_class(self._predict(X))
         probabilities = np.zeros((len(found), len(self.classes_)))
@@ -52,7 +68,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         probabilities[tied, winners[tied]] = np.nextafter(probabilities[tied, winners[tied]], 1)
         return probabilities
 
-    def predict(self, X: Rows) -> NDArray[Any]:
+    def predict(self, X: Data) -> NDArray[Any]:
         """Each row's likeliest class. A tie goes as on the command line, to the class that was seen first."""
 
         def likeliest(predictions: Array) -> Array:
@@ -63,16 +79,16 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         labels: NDArray[Any] = self.classes_[winners]
         return labels
 
-    def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy."""
         fitted = self._require_fitted()
         if _knows_no_names(fitted) and fitted.classes is None:
-            y = positives(self._labels(y), fitted.saved.schema.positive)
+            y = positives(self._labels(y), fitted.pipeline.layout.schema.positive)
         return float(super().score(X, y, sample_weight))
 
-    def _options_for(self, classes: Array) -> dict[str, Any]:
-        """The options that a new model needs for these labels."""
-        return {}
+    def _for_classes(self, recipe: Recipe, labels: Array) -> Recipe:
+        """The recipe of a new model for these labels."""
+        return recipe
 
     def _labels(self, y: ArrayLike) -> Array:
         # scikit-learn would turn pandas' nullable integers and booleans into floats.
@@ -87,41 +103,35 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         assert_all_finite(labels, input_name="y")
         return labels
 
-    def _classify(
-        self,
-        X: Rows,
-        y: ArrayLike | None,
-        announced: ArrayLike | None,
-        weights: ArrayLike | None,
-        before: Fitted | None,
-        is_fit: bool = False,
-    ) -> Self:
-        labels = None if y is None else self._labels(y)
-        parts = [np.asarray(part) for part in (labels, announced) if part is not None]
+    def _distinct(self, y: ArrayLike | None, announced: ArrayLike | None) -> Array:
+        """The different labels, sorted."""
+        parts = [] if y is None else [self._labels(y)]
+        if announced is not None:
+            parts.append(np.asarray(announced))
         for part in parts:
             check_classification_targets(part)
-        classes = np.unique(np.concatenate(parts)) if parts else np.empty(0)
-        if self.positive is None and len(set(map(_identity, classes))) < len(classes):
+        labels = np.unique(np.concatenate(parts)) if parts else np.empty(0)
+        if len(set(map(_identity, labels))) < len(labels):
             raise DataError("y spells one class in two ways, such as 1 and 1.0, or Yes and yes")
-        if before and before.classes and _knows_no_names(before):
-            for name in sorted(set(map(_identity, classes)) - set(map(_identity, before.classes))):
-                raise DataError(f"y has a third class, {quote(name)}; give all the classes to the first partial_fit")
-        own = self._options_for(classes) if parts and not before else {}
-        self._learn(
-            X, y if hasattr(y, "name") else labels, weights, before, is_part=announced is not None, is_fit=is_fit, **own
-        )
-        fitted = self._fitted
-        if not _knows_no_names(fitted):
-            fitted.classes = [*(fitted.classes or ()), *classes.tolist()]
-            fitted.classes = list({_identity(label): label for label in fitted.classes}.values())
-        elif not before and self.positive is None and len(classes) == 2:
-            fitted.classes = classes.tolist()
+        return labels
+
+    def _first_fit(
+        self, X: Data, y: ArrayLike | None, announced: ArrayLike | None, weights: ArrayLike | None, *, is_fit: bool
+    ) -> Self:
+        labels, recipe = self._distinct(y, announced), self._recipe()
+        if labels.size and recipe.schema.positive is not None:
+            _require_pair(labels, recipe.schema.positive)
+        if labels.size:
+            recipe = self._for_classes(recipe, labels)
+        fitted = self._begin(X, y, weights, recipe, labels, is_fit=is_fit, is_partial=announced is not None)
+        if not _knows_no_names(fitted) or len(labels) == 2:
+            fitted.classes = labels.tolist()
         self._adopt(fitted)
         return self
 
     def _adopt(self, fitted: Fitted) -> None:
         super()._adopt(fitted)
-        known = fitted.saved.model.classes
+        known = fitted.pipeline.model.classes
         if known is None or _knows_no_names(fitted):
             labels = np.array(fitted.classes or [0, 1])
         else:
@@ -131,9 +141,11 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _by_class(self, found: Floats) -> tuple[Floats, Array]:
         """Probabilities in the model's own order, and the place of each column in `classes_`."""
-        known = self._fitted.saved.model.classes
+        known = self._fitted.pipeline.model.classes
         if known is None or _knows_no_names(self._fitted):
-            return by_class(found), np.arange(2)
+            positive = self._fitted.pipeline.layout.schema.positive or "1"
+            is_first = self._fitted.classes and same_class(name_of(self.classes_[0]), positive)
+            return by_class(found), np.array([1, 0] if is_first else [0, 1])
         names = known.names
         if found.ndim == 1:
             names = sorted(names, key=lambda name: TRUTH[name.lower()])
@@ -141,6 +153,20 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         exact = {name_of(label): place for place, label in enumerate(self.classes_)}
         alike = {_identity(label): place for place, label in enumerate(self.classes_)}
         return found, np.array([exact.get(name, alike[_identity(name)]) for name in names], np.intp)
+
+
+def _require_pair(labels: Array, positive: str) -> None:
+    """`classes_` has to hold y's labels, and `positive` leaves a model only two."""
+    names = list(map(name_of, labels))
+    matches = sum(same_class(name, positive) for name in names)
+    if len(names) > 2:
+        raise DataError(
+            f"positive is for two classes, and y has {len(names):,}; for one against the rest, give y == label"
+        )
+    if len(names) < 2:
+        raise DataError(f"y has only one class, {quote(names[0])}; give both as classes to the first partial_fit")
+    if matches != 1:
+        raise DataError(f"positive={quote(positive)} must name one of y's labels, which are {quote_some(names)}")
 
 
 def _as_text(labels: Array) -> Array:
@@ -156,7 +182,7 @@ def _as_text(labels: Array) -> Array:
 
 def _knows_no_names(fitted: Fitted) -> bool:
     """Whether the model tells only positive rows from the rest."""
-    classes = fitted.saved.model.classes
+    classes = fitted.pipeline.model.classes
     return classes is None or (isinstance(classes, SeenClasses) and classes.by_positive)
 
 

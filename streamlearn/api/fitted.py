@@ -6,54 +6,56 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.api.inputs import Input, Shape
-from streamlearn.jobs.predict import unused_labels
-from streamlearn.jobs.setup import Setup
-from streamlearn.models.base import Output
+from streamlearn.api.inputs import Shape
+from streamlearn.features.layout import Layout
+from streamlearn.labels.target import Output
 from streamlearn.native.primitives import Array
-from streamlearn.storage.models import HeldModel, SavedModel, put_together, take_apart
-
-HELD_NAME = "the fitted model"
+from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.pipeline.storage import put_together, take_apart
+from streamlearn.readers.rows import Rows
+from streamlearn.settings.input import Reading
 
 
 class Fitted:
     """`classes` are the labels as Python values. `implied` names the settings that the data chose, not a parameter."""
 
     def __init__(
-        self, saved: SavedModel, shape: Shape, implied: Sequence[str] = (), classes: Sequence[Any] | None = None
+        self, pipeline: Pipeline, shape: Shape, implied: Sequence[str] = (), classes: Sequence[Any] | None = None
     ) -> None:
-        self.held, self.shape, self.implied, self.classes = HeldModel(HELD_NAME), shape, implied, classes
-        self.held.saved = saved
-        # Kernels run without the GIL, on scratch space that belongs to the model.
+        self.pipeline = Pipeline(pipeline.layout, pipeline.model, pipeline.names, "the fitted model")
+        self.shape, self.implied, self.classes = shape, implied, classes
+        # Kernels run without the GIL, and `partial_fit` may resize the arrays that another thread's kernel reads.
         self.lock = threading.Lock()
 
     @classmethod
-    def of(cls, saved: SavedModel) -> "Fitted":
-        notes = saved.estimator or {}
+    def of(cls, stored: Pipeline) -> "Fitted":
+        """The inverse of `to_store`. A command's model has no notes."""
+        notes = stored.estimator or {}
         shape = Shape(notes.get("width"), notes.get("names"))
-        return cls(saved._replace(checkpoint=None), shape, list(notes.get("implied", ())), notes.get("classes"))
+        return cls(stored, shape, list(notes.get("implied", ())), notes.get("classes"))
 
-    @property
-    def saved(self) -> SavedModel:
-        notes = self.shape._asdict() | {"implied": self.implied, "classes": self.classes}
-        return self.held.saved._replace(estimator=notes)
+    def to_store(self) -> Pipeline:
+        """The pipeline, with the rest as its notes."""
+        return self.pipeline.replace(
+            estimator=self.shape._asdict() | {"implied": self.implied, "classes": self.classes}
+        )
 
-    def predict(self, rows: Input, keep: Callable[[Array], Array]) -> Array:
-        """`keep` reduces the predictions of some rows to what is wanted of them."""
-        saved = self.held.saved
-        setup = Setup(rows.sources, rows.options | {"tag": ""}, self.held)
-        batches = setup.open(unused_labels(saved))[1]
+    def predict(self, rows: Rows, layout: Layout, reading: Reading, keep: Callable[[Array], Array]) -> Array:
+        """Predictions for rows of this layout. `keep` reduces those of some rows to what is wanted of them."""
+        model = self.pipeline.model
+        batches = rows.batches(layout.without_tags(), self.pipeline.unused_target, reading)
+        scorer = self.pipeline.scorer()
         with self.lock:
-            parts = [keep(saved.model.predict(part)) for batch in batches for part in saved.model.parts(batch)]
+            parts = [keep(predictions) for batch in batches for _, predictions in scorer.scores(batch)]
         if parts:
             return np.concatenate(parts)
-        names = saved.model.classes.names if saved.model.classes else saved.model.coordinate_names
-        return keep(np.empty((0, len(names)) if saved.model.output in (Output.CLASSES, Output.COORDINATES) else 0))
+        names = model.classes.names if model.classes else model.coordinate_names
+        return keep(np.empty((0, len(names)) if model.output in (Output.CLASSES, Output.COORDINATES) else 0))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds what a model file does."""
         with self.lock:
-            return _unpickle, take_apart(self.saved)
+            return _unpickle, take_apart(self.to_store())
 
 
 def _unpickle(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Fitted:

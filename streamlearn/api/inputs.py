@@ -1,23 +1,23 @@
 """Decides what `X` stands for: files, a table or LIBSVM rows."""
 
 import os
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import check_array, check_consistent_length
 
-from streamlearn.api.sparse_rows import SparseRows
-from streamlearn.api.table_rows import TableRows, as_frame, frame_names
-from streamlearn.api.targets import Targets
 from streamlearn.errors import DataError, SettingsError
-from streamlearn.features.schema import Schema, column_name
+from streamlearn.files.listing import list_sources
+from streamlearn.readers.held import HeldRows, Targets
+from streamlearn.readers.matrix import Matrix
 from streamlearn.readers.numbers import FLOAT32_MAX
+from streamlearn.readers.rows import Files, Rows
+from streamlearn.readers.tables.frames import Frame, NumberTable, as_frame, frame_names
+from streamlearn.settings.input import COLUMN_LISTS, ROLES, Schema
+from streamlearn.settings.spelling import column_name
 
-FILE_OPTIONS = ("format", "encoding", "delimiter", "decimal", "no_header")
-_ROLES = ("label", "weight", "tag")
-_COLUMN_KINDS = ("drop", "categorical", "numeric", "text")
+FILE_SETTINGS = ("format", "encoding", "delimiter", "decimal", "no_header")
 
 
 class Shape(NamedTuple):
@@ -28,18 +28,22 @@ class Shape(NamedTuple):
 
 
 class Input(NamedTuple):
-    sources: list[str]
-    options: dict[str, Any]
-    shape: Shape
+    """Rows, with the schema that was asked for as it applies to them."""
+
+    rows: Rows
+    schema: Schema
+    shape: Shape = Shape()
     matrix: Any = None  # if X is one
 
 
 def paths_of(data: Any) -> list[str] | None:
+    """The paths that X names, if it is made of them."""
     items = data if isinstance(data, list | tuple) and data else [data]
     return list(map(os.fspath, items)) if all(isinstance(item, str | os.PathLike) for item in items) else None
 
 
 def sample_weights(given: Any) -> Any:
+    """`sample_weight` as an array, or None."""
     if given is None:
         return None
     weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
@@ -50,76 +54,82 @@ def sample_weights(given: Any) -> Any:
     return weights
 
 
-def first_input(data: Any, targets: Targets, options: Mapping[str, Any], *, dense: bool, y_name: Any) -> Input:
-    """For a new model. With `dense`, an array is a table with no header."""
-    if paths := _files(data, targets):
-        return Input(paths, dict(options), Shape())
-    data, options = as_frame(data), _without(options, FILE_OPTIONS)
-    rows: TableRows | SparseRows
-    if (names := frame_names(data)) is not None:
-        if targets.labels is not None and not options.get("label"):
-            label = column_name(y_name) if isinstance(y_name, str) and y_name.strip() else "label"
-            while label in set(map(column_name, names)):
-                label += "_"
-            options["label"] = label
-        rows, options["format"] = TableRows.of_frame(data), "csv"
-    else:
-        data, options = _matrix(data), _without(options, ("label",))
-        is_table = dense and not scipy.sparse.issparse(data)
-        for name in sorted(options.keys() & {"weight", "tag", *(() if is_table else _COLUMN_KINDS)}):
-            raise SettingsError(f"{name} is for the columns of a frame, and X is a matrix")
-        if is_table:
-            *columns, label = (str(place + 1) for place in range(data.shape[1] + 1))
-            rows = TableRows.of_matrix(data, columns)
-            options |= {"format": "csv", "no_header": True} | ({} if targets.labels is None else {"label": label})
-        else:
-            rows, options["format"] = SparseRows.of_matrix(data), "libsvm"
-    return Input([_with_targets(rows, data, targets)], options, Shape(data.shape[1], names), None if names else data)
+def first_input(data: Any, targets: Targets, asked: Schema, *, dense: bool, y_name: Any) -> Input:
+    """The input of a new model. With `dense`, an array is a table with no header."""
+    if paths_of(data):
+        return Input(_files(data, targets, asked.format, "vw"), asked)
+    data, schema = as_frame(data), asked.without(*FILE_SETTINGS)
+    names = frame_names(data)
+    if names is None:
+        return _first_matrix(_matrix(data), targets, schema.without("label"), dense=dense)
+    _check_length(data, targets)
+    if targets.labels is not None and not schema.label:
+        label = column_name(y_name) if isinstance(y_name, str) and y_name.strip() else "label"
+        while label in set(map(column_name, names)):
+            label += "_"
+        schema = schema.replace(label=label)
+    return Input(Frame(data, targets), schema, Shape(data.shape[1], names))
 
 
-def later_input(
-    data: Any, targets: Targets, options: Mapping[str, Any], schema: Schema, shape: Shape, estimator: str
-) -> Input:
-    """For a model that has learned. A frame is matched with its columns by name, and a matrix by position."""
-    if paths := _files(data, targets):
-        return Input(paths, dict(options), shape)
-    data, options = as_frame(data), _without(options, (*FILE_OPTIONS, *_ROLES))
-    rows: TableRows | SparseRows
-    if frame_names(data) is not None and (
-        shape.names or not (shape.width or schema.no_header) or _has_all(data, schema)
-    ):
-        if not schema.is_table:
-            raise DataError(f"the model was trained on {schema.format} lines, whose features differ from a frame's")
-        rows = TableRows.of_frame(data)
+def later_input(data: Any, targets: Targets, asked: Schema, held: Schema, shape: Shape, estimator: str) -> Input:
+    """The input of a model that `held` describes. A frame is matched with its columns by name, a matrix by position."""
+    if paths_of(data):
+        return Input(_files(data, targets, asked.format, held.format), asked)
+    data, schema = as_frame(data), asked.without(*FILE_SETTINGS, *ROLES)
+    rows: HeldRows
+    if _is_matched_by_name(data, held, shape):
+        if not held.is_table:
+            raise DataError(f"the model was trained on {held.format} lines, whose features differ from a frame's")
+        rows = Frame(data, targets)
     else:
         data = _matrix(data)
-        names = _positions(schema, data.shape[1]) if schema.is_table else None
-        if (width := shape.width if names is None else len(names)) not in (None, data.shape[1]):
+        names = _positions(held, data.shape[1]) if held.is_table else None
+        width = shape.width if names is None else len(names)
+        if width not in (None, data.shape[1]):
             raise DataError(f"X has {data.shape[1]} features, but {estimator} is expecting {width} features as input")
-        if names is not None:
-            rows, options["tag"] = TableRows.of_matrix(data, names), ""
+        if names is None:
+            rows = Matrix(data, targets)
         else:
-            rows = SparseRows.of_matrix(data)
-    options["format"] = schema.format
-    return Input([_with_targets(rows, data, targets)], options, shape)
+            rows, schema = NumberTable(data, names, targets), schema.replace(tag="")
+    _check_length(data, targets)
+    rows.format = held.format
+    return Input(rows, schema)
 
 
-def _files(data: Any, targets: Targets) -> list[str] | None:
-    paths = paths_of(data)
-    if paths and (targets.labels is not None or targets.weights is not None):
+def _first_matrix(matrix: Any, targets: Targets, schema: Schema, *, dense: bool) -> Input:
+    _check_length(matrix, targets)
+    is_table = dense and not scipy.sparse.issparse(matrix)
+    for name in ("weight", "tag") if is_table else ("weight", "tag", *COLUMN_LISTS):
+        if getattr(schema, name):
+            raise SettingsError(f"{name} is for the columns of a frame, and X is a matrix")
+    shape = Shape(matrix.shape[1])
+    if not is_table:
+        return Input(Matrix(matrix, targets), schema, shape, matrix)
+    *columns, label = (str(place + 1) for place in range(matrix.shape[1] + 1))
+    schema = schema.replace(no_header=True, label=None if targets.labels is None else label)
+    return Input(NumberTable(matrix, columns, targets), schema, shape, matrix)
+
+
+def _files(data: Any, targets: Targets, named: str, usual: str) -> Files:
+    if targets.labels is not None or targets.weights is not None:
         raise SettingsError(
             "X is taken for the names of files, which hold their own labels and weights; put texts in a frame's column"
         )
-    return paths
+    return Files.of(list_sources(paths_of(data) or ()), named, usual)
 
 
 def _matrix(data: Any) -> Any:
     return check_array(data, accept_sparse="csr", ensure_all_finite=False, input_name="X")
 
 
-def _has_all(frame: Any, schema: Schema) -> bool:
-    """Whether a frame names the columns of a table that had no header."""
-    return schema.is_table and set(_positions(schema, 0)) <= set(map(column_name, frame_names(frame) or ()))
+def _is_matched_by_name(data: Any, held: Schema, shape: Shape) -> bool:
+    names = frame_names(data)
+    if names is None:
+        return False
+    if shape.names or not (shape.width or held.no_header):
+        return True
+    # A frame may also name the columns of a table that had no header.
+    return held.is_table and set(_positions(held, 0)) <= set(map(column_name, names))
 
 
 def _positions(schema: Schema, width: int) -> list[str]:
@@ -129,11 +139,5 @@ def _positions(schema: Schema, width: int) -> list[str]:
     return next((names for names in choices if len(names) == width), choices[-1])
 
 
-def _with_targets(rows: TableRows | SparseRows, data: Any, targets: Targets) -> str:
+def _check_length(data: Any, targets: Targets) -> None:
     check_consistent_length(range(data.shape[0]), *targets)
-    rows.targets = targets
-    return rows
-
-
-def _without(options: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name not in names}

@@ -6,7 +6,9 @@ from typing import Any
 
 import click
 
-from streamlearn.cli.options import Decorator, Integer, given, option, section
+from streamlearn.cli.given import Given
+from streamlearn.cli.options import Decorator, option, section
+from streamlearn.settings.values import Integer
 
 _NO_CHECKPOINT = "a cluster takes a dead worker's rows up again by itself"
 _ALWAYS_REFUSED = dict.fromkeys(("--checkpoint", "--checkpoint-every", "--resume"), _NO_CHECKPOINT)
@@ -14,18 +16,18 @@ _ALWAYS_REFUSED = dict.fromkeys(("--checkpoint", "--checkpoint-every", "--resume
 
 def cluster_options(
     refused: dict[str, str] | None = None, workers: str = "Processes for 'local' (default one a core)."
-) -> Decorator[Any]:
+) -> Decorator:
     """`refused` gives the reason for each of the command's options that can't be used on a cluster."""
     add = section(
         "Cluster",
         option("--dask", metavar="ADDRESS", help="Run on this Dask scheduler's workers; 'local' starts some here."),
-        option("--workers", type=Integer(1, 1024), metavar="N", help=workers),
+        option("--workers", values=Integer(1, 1024), metavar="N", help=workers),
     )
 
     def decorate(command: Callable[..., None]) -> Any:
         @functools.wraps(command)
         def checked(**arguments: Any) -> None:
-            _check(given(arguments), _ALWAYS_REFUSED | (refused or {}))
+            _check(Given(arguments), _ALWAYS_REFUSED | (refused or {}))
             command(**arguments)
 
         return add(checked)
@@ -33,7 +35,7 @@ def cluster_options(
     return decorate
 
 
-def _check(chosen: dict[str, Any], refused: dict[str, str]) -> None:
+def _check(chosen: Given, refused: dict[str, str]) -> None:
     if "dask" not in chosen:
         if "workers" in chosen:
             raise click.UsageError("--workers needs --dask; for one process's threads, give --threads.")
@@ -41,9 +43,6 @@ def _check(chosen: dict[str, Any], refused: dict[str, str]) -> None:
     if not chosen["dask"].strip():
         raise click.UsageError("--dask takes 'local', or a scheduler's address such as tcp://10.0.0.5:8786.")
     for parameter in click.get_current_context().command.params:
-        for flag in refused.keys() & parameter.opts if parameter.name in chosen else ():
-            raise click.UsageError(f"{flag} can't be used with --dask: {refused[flag]}.")
-
-    from streamlearn.cluster.job import require_files
-
-    require_files([*chosen.get("data", ()), *chosen.get("inputs", ())])
+        flags = refused.keys() & parameter.opts
+        if flags and parameter.name in chosen:
+            raise click.UsageError(f"{min(flags)} can't be used with --dask: {refused[min(flags)]}.")

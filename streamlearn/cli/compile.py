@@ -4,8 +4,10 @@ from typing import Any
 
 import click
 
+from streamlearn.cli.given import Given
 from streamlearn.cli.groups import QUIET, learning_options
-from streamlearn.cli.options import Command, given, section
+from streamlearn.cli.options import Command, section
+from streamlearn.settings.learning import Learning
 
 
 @click.command(cls=Command)
@@ -24,4 +26,4 @@ def compile(**options: Any) -> None:
     """
     from streamlearn.jobs.precompile import precompile
 
-    precompile(given(options))
+    precompile(Given(options).settings(Learning))

@@ -6,11 +6,20 @@ from typing import Any
 import click
 
 from streamlearn.cli.cluster import cluster_options
-from streamlearn.cli.groups import AS_JSON, MODEL_IN, QUIET, feature_options, input_options, table_options
-from streamlearn.cli.options import Command, given, option, section
+from streamlearn.cli.given import Given
+from streamlearn.cli.groups import (
+    MODEL_IN,
+    feature_options,
+    input_options,
+    run_options,
+    table_options,
+)
+from streamlearn.cli.options import Command, option, section
 from streamlearn.cli.predict import COSTS, REJECT, THRESHOLD_HELP
 from streamlearn.cli.stdout import show, show_json
 from streamlearn.errors import StreamlearnError
+from streamlearn.settings.lists import LOSSES, listed
+from streamlearn.settings.values import Choice
 
 _FILE_ONLY = ("prediction_column", "link")
 
@@ -30,11 +39,11 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
     option(
         "--loss",
         aliases=("--loss-function",),
-        type=click.Choice(["logistic", "squared", "softmax"]),
+        values=Choice(LOSSES),
         metavar="NAME",
-        help="logistic, squared or softmax. By default the predictions show which.",
+        help=f"{listed(LOSSES)}. By default the predictions show which.",
     ),
-    option("--link", type=click.Choice(["logistic"]), metavar="logistic", help="The predictions are log-odds."),
+    option("--link", values=Choice(["logistic"]), metavar="logistic", help="The predictions are log-odds."),
     option("--baseline", metavar="MODEL", help="Compare with this model, on the same rows."),
 )
 @section(
@@ -50,8 +59,8 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @table_options()
 @feature_options(hidden=True)
 @cluster_options({"--predictions": "a worker can't tell which predictions belong to its rows; give -i MODEL"})
-@section("Run", AS_JSON, QUIET)
-def evaluate(inputs: tuple[str, ...], data: tuple[str, ...], as_json: bool, **options: Any) -> None:
+@run_options
+def evaluate(**options: Any) -> None:
     """Print how good the predictions for labelled rows are, in one pass and bounded memory.
 
     \b
@@ -59,19 +68,20 @@ def evaluate(inputs: tuple[str, ...], data: tuple[str, ...], as_json: bool, **op
       streamlearn evaluate test.csv --label click --predictions scores.txt --by site
       streamlearn evaluate test.vw -i new.model --baseline old.model --require 'auc>=baseline.auc'
     """
-    options = given(options)
-    if ("model_in" in options) == ("predictions_in" in options):
+    given = Given(options)
+    if ("model_in" in given) == ("predictions_in" in given):
         raise click.UsageError("give either -i MODEL or --predictions FILE.")
-    if "model_in" in options and options.keys() & _FILE_ONLY:
+    if "model_in" in given and given.keys() & _FILE_ONLY:
         raise click.UsageError("--prediction-column and --link describe --predictions, not a model.")
 
-    from streamlearn.jobs.evaluate import evaluate
+    from streamlearn.cli.evaluation import evaluate_as_given
     from streamlearn.report.evaluation_text import evaluation_text
 
-    summary = evaluate(data + inputs, options)
-    if as_json:
+    summary = evaluate_as_given(given)
+    if "as_json" in given:
         show_json(summary)
     else:
-        show(evaluation_text(summary, options.get("by")) + "\n")
-    if unmet := [each for each in summary.get("requirements", ()) if not each["met"]]:
+        show(evaluation_text(summary, given.get("by")) + "\n")
+    unmet = [each for each in summary.get("requirements", ()) if not each["met"]]
+    if unmet:
         raise StreamlearnError("\n".join(f"{each['require']} is not met: {each['found']}" for each in unmet))

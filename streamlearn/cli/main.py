@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import click
 
-from streamlearn import __version__
+from streamlearn.build import __version__
 from streamlearn.errors import SettingsError, StreamlearnError
 from streamlearn.signals import Signalled, signals
 

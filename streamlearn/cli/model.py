@@ -4,10 +4,12 @@ import logging
 
 import click
 
+from streamlearn.cli.given import Given
 from streamlearn.cli.groups import MODEL_OUT, QUIET
-from streamlearn.cli.options import Command, Integer, option, section
+from streamlearn.cli.options import Command, option, section
 from streamlearn.cli.stdout import claim_stdout, show, show_json
 from streamlearn.errors import ModelError
+from streamlearn.settings.values import Integer
 
 _MODEL = click.argument("path", metavar="MODEL")
 _MODELS = click.argument("paths", metavar="MODEL...", nargs=-1, required=True)
@@ -37,10 +39,10 @@ def info(path: str, as_json: bool) -> None:
       streamlearn model info clicks.model
     """
     from streamlearn.jobs.info import describe
+    from streamlearn.pipeline.storage import load
     from streamlearn.report.model_text import info_text
-    from streamlearn.storage.models import load_model
 
-    found = describe(load_model(path))
+    found = describe(load(path))
     if as_json:
         show_json(found)
     else:
@@ -51,7 +53,7 @@ def info(path: str, as_json: bool) -> None:
 @_MODEL
 @section(
     "Output",
-    option("-n", "--count", type=Integer(1), default=20, metavar="N", help="How many (default 20)."),
+    option("-n", "--count", values=Integer(1), default="20", metavar="N", help="How many (default 20)."),
     _COLUMN,
     _AS_JSON,
 )
@@ -63,9 +65,10 @@ def top(path: str, count: int, column: str | None, as_json: bool) -> None:
       streamlearn model top clicks.model -n 50
     """
     from streamlearn.jobs.explain import top
+    from streamlearn.pipeline.storage import load
     from streamlearn.report.model_text import top_text
 
-    features = top(path, column, count)
+    features = top(load(path), column, count)
     if as_json:
         show_json({"features": features})
     else:
@@ -88,9 +91,19 @@ def export(path: str, output: str, column: str | None) -> None:
       streamlearn model export clicks.model -o weights.parquet
       streamlearn model export fm.model --column topic -o topics.csv
     """
-    from streamlearn.jobs.explain import export
+    from streamlearn.cli.outputs import check_results
+    from streamlearn.files.endings import TABLE_ENDINGS, check_ending
+    from streamlearn.files.outputs import refuse_overwrite
+    from streamlearn.jobs.explain import exported
+    from streamlearn.jobs.info import describe
+    from streamlearn.pipeline.storage import load
+    from streamlearn.report.parameter_table import write_parameters
 
-    export(path, column, output)
+    check_ending("-o", output, TABLE_ENDINGS)
+    refuse_overwrite("-o", output, [path])
+    check_results("-o", output)
+    pipeline = load(path)
+    write_parameters(output, exported(pipeline, column), describe(pipeline))
 
 
 @model.command(cls=Command, short_help="Check that model files are whole.")
@@ -103,16 +116,18 @@ def verify(paths: tuple[str, ...]) -> None:
       streamlearn model verify new.model && mv new.model live.model
     """
     from streamlearn.jobs.info import verify
+    from streamlearn.pipeline.storage import load
 
     log, failed = logging.getLogger(__name__), False
     for path in paths:
         try:
-            line = verify(path)
+            line = verify(load(path))
         except ModelError as error:
             log.error(error)
             failed = True
-        else:
-            show(f"{line}\n" * log.isEnabledFor(logging.INFO))
+            continue
+        if log.isEnabledFor(logging.INFO):
+            show(f"{line}\n")
     click.get_current_context().exit(int(failed))
 
 
@@ -126,9 +141,19 @@ def merge(paths: tuple[str, ...], model_out: str, as_json: bool) -> None:
     \b
       streamlearn model merge monday.model tuesday.model -f week.model
     """
+    from streamlearn.cli.outputs import saved_line
     from streamlearn.jobs.merge import merge
+    from streamlearn.pipeline.output import ModelOutput
+    from streamlearn.pipeline.storage import load
 
-    claim_stdout(as_json, f=model_out)
-    summary = merge(paths, model_out)
+    claim_stdout(Given({"as_json": as_json, "model_out": model_out}))
+    output = ModelOutput("-f", model_out)
+    pipelines = list(map(load, paths))
+    for pipeline in pipelines:
+        output.continues(pipeline)
+    merged = merge(pipelines)
+    output.save(merged)
+    rows = merged.model.rows
+    logging.getLogger(__name__).info(f"merged {len(paths):,} models of {rows:,} rows in all\n{saved_line(model_out)}")
     if as_json:
-        show_json(summary)
+        show_json({"models": len(paths), "rows": rows})

@@ -1,18 +1,20 @@
-"""Options in sections that `--help` shows apart, and the settings that they stand for."""
+"""Options in sections that `--help` shows apart, most of them made from settings."""
 
-import itertools
-import math
+import functools
+import operator
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeAlias
 
 import click
 
 from streamlearn.cli.misreadings import refuse_misreadings
 from streamlearn.cli.vw_options import counterpart
+from streamlearn.settings.base import Setting, Settings, flag
+from streamlearn.settings.values import Switch, Values
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Decorator = Callable[[Function], Function]
-Declared = tuple[tuple[str, ...], dict[str, Any]]
+Decorator: TypeAlias = Callable[[Any], Any]
+# An option's names, and its attributes for click.
+Declared: TypeAlias = tuple[tuple[str, ...], dict[str, Any]]
 
 
 class _Option(click.Option):
@@ -22,9 +24,8 @@ class _Option(click.Option):
         super().__init__(names, **attributes)
         self.section, self._listed = section, self.opts
         spelled = [*self.opts, *aliases]
-        self.opts = list(
-            dict.fromkeys(spelled + ["--" + name[2:].replace("-", "_") for name in spelled if name[1] == "-"])
-        )
+        underscored = ["--" + name[2:].replace("-", "_") for name in spelled if name.startswith("--")]
+        self.opts = list(dict.fromkeys(spelled + underscored))
 
     @property
     def suggested(self) -> list[str]:
@@ -38,21 +39,20 @@ class _Option(click.Option):
         finally:
             self.opts = accepted
 
-    def get_help_extra(self, ctx: click.Context) -> Any:
-        """Ranges are left to the error messages."""
-        return {name: text for name, text in super().get_help_extra(ctx).items() if name != "range"}
-
     def get_error_hint(self, ctx: click.Context | None) -> str:
         return " / ".join(f"'{name}'" for name in self._listed)
 
 
 class Command(click.Command):
+    """A command whose help has sections, and which refuses a line that click would misread."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         refuse_misreadings(self.params, args, ctx)
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
-            if instead := counterpart(error.option_name):
+            instead = counterpart(error.option_name)
+            if instead:
                 raise click.UsageError(f"in place of VW's {error.option_name}, use {instead}.", ctx) from None
             listed = [name for each in self.params if isinstance(each, _Option) for name in each.suggested]
             raise click.NoSuchOption(error.option_name, possibilities=listed, ctx=ctx) from None
@@ -60,38 +60,18 @@ class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
-            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+            record = isinstance(parameter, click.Option) and parameter.get_help_record(ctx)
+            if record:
                 sections.setdefault(getattr(parameter, "section", "Run"), []).append(record)
         for title, records in sections.items():
             with formatter.section(title):
                 formatter.write_dl(records)
 
 
-class Integer(click.IntRange):
-    """Click's own calls a bad value "not a valid integer range"."""
+def section(title: str, *options: Declared, hidden: bool = False) -> Decorator:
+    """A decorator that adds options under a title of the help."""
 
-    name = "integer"
-
-
-class Number(click.FloatRange):
-    """Within a range that a float32 holds. Click's own range lets NaN through."""
-
-    name = "number"
-
-    def __init__(self, *, positive: bool = False, most: float = 1e30, below: bool = False) -> None:
-        super().__init__(0, most, min_open=positive, max_open=below)
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        number = super().convert(value, param, ctx)
-        if math.isnan(number):
-            self.fail("it is not a number.", param, ctx)
-        return number
-
-
-def section(title: str, *options: Declared, hidden: bool = False) -> Decorator[Any]:
-    """A decorator that adds options made by `option`."""
-
-    def decorate(function: Function) -> Function:
+    def decorate(function: Any) -> Any:
         for names, attributes in reversed(options):
             function = click.option(*names, cls=_Option, section=title, **{"hidden": hidden, **attributes})(function)
         return function
@@ -99,20 +79,44 @@ def section(title: str, *options: Declared, hidden: bool = False) -> Decorator[A
     return decorate
 
 
-def option(*names: str, **attributes: Any) -> Declared:
-    return names, attributes
+def stacked(*decorators: Decorator) -> Decorator:
+    """One decorator for several, in the order of the help."""
+    return lambda function: functools.reduce(lambda inner, each: each(inner), reversed(decorators), function)
 
 
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    """The options that the user set, by the names of their settings. The rest come from the model or the defaults."""
-    chosen = {
-        name: value for name, value in options.items() if value is not None and value is not False and value != ()
-    }
-    for name in ("sgd", "ftrl"):
-        if chosen.pop(name, False) and chosen.setdefault("optimizer", name) != name:
-            raise click.UsageError(f"--{name} conflicts with --optimizer {chosen['optimizer']}.")
-    if chosen.pop("vw_link", None) and chosen.setdefault("loss", "logistic") != "logistic":
-        raise click.UsageError("--link logistic is only for --loss logistic.")
-    terms = list(itertools.chain(*(chosen.pop(name, ()) for name in ("quadratic", "cubic", "interactions"))))
-    joined = {name: "".join(chosen[name]) for name in ("ignore", "keep", "ignore_linear") if name in chosen}
-    return chosen | joined | ({"interactions": terms} if terms else {})
+def option(*names: str, values: Values | None = None, **attributes: Any) -> Declared:
+    """An option. With `values`, the command gets what they parse its text to, or None if it isn't given."""
+    if values is None:
+        return names, attributes
+    if isinstance(values, Switch):
+        return names, attributes | {"is_flag": True}
+
+    def parse(context: click.Context, parameter: click.Parameter, written: Any) -> Any:
+        if written in (None, ()):
+            return None
+        try:
+            return functools.reduce(operator.add, map(values.parse, written if values.repeats else [written]))
+        except ValueError as error:
+            raise click.BadParameter(f"{error}.") from None
+
+    return names, {"metavar": values.metavar, "multiple": values.repeats, "callback": parse} | attributes
+
+
+def option_of(name: str, setting: Setting, **changes: Any) -> Declared:
+    """The option that gives a setting."""
+    names = [setting.letter, flag(name)] if setting.letter else [flag(name)]
+    attributes = {"help": setting.help, "aliases": setting.aliases}
+    if setting.metavar:
+        attributes["metavar"] = setting.metavar
+    return option(*names, values=setting.values, **attributes | changes)
+
+
+def options_of(group: type[Settings], title: str | None = None) -> list[Declared]:
+    """The options of a group's settings that belong under a title, which by default is the group's own."""
+    settings = group.with_options()
+    return [option_of(name, each) for name, each in settings.items() if each.section == (title or group.section)]
+
+
+def group_section(group: type[Settings], *more: Declared, hidden: bool = False) -> Decorator:
+    """A group's own section, with some more options after its settings."""
+    return section(group.section, *options_of(group), *more, hidden=hidden)

@@ -1,51 +1,39 @@
 """`streamlearn pca`"""
 
-import contextlib
 from typing import Any
 
 import click
 
 from streamlearn.cli.cluster import cluster_options
-from streamlearn.cli.dense import NO_STANDARDIZE, column_options
-from streamlearn.cli.groups import AS_JSON, QUIET, model_options, seed_option
-from streamlearn.cli.keeping import checkpoint_options
-from streamlearn.cli.options import Command, given, option, section
-from streamlearn.cli.stdout import claim_stdout, show, show_json
+from streamlearn.cli.given import Given
+from streamlearn.cli.groups import (
+    checkpoint_options,
+    column_options,
+    model_options,
+    run_options,
+)
+from streamlearn.cli.options import Command, group_section, option, options_of
+from streamlearn.cli.stdout import show
+from streamlearn.settings.models import (
+    PcaSeed,
+    PcaSettings,
+)
 
-
-def _components(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
-    """1.0 could mean one component or all of them, so it is refused."""
-    if text is None:
-        return None
-    with contextlib.suppress(ValueError):
-        if text.isdecimal() and 1 <= int(text) < 2**31:
-            return int(text)
-        if 0 < (share := float(text[:-1]) / 100 if text.endswith("%") else float(text)) < 1:
-            return share
-    raise click.BadParameter("it takes a count such as 10, or a share of the variance below 1, such as 0.95 or 95%.")
+_PLOTTED_ROWS = 10_000
 
 
 @click.command(cls=Command)
 @model_options()
-@section(
-    "Components",
-    option("--components", callback=_components, metavar="K", help="A count (default 2), or a share such as 0.95."),
-    NO_STANDARDIZE,
+@group_section(
+    PcaSettings,
     option("--plot", metavar="FILE", help="Draw the scree and two components, by label: .png, .svg or .pdf."),
-    seed_option("For wide rows and the plot's sample."),
+    *options_of(PcaSeed),
 )
 @column_options(learns=False)
 @checkpoint_options
 @cluster_options({"--plot": "its sample is drawn by one process; plot a part of the rows"})
-@section("Run", AS_JSON, QUIET)
-def pca(
-    inputs: tuple[str, ...],
-    data: tuple[str, ...],
-    model_in: str | None,
-    model_out: str | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+@run_options
+def pca(**options: Any) -> None:
     """Find the directions in which rows vary most, and print their variances and main loadings.
 
     It needs no label. `predict` then projects rows, keeping their tags and labels in a table.
@@ -54,13 +42,30 @@ def pca(
       streamlearn pca sensors.parquet --tag id --components 0.95 --plot pca.png -f pca.model
       streamlearn predict sensors.parquet -i pca.model -p reduced.parquet
     """
-    from streamlearn.jobs.pca import pca
+    from streamlearn.cli.run import Run
+    from streamlearn.jobs.observers import OnRows
+    from streamlearn.jobs.pca import train_pca
+    from streamlearn.models.pca.model import Pca
+    from streamlearn.readers.sample import Sample
+    from streamlearn.report.projection import components_table, plot_components
 
-    is_piped = claim_stdout(as_json, f=model_out)
-    figures, table = pca(data + inputs, given(options), model_in, model_out)
-    if as_json:
-        show_json(figures)
-    elif is_piped:
+    given = Given(options)
+    seed = given.settings(PcaSeed).seed
+    sample = Sample(_PLOTTED_ROWS, seed)
+    with Run(given, PcaSettings) as run:
+        observers = [OnRows(sample.add)] if "plot" in given else []
+        outcome = train_pca(run.pipeline(), run.training, run.runner, observers, seed)
+        run.save(outcome)
+
+    model, label = outcome.pipeline.model, outcome.pipeline.layout.schema.label
+    assert isinstance(model, Pca)
+    components = model.solved()[1]
+    if "plot" in given:
+        rows = sample.rows()[0]
+        plot_components(given["plot"], components, model.project(rows, 2), rows, outcome.figures["rows"], label)
+    run.report(outcome)
+    table = components_table(components, model.column_names())
+    if run.is_piped:
         click.echo(table, err=True)
-    else:
+    elif "as_json" not in given:
         show(table + "\n")

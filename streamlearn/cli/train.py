@@ -5,20 +5,22 @@ from typing import Any
 import click
 
 from streamlearn.cli.cluster import cluster_options
+from streamlearn.cli.given import Given
 from streamlearn.cli.groups import (
-    AS_JSON,
+    NAMES,
     PREDICTIONS_OUT,
-    QUIET,
+    checkpoint_options,
     feature_options,
     input_options,
     learning_options,
     model_options,
     pass_options,
+    run_options,
     table_options,
 )
-from streamlearn.cli.keeping import NAMES, checkpoint_options
-from streamlearn.cli.options import Command, given, option, section
-from streamlearn.cli.stdout import claim_stdout, show_json
+from streamlearn.cli.options import Command, option
+from streamlearn.errors import SettingsError
+from streamlearn.settings.learning import Learning
 
 _NOT_ON_A_CLUSTER = {
     "-p": "no one model sees every row in order; use predict afterwards",
@@ -45,16 +47,8 @@ _NOT_ON_A_CLUSTER = {
 @cluster_options(
     _NOT_ON_A_CLUSTER, workers="Copies of the model that learn at once (default 4), and processes for 'local'."
 )
-@section("Run", AS_JSON, QUIET)
-def train(
-    inputs: tuple[str, ...],
-    data: tuple[str, ...],
-    model_in: str | None,
-    model_out: str | None,
-    predictions_out: str | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+@run_options
+def train(**options: Any) -> None:
     """Train a linear model or a factorization machine online, on files, folders or stdin, plain or compressed.
 
     \b
@@ -62,9 +56,31 @@ def train(
       streamlearn train logs/ --label click --tag id -f clicks.model
       streamlearn train today/ -i clicks.model -f clicks.model
     """
-    from streamlearn.jobs.train import train
+    from streamlearn.cli.run import Run
+    from streamlearn.jobs.learn import learn
 
-    claim_stdout(as_json, f=model_out, p=predictions_out)
-    summary = train(data + inputs, given(options), model_in, model_out, predictions_out)
-    if as_json:
-        show_json(summary)
+    given = Given(options)
+    if "predictions_out" in given and "shuffle" in given:
+        raise SettingsError("-p writes in the input's order, which --shuffle doesn't keep; use predict afterwards")
+    if "predictions_out" in given and "resume" in given:
+        raise SettingsError("-p can't give the rows before a checkpoint, so it can't be used with --resume")
+    with Run(given, Learning) as run:
+        pipeline, observers = run.pipeline(), []
+        if "predictions_out" in given:
+            from streamlearn.cli.outputs import check_results
+            from streamlearn.jobs.observers import OnPredictions
+            from streamlearn.report.predictions import open_predictions
+
+            check_results("-p", given["predictions_out"], pipeline.model.classes)
+            output = open_predictions(given["predictions_out"], pipeline.layout.schema.tag_header, pipeline.model)
+            observers.append(OnPredictions(run.files.enter_context(output)))
+        outcome = learn([pipeline], run.training, run.runner, observers)
+        run.save(outcome)
+    if "plot" in given:
+        from streamlearn.jobs.online_trial import OnlineTrial
+        from streamlearn.report.learning_curve import draw_learning_curve
+
+        [trial] = outcome.trials
+        assert isinstance(trial, OnlineTrial)
+        draw_learning_curve(given["plot"], trial.progressive, trial.training_losses, trial.validation_losses)
+    run.report(outcome)

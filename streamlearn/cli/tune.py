@@ -1,49 +1,32 @@
 """`streamlearn tune`"""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
 
+from streamlearn.cli.given import Given
 from streamlearn.cli.groups import (
-    AS_JSON,
     MODEL_OUT,
-    QUIET,
+    NAMES,
     feature_options,
     input_options,
     learning_options,
     pass_options,
+    run_options,
     table_options,
 )
-from streamlearn.cli.keeping import NAMES
-from streamlearn.cli.options import Command, given, option, section
-from streamlearn.cli.stdout import claim_stdout, show, show_json
+from streamlearn.cli.options import Command, option, section
+from streamlearn.cli.stdout import claim_stdout, show
+from streamlearn.settings.input import Features
+from streamlearn.settings.learning import Learning
 
-# The others change how rows are read or what the loss means, so one read can't serve them, or one ranking.
-_TUNABLE = (
-    *("model", "factors", "factor_l2", "optimizer", "learning_rate", "l1", "l2", "power_t", "initial_t", "momentum"),
-    *("batch_size", "negative_rate", "bits", "quadratic", "cubic", "interactions", "cross", "ngram", "skips"),
-    *("ignore", "keep", "ignore_linear"),
-)
-
-
-def _grid(context: click.Context, tries: tuple[str, ...]) -> dict[str, dict[str, dict[str, Any]]]:
-    """Each value is parsed by the option that it is for."""
-    options = {name.lstrip("-"): each for each in context.command.params if each.name in _TUNABLE for name in each.opts}
-    grid: dict[str, dict[str, dict[str, Any]]] = {}
-    for text in tries:
-        name, _, values = text.lstrip("-").partition("=")
-        if name not in options or not values:
-            raise click.UsageError(f"--try takes OPTION=V1,V2,... where OPTION is one of: {', '.join(_TUNABLE)}.")
-        parameter = options[name]
-        for value in values.split(","):
-            argument = value.replace("+", ",") if parameter.name == "cross" else value
-            parsed = (
-                None
-                if value == "none"
-                else parameter.process_value(context, [argument] if parameter.multiple else argument)
-            )
-            grid.setdefault(str(parameter.name), {})[value] = given({str(parameter.name): parsed})
-    return grid
+# Any other changes how rows are read or what the loss means, so one read couldn't serve it, or one ranking.
+_TUNABLE = [
+    *(name for name, each in (Learning.declared | Features.declared).items() if each.tunable),
+    "quadratic",
+    "cubic",
+]
 
 
 @click.command(cls=Command)
@@ -65,27 +48,46 @@ def _grid(context: click.Context, tries: tuple[str, ...]) -> dict[str, dict[str,
 @feature_options()
 @learning_options()
 @pass_options
-@section("Run", AS_JSON, QUIET)
-def tune(
-    inputs: tuple[str, ...],
-    data: tuple[str, ...],
-    model_out: str | None,
-    tries: tuple[str, ...],
-    as_json: bool,
-    **options: Any,
-) -> None:
+@run_options
+def tune(**options: Any) -> None:
     """Train every combination of the values tried over one read of the data, and rank them by their loss.
 
     \b
       streamlearn tune clicks.vw -f best.model --try model=linear,fm --try l2=0,1e-6 --try q=none,ua
     """
-    from streamlearn.jobs.tune import tune
+    from streamlearn.cli.run import Run
+    from streamlearn.jobs.tune import Variant, tune
     from streamlearn.report.trials import trials_table
 
-    if claim_stdout(False, f=model_out):
+    given = Given(options)
+    if claim_stdout(Given({"model_out": given.get("model_out")})):
         raise click.UsageError("the table goes to stdout, so -f can't.")
-    result = tune(data + inputs, given(options), _grid(click.get_current_context(), tries), model_out)
-    if as_json:
-        show_json(result)
-    else:
-        show(trials_table(result["trials"]) + "\n")
+    grid: dict[str, dict[str, Variant]] = {}
+    for name, written, tried in _values_tried(given["tries"]):
+        grid.setdefault(name, {})[written] = Variant(tried.settings(Features), tried.settings(Learning))
+    with Run(given, Learning) as run:
+        layout = run.recipe.layout_to_train(run.training.rows, run.training.reading)
+        outcome = tune(layout, given.settings(Learning), grid, run.training, run.runner, names="names" in given)
+        run.save(outcome)
+    run.report(outcome)
+    if "as_json" not in given:
+        show(trials_table(outcome.figures["trials"]) + "\n")
+
+
+def _values_tried(tries: Sequence[str]) -> Iterator[tuple[str, str, Given]]:
+    """For each value: its option's name, its text, and what that option makes of it."""
+    context = click.get_current_context()
+    tunable = [each for each in context.command.params if each.name in _TUNABLE]
+    options = {spelling.lstrip("-"): each for each in tunable for spelling in each.opts}
+    for text in tries:
+        spelling, _, values = text.lstrip("-").partition("=")
+        if spelling not in options or not values:
+            raise click.UsageError(f"--try takes OPTION=V1,V2,... where OPTION is one of: {', '.join(_TUNABLE)}.")
+        parameter = options[spelling]
+        name = str(parameter.name)
+        for written in values.split(","):
+            argument = written.replace("+", ",") if name == "cross" else written
+            parsed = None
+            if written != "none":
+                parsed = parameter.process_value(context, [argument] if parameter.multiple else argument)
+            yield name, written, Given({name: parsed})

@@ -43,12 +43,8 @@ class Cluster:
         """A worker's address for each task that can run at once. Neighbours are on different workers."""
         with self._explaining():
             workers = sorted(self._client.nthreads().items())
-        return [
-            slot
-            for turn in itertools.zip_longest(*([name] * count for name, count in workers))
-            for slot in turn
-            if slot
-        ]
+        turns = itertools.zip_longest(*([name] * count for name, count in workers))
+        return [slot for turn in turns for slot in turn if slot]
 
     def submit(self, function: Callable[..., Any], *futures: Any, prefer: str | None = None) -> Any:
         """A future of the function, called with the futures' values. Dask would search a plain argument for futures."""
@@ -62,6 +58,7 @@ class Cluster:
         return self.submit(functools.partial(_same, value))
 
     def result(self, future: Any) -> Any:
+        """Wait for a future's value."""
         self.finished({0: future})
         with self._explaining():
             return future.result()
@@ -120,9 +117,9 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def connect(options: Mapping[str, Any]) -> Iterator[Cluster]:
+def connect(address: str, workers: int | None) -> Iterator[Cluster]:
     """The cluster of --dask. A local one ends with the block; another only drops this job's tasks."""
-    distributed, address = import_extra("distributed", "dask", "--dask"), options["dask"]
+    distributed = import_extra("distributed", "dask", "--dask")
     import dask.config
 
     with contextlib.ExitStack() as opened:
@@ -132,7 +129,7 @@ def connect(options: Mapping[str, Any]) -> Iterator[Cluster]:
             opened.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL)
         try:
-            target = opened.enter_context(local_cluster(options.get("workers"))) if address == LOCAL else address
+            target = opened.enter_context(local_cluster(workers)) if address == LOCAL else address
             client = opened.enter_context(distributed.Client(target, set_as_default=False))
         except (OSError, ValueError, RuntimeError, TypeError) as error:
             action = "start a local cluster" if address == LOCAL else f"reach a Dask scheduler at {quote(address, 200)}"

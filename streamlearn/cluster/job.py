@@ -1,69 +1,77 @@
-"""What every job on a cluster does: check its options, cut its input, and gather the shares' results in order."""
+"""What every job on a cluster does: cut its input, and gather the shares' results in order."""
 
 import collections
 import contextlib
 import functools
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from streamlearn.cluster.connection import Cluster, connect
 from streamlearn.cluster.ledger import Ledger
-from streamlearn.cluster.shares import Cutter, Layout, lay_out
+from streamlearn.cluster.shares import Cutter, cut_files
 from streamlearn.cluster.worker import Report, Share, Work, attempt
 from streamlearn.errors import DataError, SettingsError
+from streamlearn.features.layout import Layout
+from streamlearn.files.sources import Source
 from streamlearn.jobs.bookmark import stamps
-from streamlearn.jobs.setup import Setup
-from streamlearn.readers.sources import STDIN, display_name, expand
-from streamlearn.readers.stream import Stream
+from streamlearn.readers.rows import Files
 from streamlearn.report.progress import progress
+from streamlearn.settings.input import Reading
 
 # A share's size doesn't depend on the cluster, so neither does the rounding of the sums.
 LEAST_SHARE_BYTES, _MOST_SHARE_BYTES, _USUAL_SHARES = 2**24, 2**30, 256
 _TASKS_PER_SLOT = 2
-_FILE_OPTIONS = ("model_in", "baseline", "costs")
 _log = logging.getLogger(__name__)
 
 
-class Job:
-    def __init__(self, cluster: Cluster, setup: Setup) -> None:
-        self.cluster = cluster
-        self._options: Mapping[str, Any] = setup.options
-        self.layouts: Sequence[Layout] = lay_out(setup, cluster)
-        self.work = sum(layout.work for layout in self.layouts)
-        whole = max(self.layouts, key=lambda layout: layout.work * (len(layout.cuts) <= 2))
-        if len(whole.cuts) <= 2 and whole.work > max(self.work / 2, 4 * LEAST_SHARE_BYTES):
-            _log.warning(
-                f"{whole.source.path} can't be cut, so one worker reads all of it; "
-                "give plain UTF-8 text, Parquet, or many smaller files"
-            )
+class Dask(NamedTuple):
+    """What --dask and --workers say."""
 
-    def ledger(self, stream: Stream, *, warns: bool = True) -> Ledger:
-        return Ledger(stream, self._options.get("skip_bad", 0), self.work, warns=warns)
+    address: str
+    workers: int | None = None
+
+
+class Job:
+    """An input that is cut up, and the cluster that reads it."""
+
+    def __init__(self, cluster: Cluster, workers: int | None, rows: Files, layout: Layout, reading: Reading) -> None:
+        self.cluster, self.workers = cluster, workers
+        self._rows, self._reading = rows, reading
+        self.files = cut_files(rows, layout, cluster)
+        self._work = sum(file.work for file in self.files)
+        for file in self.files:
+            if file.is_whole and file.work > max(self._work / 2, 4 * LEAST_SHARE_BYTES):
+                _log.warning(
+                    f"{file.source.name} can't be cut, so one worker reads all of it; "
+                    "give plain UTF-8 text, Parquet, or many smaller files"
+                )
+
+    def ledger(self, *, warns: bool = True) -> Ledger:
+        """A ledger for one pass."""
+        return Ledger(self._rows, self._reading.skip_bad, self._work, warns=warns)
 
     def submit(self, work: Work, share: Share, *futures: Any, prefer: str | None = None) -> Any:
         """A future of the share's `Report`."""
         return self.cluster.submit(functools.partial(attempt, work, share), *futures, prefer=prefer)
 
     def run(self, work: Work, share: Share, *futures: Any) -> Report:
+        """Wait for the share's report."""
         report: Report = self.cluster.result(self.submit(work, share, *futures))
         return report
 
-    def shares(self, *, one_file: bool = False) -> list[Share]:
-        size = min(max(self.work / _USUAL_SHARES, LEAST_SHARE_BYTES), _MOST_SHARE_BYTES)
-        return list(iter(functools.partial(Cutter(self.layouts).take, size, one_file=one_file), None))
-
-    def values(self, work: Work, shares: Sequence[Share], stream: Stream) -> Iterator[Any]:
-        """Each share's value in order, with only a few waiting at a time. The counts go to `stream`."""
-        ledger, submitted = self.ledger(stream), 0
+    def values(self, work: Work, ledger: Ledger, *, one_file: bool = False) -> Iterator[Any]:
+        """Each share's value in order, with only a few waiting at a time. With `one_file`, no share spans two."""
+        size = min(max(self._work / _USUAL_SHARES, LEAST_SHARE_BYTES), _MOST_SHARE_BYTES)
+        cutter = Cutter(self.files)
+        shares = list(iter(lambda: cutter.take(size, one_file=one_file), None))
+        unsent = collections.deque(shares)
         waiting: collections.deque[Any] = collections.deque()
-        with progress(ledger) as update:
+        with progress(ledger.counts) as update:
             for share in shares:
-                room = _TASKS_PER_SLOT * (self._options.get("workers") or len(self.cluster.slots()) or 1)
-                while submitted < len(shares) and len(waiting) < room:
-                    waiting.append(self.submit(work, shares[submitted]))
-                    submitted += 1
+                room = _TASKS_PER_SLOT * (self.workers or len(self.cluster.slots()) or 1)
+                while unsent and len(waiting) < room:
+                    waiting.append(self.submit(work, unsent.popleft()))
                 report = self.cluster.result(waiting.popleft())
                 ledger.enter(share, report, functools.partial(self.run, work))
                 yield report.value
@@ -72,27 +80,18 @@ class Job:
 
 
 @contextlib.contextmanager
-def open_job(setup: Setup, other_files: Sequence[str] = ()) -> Iterator[Job]:
-    """`other_files` are those that workers read beside the input."""
-    paths = [*setup.paths, *other_files]
-    before = stamps(paths)
-    with connect(setup.options) as cluster:
-        yield Job(cluster, setup)
-    for path, then, now in zip(paths, before, stamps(paths), strict=True):
-        if then != now:
-            raise DataError(f"{path} changed while the job ran, so its workers may not have read the same thing")
+def open_job(dask: Dask, rows: Files, layout: Layout, reading: Reading) -> Iterator[Job]:
+    """Connect, and afterwards check that the input is as it was."""
+    with connect(*dask) as cluster:
+        yield Job(cluster, dask.workers, rows, layout, reading)
+    for source in rows.sources:
+        if stamps([source]) != stamps([Source(source.path)]):
+            raise DataError(f"{source.name} changed while the job ran, so its workers may not have read the same thing")
 
 
-def require_files(paths: Sequence[str]) -> None:
-    """Call it before anything is read from them."""
-    for path in expand(paths):
+def require_files(sources: Sequence[Source]) -> None:
+    """Refuse what only this process can read. Call it before anything is read from them."""
+    for source in sources:
         # These name a different file in each process.
-        if path == STDIN or path.startswith(("/dev/fd/", "/dev/std", "/proc/")) or not Path(path).is_file():
-            raise SettingsError(f"--dask needs files that its workers can open, and {display_name(path)} is not one")
-
-
-def files_of(options: Mapping[str, Any]) -> dict[str, str]:
-    """The options that name a file for the workers to read, as they need them."""
-    if named := {name: options[name] for name in _FILE_OPTIONS if name in options}:
-        require_files(list(named.values()))
-    return {name: str(Path(path).absolute()) for name, path in named.items()}
+        if source.size is None or source.path.startswith(("/dev/fd/", "/dev/std", "/proc/")):
+            raise SettingsError(f"--dask needs files that its workers can open, and {source.name} is not one")

@@ -4,44 +4,41 @@ import functools
 import logging
 import os
 import re
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from streamlearn.cluster.job import files_of, open_job
+from streamlearn.cluster.job import Dask, open_job
+from streamlearn.cluster.parcel import Parcel
 from streamlearn.cluster.worker import Report, Share
-from streamlearn.errors import OutputError, SettingsError, writing
-from streamlearn.jobs.decisions import model_setup
-from streamlearn.jobs.predict import predict
-from streamlearn.readers.labels import Labels
-from streamlearn.report.endings import TABLE_ENDINGS, check_ending
+from streamlearn.errors import OutputError, SettingsError, counted, writing
+from streamlearn.files.outputs import open_folder
+from streamlearn.jobs.predict import Presentation, predict
+from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.readers.rows import Files
 from streamlearn.report.predictions import is_table
-from streamlearn.storage.atomic import is_stdout, open_folder
+from streamlearn.settings.input import Reading
 
 _PART = re.compile(r"part-\d+-\d+\.(txt|csv|tsv|parquet|pq)")
 _log = logging.getLogger(__name__)
 
 
 def predict_in_shares(
-    inputs: Sequence[str], options: Mapping[str, Any], model_in: str, folder: str, *, probabilities: bool
+    dask: Dask, pipeline: Pipeline, rows: Files, reading: Reading, presentation: Presentation, folder: str
 ) -> None:
-    """The parts' names sort in the input's order: they hold the file's number, and where in it the share starts."""
-    if is_stdout(folder):
-        raise SettingsError("with --dask the workers write part files, so give -p FOLDER")
-    check_ending("-p", folder, TABLE_ENDINGS)
-    files = files_of({**options, "model_in": model_in})
-    setup = model_setup(inputs, options, model_in)[0]
+    """Write the parts. Their names hold the file's number and where in it the share starts, so they sort in order."""
     final = Path(os.path.realpath(folder))
-    if any(final in Path(path).resolve().parents for path in [*setup.paths, *files.values()]):
+    if any(final in Path(path).resolve().parents for path in [*rows.paths, pipeline.source]):
         raise SettingsError(f"-p {folder} would overwrite a file that this run uses; choose another name")
     ending = Path(folder).suffix.lower() if is_table(folder) else ".txt"
-    stream = setup.open_stream(Labels.UNUSED)
     check = functools.partial(_require_replaceable, final, folder)
     with writing(folder):
         check(SettingsError)
-    with open_folder(folder, lambda: check(OutputError)) as draft, open_job(setup, list(files.values())) as job:
-        work = functools.partial(_predict, {**options, **files}, probabilities, str(draft), ending)
-        names = set(job.values(work, job.shares(one_file=True), stream))
+    with (
+        open_folder(folder, lambda: check(OutputError)) as draft,
+        open_job(dask, rows, pipeline.layout, reading) as job,
+    ):
+        work = functools.partial(_predict, Parcel(pipeline), reading, presentation, str(draft), ending)
+        ledger = job.ledger()
+        names = set(job.values(work, ledger, one_file=True))
         with writing(folder):
             found = {path.name for path in draft.iterdir()}
             # A worker that was killed left its own draft.
@@ -49,15 +46,15 @@ def predict_in_shares(
                 (draft / name).unlink(missing_ok=True)
         if names - found:
             raise OutputError(f"the workers' parts are not in {folder}; -p must be on a file system that all share")
-    _log.info(
-        f"wrote {stream.rows + stream.skipped:,} predictions to {len(names):,} part{'s' * (len(names) > 1)} in {folder}"
-    )
+    written = ledger.counts.rows + ledger.counts.skipped
+    _log.info(f"wrote {written:,} predictions to {counted(len(names), 'part')} in {folder}")
 
 
-def _predict(options: Mapping[str, Any], probabilities: bool, folder: str, ending: str, share: Share) -> Report:
+def _predict(
+    pipeline: Parcel[Pipeline], reading: Reading, presentation: Presentation, folder: str, ending: str, share: Share
+) -> Report:
     name = f"part-{share.first:07}-{share.span.start:015}{ending}"
-    options = {**options, "span": share.span}
-    stream = predict(share.paths, options, options["model_in"], f"{folder}/{name}", probabilities=probabilities)
+    stream = predict(pipeline.open(), share.rows(), reading, presentation, f"{folder}/{name}")
     return Report.of(stream, name)
 
 

@@ -7,18 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.cluster.changes import band, change_from, changed, merged_change, size_of
-from streamlearn.cluster.worker import Report, Rows, Share
-from streamlearn.features.names import Names
-from streamlearn.features.schema import Schema
-from streamlearn.features.spec import FeatureSpec
-from streamlearn.jobs.fit import learned_targets
+from streamlearn.cluster.lesson import Lesson
+from streamlearn.cluster.worker import Report, Share
+from streamlearn.jobs.observers import OnPredictions
+from streamlearn.jobs.online_trial import OnlineTrial
 from streamlearn.jobs.spot_check import SpotCheck
-from streamlearn.metrics.shared_loss import SharedLoss
-from streamlearn.models.gradient.descent import ROWS
-from streamlearn.models.gradient.merging import Arrays
-from streamlearn.models.gradient.model import GradientModel
-from streamlearn.models.gradient.settings import GradientSettings
+from streamlearn.metrics.mean_loss import MeanLoss
+from streamlearn.models.arrays import Arrays, size_of
+from streamlearn.models.online import Changes
 from streamlearn.native.primitives import Array
 
 # A driver that is killed leaves its model behind, so only the latest jobs' are kept.
@@ -38,74 +34,66 @@ class Update(NamedTuple):
 
 
 class Learned(NamedTuple):
+    """What a copy has made of its share."""
+
     change: Arrays
     size: int  # of the change, in bytes
-    loss: SharedLoss
+    loss: MeanLoss
     names: Arrays | None
     spot_check: SpotCheck
     targets: Array  # of the share's last rows, which is enough to show their order
 
 
-def learn(rows: Rows, settings: GradientSettings, copies: int, share: Share, update: Update) -> Report:
-    """The report has no value if this worker lacks the version before, and so needs the whole model."""
-    if (base := _caught_up(update)) is None:
+def learn(lesson: Lesson, changes: Changes, copies: int, share: Share, update: Update) -> Report:
+    """Learn a share. The report has no value if this worker lacks the version before, and so needs the whole model."""
+    base = _caught_up(changes, update)
+    if base is None:
         return Report()
-    model, names = model_from(base, settings, rows.schema, rows.features), Names() if rows.named else None
-    loss, spot_check = SharedLoss(model), SpotCheck(has_classes=model.classes is not None, parts=copies)
+    trial = OnlineTrial(lesson.pipeline(base), copies)
     targets = np.empty(0)
 
-    def step(batch: Batch) -> None:
+    def keep_targets(batch: Batch, predictions: Array) -> None:
         nonlocal targets
-        for part in model.parts(batch):
-            loss.add(part, model.learn(part))
-        targets = np.append(targets, learned_targets(model, batch))[-_LAST_TARGETS:]
-        if names:
-            names.add(batch)
+        targets = np.append(targets, trial.model.targets(batch)[batch.learnable()])[-_LAST_TARGETS:]
 
-    report = rows.feed(share, step, spot_check.add)
-    change = change_from(base, model.arrays())
-    report.value = Learned(change, size_of(change), loss, names.arrays() if names else None, spot_check, targets)
+    report = lesson.teach(trial, share, [OnPredictions(keep_targets)])
+    change = changes.since(base, trial.model.arrays())
+    names = trial.pipeline.names.arrays() if trial.pipeline.names else None
+    report.value = Learned(change, size_of(change), trial.latest, names, trial.spot_check, targets)
     return report
 
 
-def model_from(arrays: Arrays, settings: GradientSettings, schema: Schema, features: FeatureSpec) -> GradientModel:
-    model = GradientModel.create(settings, schema, features)
-    if arrays["totals"][ROWS]:
-        model.restore(arrays)
-    else:
-        model.expect_fields(arrays.get("fields", ()))
-    return model
-
-
-def outline(report: Report) -> Report:
+def outline(changes: Changes, report: Report) -> Report:
     """For the driver: all but the buckets, which go straight to the workers that merge them."""
     if not report.value:
         return report
-    return dataclasses.replace(report, value=report.value._replace(change=band(report.value.change, 0, 0)))
+    return dataclasses.replace(report, value=report.value._replace(change=changes.band(report.value.change, 0, 0)))
 
 
-def band_of(low: int, high: int, report: Report) -> Arrays | None:
-    return band(report.value.change, low, high) if report.value else None
+def band_of(changes: Changes, low: int, high: int, report: Report) -> Arrays | None:
+    """Some buckets of a share's change."""
+    return changes.band(report.value.change, low, high) if report.value else None
 
 
-def merge(settings: GradientSettings, base: Arrays, *bands: Arrays | None) -> Arrays | None:
-    """None if a dead worker's share was learned again by one that lacked the model."""
+def merge(changes: Changes, base: Arrays, *bands: Arrays | None) -> Arrays | None:
+    """The merged band, or None if a dead worker's share was learned again by one that lacked the model."""
     found = [each for each in bands if each is not None]
-    return merged_change(settings, base, found) if len(found) == len(bands) else None
+    return changes.merged(base, found) if len(found) == len(bands) else None
 
 
 def forget(job: str) -> None:
+    """Drop a finished job's model."""
     with _lock:
         _held.pop(job, None)
 
 
-def _caught_up(update: Update) -> Arrays | None:
+def _caught_up(changes: Changes, update: Update) -> Arrays | None:
     with _lock:
         version, arrays = _held.get(update.job, (None, {}))
         if update.is_whole:
             arrays = update.arrays
         elif version == update.version - 1:
-            arrays = changed(arrays, update.arrays)
+            arrays = changes.applied(arrays, update.arrays)
         elif version != update.version:
             return None
         _held.pop(update.job, None)

@@ -3,33 +3,32 @@
 import contextlib
 import contextvars
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from streamlearn.batch import Batch
 from streamlearn.errors import DataError, StreamlearnError
-from streamlearn.features.derive import Deriver
-from streamlearn.features.schema import Schema
-from streamlearn.features.spec import FeatureSpec
-from streamlearn.readers.labels import Labels
-from streamlearn.readers.sources import Source, Span
-from streamlearn.readers.stream import BadRow, Reading, Stream
+from streamlearn.files.sources import Source, Span
+from streamlearn.readers.rows import Files
+from streamlearn.readers.stream import BadRow, Counts, Stream
 
 _heard: contextvars.ContextVar[list[object]] = contextvars.ContextVar("heard")
 
 
 class Share(NamedTuple):
+    """A run of whole rows for one task."""
+
     first: int  # the number of its first file in the input
-    sources: Sequence[Source]
+    paths: Sequence[str]  # absolute
+    formats: Sequence[str]
     sizes: Sequence[int]  # as the driver saw them
     span: Span
     work: float
 
-    @property
-    def paths(self) -> list[str]:
-        return [source.path for source in self.sources]
+    def rows(self) -> Files:
+        """Its rows, as this machine finds them."""
+        return Files([Source(path) for path in self.paths], self.formats, self.span)
 
 
 @dataclass
@@ -37,9 +36,7 @@ class Report:
     """What came of a share."""
 
     value: Any = None
-    rows: int = 0
-    skipped: int = 0
-    empty_rows: int = 0
+    counts: Counts = field(default_factory=lambda: Counts(""))
     last_lines: int = 0
     # Warnings that something was in no row, which hold only if every share gives them.
     absences: list[str] = field(default_factory=list)
@@ -49,41 +46,20 @@ class Report:
 
     @classmethod
     def of(cls, stream: Stream, value: Any, absences: Sequence[str] = ()) -> "Report":
-        return cls(value, stream.rows, stream.skipped, stream.empty_rows, stream.last_lines, list(absences))
+        """The report on a share whose stream has ended."""
+        return cls(value, stream.counts, stream.last_lines, list(absences))
 
 
 # It takes a share, and then the values of any futures.
 Work: TypeAlias = Callable[..., Report]
 
 
-class Rows(NamedTuple):
-    """How a learning job reads."""
-
-    schema: Schema
-    features: FeatureSpec
-    labels: Labels
-    named: bool
-    options: Mapping[str, Any]
-
-    def feed(
-        self, share: Share, learn: Callable[[Batch], None], observe: Callable[[Batch], None] = lambda rows: None
-    ) -> Report:
-        """`observe` sees the rows before their interactions."""
-        reading = Reading.from_options({**self.options, "span": share.span})
-        stream = Stream(share.sources, reading, self.schema, self.features, self.labels, named=self.named)
-        derive = Deriver(self.features, self.schema, named=self.named)
-        for rows in stream:
-            for batch in derive(rows):
-                learn(batch)
-            observe(rows)
-        return Report.of(stream, None, derive.warnings())
-
-
 def attempt(work: Work, share: Share, *values: Any) -> Report:
+    """Do the work on a share, and put its warnings and any error in the report."""
     with listening() as heard:
         try:
             for path, size in zip(share.paths, share.sizes, strict=True):
-                require_file(path, size)
+                _require_file(path, size)
             report = work(share, *values)
         except StreamlearnError as error:
             report = Report(error=type(error)(str(error)))
@@ -93,7 +69,7 @@ def attempt(work: Work, share: Share, *values: Any) -> Report:
     return report
 
 
-def require_file(path: str, size: int) -> None:
+def _require_file(path: str, size: int) -> None:
     way_out = "every worker needs the same files under the same paths, unchanged while the job runs"
     try:
         found = Path(path).stat().st_size

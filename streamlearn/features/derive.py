@@ -1,18 +1,16 @@
-"""Applies a specification's bins, selections, n-grams and interactions to batches, in Vowpal Wabbit's order."""
+"""Applies a layout's bins, selections, n-grams and interactions to batches, in Vowpal Wabbit's order."""
 
 import itertools
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError
 from streamlearn.features.bins import Bins
 from streamlearn.features.crosses import Crosses
+from streamlearn.features.layout import Kind, Layout
 from streamlearn.features.ngrams import Ngrams
-from streamlearn.features.schema import Kind, Schema
-from streamlearn.features.spec import FeatureSpec
 from streamlearn.features.stage import Stage, letters_in
-from streamlearn.features.tokens import name_bytes, namespace_id
 
 _log = logging.getLogger(__name__)
 
@@ -20,48 +18,58 @@ _log = logging.getLogger(__name__)
 class Deriver:
     """Gives a batch's rows their final features. `named` keeps what `Origin.feature_name` needs."""
 
-    def __init__(self, spec: FeatureSpec, schema: Schema, *, named: bool = False) -> None:
-        stages: list[Stage] = []
-        if spec.bin and not schema.is_table:
-            stages.append(Bins(spec.bin, named=named))
-        if spec.ignore or spec.keep:
-            stages.append(Crosses((), (), spec.drops, named=named))
-        if spec.longest_ngram > 1:
-            texts = [
-                namespace_id(name_bytes(name)) for name, kind in schema.kinds(spec.bin).items() if kind == Kind.TEXT
-            ]
-            stages.append(Ngrams(spec.ngram_shape, spec.longest_ngram, texts if schema.is_table else None, named=named))
-        if spec.interactions or spec.cross or spec.ignore_linear:
-            stages.append(Crosses(spec.interactions, spec.cross, spec.ignore_linear.__contains__, named=named))
-        self._stages, self._keep = stages, spec.keep
+    def __init__(self, layout: Layout, *, named: bool = False) -> None:
+        features = layout.features
+        self._stages = list(_stages(layout, named=named))
+        self._keep = features.keep
         named_letters = {
-            "--ignore": spec.ignore,
-            "--keep": spec.keep,
-            "--ignore-linear": spec.ignore_linear,
-            "--ngram": spec.ngram_letters,
+            "--ignore": features.ignore,
+            "--keep": features.keep,
+            "--ignore-linear": features.ignore_linear,
+            "--ngram": features.ngram_letters,
         }
-        self._unseen = [(option, letter) for option, letters in named_letters.items() for letter in letters]
+        # Each option and letter that no row has matched yet.
+        self.unseen = [(option, letter) for option, letters in named_letters.items() for letter in letters]
 
     def __call__(self, batch: Batch) -> Iterator[Batch]:
-        if self._unseen:
+        if self.unseen:
             present = set(map(chr, letters_in(batch)))
-            self._unseen = [(option, letter) for option, letter in self._unseen if letter not in present]
+            self.unseen = [(option, letter) for option, letter in self.unseen if letter not in present]
         batches: Iterator[Batch] = iter([batch])
         for stage in self._stages:
             batches = itertools.chain.from_iterable(map(stage, batches))
         return batches
 
-    def warnings(self) -> list[str]:
-        """What the user should know, once the stream has ended."""
-        unseen = [
-            f"no row has a namespace that begins with {letter!r}, which {option} names"
-            for option, letter in self._unseen
-        ]
-        return unseen + [warning for stage in self._stages for warning in stage.warnings()]
-
-    def finish(self, *, is_new_model: bool) -> None:
-        """Warn of the names and letters that matched nothing. A new model that --keep left no feature is refused."""
-        if is_new_model and self._keep and all(("--keep", letter) in self._unseen for letter in self._keep):
-            raise DataError(f"--keep {self._keep} matches no namespace, so no feature is left to learn from")
-        for warning in self.warnings():
+    def all(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """The final features of a whole input. At its end, this warns of the names and letters that matched nothing."""
+        for batch in batches:
+            yield from self(batch)
+        for warning in self.absences():
             _log.warning(warning)
+
+    def absences(self) -> list[str]:
+        """The warnings that a name or a letter was in no row so far."""
+        of_letters = [_absence(option, letter) for option, letter in self.unseen]
+        return of_letters + [warning for stage in self._stages for warning in stage.warnings()]
+
+    def require_kept(self, absences: Collection[str]) -> None:
+        """Refuse an input of which --keep has left no feature, by the `absences` of all of it."""
+        if self._keep and all(_absence("--keep", letter) in absences for letter in self._keep):
+            raise DataError(f"--keep {self._keep} matches no namespace, so no feature is left to learn from")
+
+
+def _stages(layout: Layout, *, named: bool) -> Iterator[Stage]:
+    features, is_table = layout.features, layout.schema.is_table
+    if features.bin and not is_table:
+        yield Bins(features.bin, named=named)
+    if features.ignore or features.keep:
+        yield Crosses((), (), features.drops, named=named)
+    if features.longest_ngram > 1:
+        texts = [layout.namespaces[name] for name, kind in layout.kinds.items() if kind == Kind.TEXT]
+        yield Ngrams(features.ngram_shape, features.longest_ngram, texts if is_table else None, named=named)
+    if features.interactions or features.cross or features.ignore_linear:
+        yield Crosses(features.interactions, features.cross, features.ignore_linear.__contains__, named=named)
+
+
+def _absence(option: str, letter: str) -> str:
+    return f"no row has a namespace that begins with {letter!r}, which {option} names"

@@ -131,7 +131,10 @@ class Names:
 
     @classmethod
     def restored(cls, arrays: Mapping[str, Array]) -> Self:
-        names, (used, hashes, tallies) = cls(), arrays["entries"].T
+        if {arrays["entries"].dtype, arrays["namespaces"].dtype} != {np.dtype(np.uint32)} or arrays["given"].min() < 0:
+            raise ValueError("its names are not 32-bit numbers with a count")
+        names = cls()
+        used, hashes, tallies = arrays["entries"].T
         names._hashes.flat[used], names._tallies.flat[used], names._given[:] = hashes, tallies, arrays["given"]
         named = np.flatnonzero(names._tallies & 1)
         names._namespaces[named] = arrays["namespaces"]

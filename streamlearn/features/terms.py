@@ -5,31 +5,13 @@ A term is a string with one character for each namespace letter, that is, for ea
 
 import itertools
 import math
-import os
-import re
 from collections.abc import Iterable
 
 from streamlearn.errors import SettingsError
+from streamlearn.settings.spelling import canonical_terms
 
 WILDCARD = ":"
 MAX_TERMS = 200_000
-
-
-def parse_letters(argument: str) -> str:
-    r"""The bytes of a command-line argument, one character each, with `\xHH` standing for one."""
-    raw = re.sub(rb"\\x([0-9a-fA-F]{2})", lambda match: bytes.fromhex(match[1].decode()), os.fsencode(argument))
-    if 0 in raw:
-        raise SettingsError(r"no namespace begins with \x00")
-    return raw.decode("latin-1")
-
-
-def canonical(terms: Iterable[str]) -> tuple[str, ...]:
-    """Of terms with the same letters, the first in order survives; one that repeats a letter is sorted."""
-    kept: dict[str, str] = {}
-    for term in sorted(terms, key=lambda term: (len(term), term)):
-        letters = "".join(sorted(term))
-        kept.setdefault(letters, term if len(set(term)) == len(term) else letters)
-    return tuple(sorted(kept.values(), key=lambda term: (len(term), term)))
 
 
 def fill_wildcards(terms: tuple[str, ...], present: Iterable[int]) -> tuple[str, ...]:
@@ -50,4 +32,4 @@ def fill_wildcards(terms: tuple[str, ...], present: Iterable[int]) -> tuple[str,
         for choice in itertools.combinations_with_replacement(letters, wildcards):
             fills = iter(choice if wildcards <= 2 else choice[::-1])
             filled.append("".join(next(fills) if letter == WILDCARD else letter for letter in term))
-    return canonical(filled)
+    return canonical_terms(filled)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.readers.sources import STDIN
+from streamlearn.files.sources import Source
 
 
 class Place(NamedTuple):
@@ -19,6 +19,7 @@ class Place(NamedTuple):
     feature_digest: int = 0
 
     def after(self, batch: Batch) -> "Place":
+        """The place after these next rows."""
         span = slice(batch.offsets[0], batch.offsets[-1])
         by_row = np.column_stack([batch.labels, batch.importances, np.diff(batch.offsets)])
         # Features far outnumber rows, so they get only a sum, which costs next to nothing.
@@ -28,6 +29,8 @@ class Place(NamedTuple):
 
 
 class Bookmark(NamedTuple):
+    """The place that a run has reached, and whether the input ended there."""
+
     place: Place = Place()
     ended: bool = False
     # The file that holds the place: its number, its start, and the bad rows before it.
@@ -37,15 +40,14 @@ class Bookmark(NamedTuple):
 
     @classmethod
     def from_json(cls, values: Sequence[Any]) -> Self:
+        """The bookmark that JSON has turned into lists."""
         place, ended, file, file_start, skipped = values
         return cls(Place(*place), ended, file, Place(*file_start), skipped)
 
 
-def stamps(paths: Sequence[str]) -> list[list[Any]]:
+def stamps(sources: Sequence[Source]) -> list[list[Any]]:
     """Each file's name, size and time of writing, which survive a move to another folder. A pipe has none."""
     return [
-        [Path(path).name, (status := Path(path).stat()).st_size, status.st_mtime_ns]
-        if path != STDIN and Path(path).is_file()
-        else ["a pipe"]
-        for path in paths
+        [Path(each.path).name, each.stamp.status.st_size, each.stamp.status.st_mtime_ns] if each.stamp else ["a pipe"]
+        for each in sources
     ]

@@ -1,41 +1,112 @@
-"""The labels of the classifiers that learn in one pass."""
+"""Trains the classifiers that learn in one pass, and completes them: validation, a graph, and advice."""
 
 import logging
-import re
+from collections.abc import Iterator
+from typing import Any
 
-from streamlearn.errors import DataError, quote
-from streamlearn.features.schema import Schema
-from streamlearn.models.classes import TRUTH, SeenClasses
-from streamlearn.readers.labels import Labels
+from streamlearn.batch import Batch
+from streamlearn.errors import DataError
+from streamlearn.features.derive import Deriver
+from streamlearn.features.layout import Kind, Layout
+from streamlearn.jobs.columns import column_remarks, some_names
+from streamlearn.jobs.learn import Outcome, learn
+from streamlearn.jobs.runner import Runner, Training
+from streamlearn.models.bayes.model import NaiveBayes
+from streamlearn.models.discriminant.model import Discriminant
+from streamlearn.models.neighbors.graph import TARGET_RECALL, index_class
+from streamlearn.models.neighbors.model import Neighbors
+from streamlearn.pipeline.pipeline import Pipeline
 
-_MANY_CLASSES = 50
-# Among fewer rows, a real class may well have just one.
-_ROWS_OF_TWO_CLASSES = 50
+_MOST_NEIGHBORS_TRIED = 50
 _log = logging.getLogger(__name__)
 
 
-def class_labels(schema: Schema) -> Labels:
-    return Labels.CLASS if schema.positive is None else Labels.BINARY
+def train_bayes(pipeline: Pipeline, training: Training, runner: Runner) -> Outcome:
+    """Train naive Bayes."""
+    assert isinstance(pipeline.model, NaiveBayes)
+    outcome = learn([pipeline], training, runner)
+    for doubt in pipeline.model.doubts():
+        _log.warning(doubt)
+    return outcome
 
 
-def check_classes(classes: SeenClasses, rows: int, schema: Schema, input_name: str) -> None:
-    """Refuse labels that can't be what was meant, and warn of those that may not be. The model has learned `rows`."""
-    if schema.positive is not None and classes.positive is None:
-        raise DataError(f"no label in {input_name} is {quote(schema.positive)}, which --positive names")
-    if classes.lone_places and len(classes.names) - len(classes.lone_places) == 2 and rows >= _ROWS_OF_TWO_CLASSES:
-        name, place = next(iter(classes.lone_places.items()))
-        raise DataError(
-            f"{place}: only one row has the label {quote(name)}, which would make a model of two classes one of more; "
-            "remove it if it is a total or a stray, or give --positive"
-        )
-    if len(classes.names) == 1:
-        _log.warning(f"every label in {input_name} is the same")
-    elif len(twins := [name for name in classes.names if TRUTH.get(name.lower()) == 0]) > 1:
+def train_discriminant(pipeline: Pipeline, training: Training, runner: Runner) -> Outcome:
+    """Train a discriminant, choose its regularization on any held-out rows, and say when it needs more."""
+    model = pipeline.model
+    assert isinstance(model, Discriminant)
+    outcome = learn([pipeline], training, runner)
+    best = model.validate(_held_out(pipeline, training)) if training.held_out else None
+    summary = model.derived()[0]
+    method = [f"{model.settings.kind} on {len(model.columns):,} columns"]
+    if model.settings.kind == "rda":
+        method.append(f"alpha {model.alpha:g}")
+    if model.gamma < 1:
+        method.append(f"gamma {model.gamma:g}")
+    remarks = [", ".join(method), *column_remarks(model.columns.names, summary.variances() == 0, summary.missing)]
+    figures = {"missing": int(summary.missing.sum()), "alpha": model.alpha, "gamma": model.gamma}
+    if best:
+        remarks.append(f"validation accuracy {1 - best.error:.2%}, log loss {best.log_loss:.6f}")
+        figures |= {"validation_accuracy": 1 - best.error, "validation_log_loss": best.log_loss}
+    _warn_if_singular(model, pipeline.layout)
+    return outcome.extended(remarks, figures)
+
+
+def train_neighbors(pipeline: Pipeline, training: Training, runner: Runner, *, chooses_k: bool = False) -> Outcome:
+    """Train k nearest neighbors, and score or choose k on any held-out rows."""
+    model = pipeline.model
+    assert isinstance(model, Neighbors)
+    if model.settings.approximate:
+        index_class()
+    outcome = learn([pipeline], training, runner)
+    remarks: list[str] = []
+    figures: dict[str, Any] = {}
+    if training.held_out:
+        error = _validate_neighbors(model, _held_out(pipeline, training), chooses_k=chooses_k)
+        figures = {"validation_rmse": error} if model.settings.regression else {"validation_accuracy": 1 - error}
+        shown = f"RMSE {error:.6f}" if model.settings.regression else f"accuracy {1 - error:.2%}"
+        remarks.append(f"--neighbors {model.settings.neighbors}, validation {shown}")
+    if model.rows < model.settings.neighbors:
+        _log.warning(f"the model has fewer rows than its {model.settings.neighbors} neighbors, so all of them vote")
+    if model.settings.approximate:
+        _log.info("building the graph")
+        model.build_graph()
+        figures["recall"] = recall = model.graph.recall if model.graph else 1.0
+        remarks.append(f"search finds {recall:.1%} of the true neighbors")
+        if recall < TARGET_RECALL:
+            _log.warning(f"search finds only {recall:.1%} of the true neighbors; leave out --approximate")
+    return outcome.extended(remarks, {"neighbors": model.settings.neighbors, **figures})
+
+
+def _held_out(pipeline: Pipeline, training: Training) -> Iterator[Batch]:
+    assert training.held_out
+    layout = pipeline.layout.without_tags()
+    return Deriver(layout).all(training.held_out.batches(layout, pipeline.model.target, training.reading))
+
+
+def _validate_neighbors(model: Neighbors, batches: Iterator[Batch], *, chooses_k: bool) -> float:
+    """The error of the model's k, or if k is to be chosen, of the least one that has the lowest."""
+    errors = model.errors(batches, _MOST_NEIGHBORS_TRIED if chooses_k else model.settings.neighbors)
+    if errors is None:
+        raise DataError("no row of --validate has a label and a weight above 0")
+    if not chooses_k:
+        return float(errors[-1])
+    model.set_neighbors(int(errors.argmin()) + 1)
+    return float(errors.min())
+
+
+def _warn_if_singular(model: Discriminant, layout: Layout) -> None:
+    rule, to_rda = model.derived()[1], "--kind rda --alpha 0.9"
+    # The indicators of a categorical column sum to 1, which is no reason for a warning.
+    categories = sum(kind in (Kind.CATEGORICAL, Kind.BIN) for kind in layout.kinds.values())
+    if rule.sphere.singular > categories:
+        options = f"{to_rda} --gamma 0.9" if model.settings.kind == "qda" else "--gamma 0.9"
         _log.warning(
-            f"the labels {quote(twins[0])} and {quote(twins[1])} are taken as different classes; "
-            "if both mean no, train with --positive"
+            f"the pooled covariance is singular in {rule.sphere.singular:,} of {len(model.columns):,} directions: "
+            "columns are constant or depend on others, or the rows are too few. "
+            f"Regularize it with {options}, or with --validate"
         )
-    elif len(classes.names) > _MANY_CLASSES and all(re.fullmatch(r"[-+.e\d]+", name) for name in classes.names):
+    if rule.singular.any():
         _log.warning(
-            f"the labels are {len(classes.names):,} different numbers, each taken as a class; {classes.way_out}"
+            f"the covariance is singular within the class {some_names(model.classes.names, rule.singular[0])}, "
+            f"so the probabilities are unreliable. Regularize it with {to_rda}, or with --kind rda --validate"
         )

@@ -1,70 +1,53 @@
-"""Evaluation: accumulate over the input, and then summarize, report and check the requirements."""
+"""Evaluation: accumulate over the input, and then summarize and check the requirements."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from streamlearn.errors import DataError, SettingsError, quote
+from streamlearn.errors import DataError, quote
 from streamlearn.jobs.judging.accumulate import Accumulation
 from streamlearn.jobs.judging.positives import check_positive
+from streamlearn.jobs.judging.subjects import Judging
+from streamlearn.metrics.evaluation import Evaluation
 from streamlearn.metrics.ranking import Ranking
 from streamlearn.metrics.requirements import Requirement
 from streamlearn.metrics.scored import Problem
-from streamlearn.readers.sources import expand
-from streamlearn.report.endings import check_ending
-from streamlearn.storage.atomic import STDOUT_NAMES, check_writable, open_output, refuse_overwrite
-from streamlearn.storage.occupants import require_results_or_nothing
+from streamlearn.readers.rows import Files
+from streamlearn.settings.input import Reading
 
 _PROMISED_ERROR = 1e-5
 _log = logging.getLogger(__name__)
 
 
-def evaluate(inputs: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any]:
-    """The figures of `--json`. For `options`, see `Accumulation`."""
-    requirements = [Requirement.parse(text) for text in options.get("require", ())]
-    if (report := options.get("report")) is not None:
-        if report in STDOUT_NAMES:
-            raise SettingsError("--report takes a file, since the figures go to stdout")
-        check_ending("--report", report, (".html", ".htm"))
-        files = [options[name] for name in ("model_in", "predictions_in", "baseline", "costs") if name in options]
-        refuse_overwrite("--report", report, expand(inputs) + (expand(files) if files else []))
-        require_results_or_nothing("--report", report)
-        check_writable(report)
-    accumulation = Accumulation(inputs, options)
+def evaluate(
+    judging: Judging,
+    rows: Files,
+    reading: Reading,
+    requirements: Sequence[Requirement],
+    run: Callable[[Accumulation], object] = Accumulation.run,
+) -> tuple[dict[str, Any], Evaluation]:
+    """The figures of --json, and the tallies behind them. `run` fills the evaluation, by default in this process."""
+    accumulation = Accumulation(judging, rows, reading)
+    evaluation = accumulation.evaluation
     for requirement in requirements:
-        requirement.check_names(accumulation.evaluation.summary())
-    if "dask" in options:
-        from streamlearn.cluster.sums import evaluate_in_shares
-
-        evaluate_in_shares(accumulation, options)
-    else:
-        accumulation.run()
-    evaluation, input_name = accumulation.evaluation, accumulation.stream.name
+        requirement.check_names(evaluation.summary())
+    run(accumulation)
     summary = evaluation.summary()
-    _check(accumulation, summary, options)
-    if "require" in options:
+    _check(judging, evaluation, summary, rows.name)
+    if requirements:
         summary["requirements"] = [requirement.outcome(summary) for requirement in requirements]
-    if report is not None:
-        from streamlearn.report.evaluation_page import evaluation_page
-
-        names = [options[name] for name in ("model_in", "predictions_in", "baseline") if name in options]
-        page = evaluation_page(summary, evaluation.tallies, names, input_name, options.get("by"))
-        with open_output(report) as sink:
-            sink.write(page.encode(errors="backslashreplace"))
-        _log.info(f"report saved to {report}")
-    return summary
+    return summary, evaluation
 
 
-def _check(accumulation: Accumulation, summary: Mapping[str, Any], options: Mapping[str, Any]) -> None:
-    evaluation, input_name = accumulation.evaluation, accumulation.stream.name
+def _check(judging: Judging, evaluation: Evaluation, summary: dict[str, Any], input_name: str) -> None:
     if not summary["rows"]:
         raise DataError(f"no row of {input_name} has a label, a weight above 0 and a prediction")
     if evaluation.ignored:
         _log.warning(f"{evaluation.ignored:,} rows had no label or a weight of 0 and were not judged")
-    if list(summary.get("slices", ())) == [""] and not accumulation.setup.schema.is_table:
-        raise DataError(f"no row of {input_name} has the namespace {quote(options['by'])}, which --by names")
-    if accumulation.positive is not None:
-        check_positive(accumulation.positive, evaluation.labels_seen, input_name, is_given="positive" in options)
+    if judging.by and list(summary["slices"]) == [""] and not judging.layout.schema.is_table:
+        raise DataError(f"no row of {input_name} has the namespace {quote(judging.by)}, which --by names")
+    if judging.positive is not None:
+        check_positive(judging.positive, evaluation.labels_seen, input_name, is_given=judging.is_positive_given)
     if evaluation.problem is Problem.BINARY and summary["auc"] is not None:
         doubt = max(Ranking(tally.table).auc_doubt() for tally in evaluation.tallies)
         if doubt > _PROMISED_ERROR:

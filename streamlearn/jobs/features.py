@@ -1,26 +1,23 @@
 """Shows what each row hashes to."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
-from streamlearn.jobs.setup import Setup
-from streamlearn.models.gradient.settings import GradientSettings
-from streamlearn.readers.labels import Labels
+from streamlearn.features.derive import Deriver
+from streamlearn.features.layout import Layout
+from streamlearn.files.outputs import open_output
+from streamlearn.files.terminal import write_text
+from streamlearn.labels.target import Target
+from streamlearn.readers.rows import Rows
 from streamlearn.report.features import as_json, as_text, describe_rows
-from streamlearn.report.terminal import write_text
-from streamlearn.storage.atomic import open_output
+from streamlearn.settings.input import Reading
 
 _ROWS_AT_ONCE = 100
 
 
-def show_features(inputs: Sequence[str], options: Mapping[str, Any], model_in: str | None, *, json: bool) -> None:
-    setup = Setup(inputs, options, model_in)
-    settings = setup.saved.model.settings if setup.saved else GradientSettings.from_options(options)
-    # A model with named columns tells features apart by the whole hash.
-    bits = getattr(settings, "bits", None) or 32
+def show_features(layout: Layout, bits: int, rows: Rows, reading: Reading, *, json: bool) -> None:
+    """Print each row's features, with this many bits of their hashes."""
     render = as_json if json else as_text
+    deriver = Deriver(layout, named=True)
     with open_output("-") as sink:
-        for batch in setup.open(Labels.ANY, named=True)[1]:
+        for batch in deriver.all(rows.batches(layout, Target.ANY, reading, named=True)):
             for start in range(0, batch.rows, _ROWS_AT_ONCE):
-                rows = describe_rows(batch.slice(start, start + _ROWS_AT_ONCE), bits)
-                write_text(sink, "".join(render(*row) for row in rows).encode(errors="backslashreplace"))
+                described = describe_rows(batch.slice(start, start + _ROWS_AT_ONCE), bits)
+                write_text(sink, "".join(render(*row) for row in described).encode(errors="backslashreplace"))

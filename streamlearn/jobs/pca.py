@@ -1,53 +1,43 @@
-"""Fits principal components, by whichever method the rows need, and shows them."""
+"""Fits principal components, by whichever method the rows need."""
 
 import contextlib
+import functools
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError
-from streamlearn.jobs.dense import column_remarks, dense_setup
-from streamlearn.jobs.one_pass import OnePass
-from streamlearn.jobs.spill import Spill
+from streamlearn.jobs.columns import column_remarks
+from streamlearn.jobs.learn import Outcome, learn
+from streamlearn.jobs.observers import Observer
+from streamlearn.jobs.runner import Runner, Training
 from streamlearn.models.pca.model import Pca
-from streamlearn.readers.labels import Labels
-from streamlearn.readers.sample import Sample
-from streamlearn.report.figure import check_plot
-from streamlearn.report.projection import components_table, plot_components
+from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.readers.spool import Spool
 
-_PLOTTED_ROWS = 10_000
 _SECONDS_BETWEEN_LINES = 5
 _log = logging.getLogger(__name__)
 
 
-def pca(
-    inputs: Sequence[str], options: Mapping[str, Any], model_in: str | None, model_out: str | None
-) -> tuple[dict[str, Any], str]:
-    """Returns the figures of `--json`, and the table of components."""
-    setup, plot, seed = dense_setup(inputs, options, model_in), options.get("plot"), options.get("seed", 0)
-    if plot is not None:
-        check_plot(plot)
-    job = OnePass(Pca, setup, Labels.ANY, model_out)
-    model, sample = job.model, Sample(_PLOTTED_ROWS, seed)
-    wanted, kinds = model.settings.components, setup.schema.kinds(setup.features.bin)
-    if kinds and list(kinds) == setup.schema.number_columns(setup.features.bin) and wanted > len(kinds):
-        raise SettingsError(f"--components {wanted:g} is more than the number of columns, which is {len(kinds):,}")
+def train_pca(
+    pipeline: Pipeline, training: Training, runner: Runner, observers: Sequence[Observer] = (), seed: int = 0
+) -> Outcome:
+    """Find the components. Rows that prove too wide for a covariance matrix are kept for further passes."""
+    model, columns = pipeline.model, list(pipeline.layout.kinds)
+    assert isinstance(model, Pca)
+    wanted = model.settings.components
+    if columns == pipeline.layout.number_columns and 0 < len(columns) < wanted:
+        raise SettingsError(f"--components {wanted:g} is more than the number of columns, which is {len(columns):,}")
     with contextlib.ExitStack() as files:
-        spill = Spill(files)
-        # A checkpoint couldn't hold the spilled rows, so it refuses them at once.
-        model.spill = None if "checkpoint" in options else spill.add
-        job.learn(sample.add if plot is not None else None)
-        remarks = complete(model, spill.batches, seed, job.stream.name)
-    components = model.solved()[1]
-    if components.size < int(wanted):
-        _log.warning(f"--components {wanted:g} is more than the number of columns, so there are {components.size:,}")
-    figures = job.finish(remarks, model.facts())
-    if plot is not None:
-        rows = sample.rows()[0]
-        plot_components(plot, components, model.project(rows, 2), rows, job.stream.rows, setup.schema.label)
-    return figures, components_table(components, model.column_names())
+        spool = functools.cache(lambda: Spool.temporary(files, "set TMPDIR"))
+        model.spill = (lambda batch: spool().add(batch)) if runner.is_unbroken else None
+        outcome = learn([pipeline], training, runner, observers)
+        remarks = complete(model, lambda: spool().batches(), seed, training.rows.name)
+    found = model.solved()[1].size
+    if found < int(wanted):
+        _log.warning(f"--components {wanted:g} is more than the number of columns, so there are {found:,}")
+    return outcome.extended(remarks, model.facts())
 
 
 def complete(model: Pca, spilled: Callable[[], Iterable[Batch]], seed: int, source: str) -> list[str]:

@@ -3,64 +3,84 @@
 import contextlib
 import logging
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
 
-from streamlearn.jobs.bayes import train_bayes
+from streamlearn.files.sources import Source
 from streamlearn.jobs.evaluate import evaluate
-from streamlearn.jobs.neighbors import train_neighbors
-from streamlearn.jobs.predict import predict
-from streamlearn.jobs.train import train
+from streamlearn.jobs.judging.subjects import Judging
+from streamlearn.jobs.learn import learn
+from streamlearn.jobs.local import LocalRunner
+from streamlearn.jobs.predict import Presentation, predict
+from streamlearn.jobs.runner import Training
 from streamlearn.native.cache import cache_folder, writable_folder
+from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.pipeline.recipe import Recipe
+from streamlearn.pipeline.storage import put_together, take_apart
+from streamlearn.readers.formats import reader_of
+from streamlearn.readers.rows import Files
 from streamlearn.readers.tables.arrow import LEAST_LOOKUP_ROWS
-from streamlearn.storage.models import load_model
+from streamlearn.settings.input import Features, Reading, Schema
+from streamlearn.settings.learning import Learning, Plan
+from streamlearn.settings.lists import FORMATS
+from streamlearn.settings.models import BayesSettings, NeighborSettings
 
 _log = logging.getLogger(__name__)
 
 
-def _write_tables(folder: Path) -> list[str]:
-    (folder / "rows.svm").write_text("1 1:1\n0 2:1\n")
-    (folder / "rows.csv").write_text('y,x\n1,"a"\n0,\n')
-    text = pa.array(["a", None] * LEAST_LOOKUP_ROWS)
-    numbers = [1, 0] * LEAST_LOOKUP_ROWS
-    table = pa.table({"y": numbers, "x": text, "category": text.dictionary_encode(), "count": numbers})
-    pa.parquet.write_table(table, folder / "rows.parquet")
-    return [str(folder / f"rows.{ending}") for ending in ("svm", "csv", "parquet")]
-
-
-def precompile(options: Mapping[str, Any]) -> None:
-    """Every reader, feature option and command, and the learner that `options` choose."""
+def precompile(learning: Learning) -> None:
+    """Compile every reader, feature option and command, and the learner that these settings choose."""
     writable_folder()
     # The race's side models are linear whatever the model is, so leaving the rate out compiles both.
-    learner = {**options, "bits": 4, "classes": None, "learning_rate": None}
-    learner["batch_size"] = 1 if options.get("batch_size", 1) == 1 else 2
-    with tempfile.TemporaryDirectory() as folder, _without_summaries():
-        rows, model, predictions = (str(Path(folder, name)) for name in ("rows.vw", "model", "predictions"))
-        Path(rows).write_text("1 |a x\n0 |a y\n")
-        train([rows], learner, model_out=model)
-        predict([rows], {}, model, predictions)
-        evaluate([rows], {"model_in": model})
-        train([rows], learner | {"names": True}, model_out=model)
-        load_model(model).model.parameters()
-        for job in (train_bayes, train_neighbors):
-            job([rows], {}, None, model)
-            predict([rows], {}, model, predictions)
-        train([rows], {"bin": ["a"], "ngram": ["2"], "interactions": ["aa"], "positive": "1", "shuffle": True})
-        for table in _write_tables(Path(folder)):
-            train([table], {"label": "y"} if not table.endswith("svm") else {})
-        train_bayes([table], {"label": "y", "kind": "mixed"}, None, None)
+    learning = learning.without("classes", "learning_rate").replace(bits=4, batch_size=1 + (learning.batch_size != 1))
+    with tempfile.TemporaryDirectory() as name, _without_messages():
+        folder = Path(name)
+        lines, *others = _write_inputs(folder)
+        for settings in (learning, BayesSettings(), NeighborSettings()):
+            recipe = Recipe(Schema(), Features(), settings)
+            pipeline = _train(recipe, lines, names=settings is learning)
+            predict(pipeline, lines, Reading(), Presentation(), str(folder / "predictions"))
+            evaluate(Judging.of_model(pipeline, recipe, lines, None), lines, Reading(), [])
+            pipeline.model.parameters()
+        every_stage = Features(bin=("",), ngram=("2",), interactions=("  ",), ignore="b")
+        _train(Recipe(Schema(positive="1"), every_stage, Learning()), lines)
+        for rows in others:
+            is_table = FORMATS[rows.format].is_table
+            for settings in (Learning(), BayesSettings(kind="mixed")) if is_table else (Learning(),):
+                _train(Recipe(Schema(label="y" if is_table else None), Features(), settings), rows)
     _log.info(f"kernels are ready in {cache_folder()}")
 
 
+def _train(recipe: Recipe, rows: Files, *, names: bool = False) -> Pipeline:
+    """Train, save and load."""
+    pipeline = recipe.to_train(None, rows, Reading(), names=names)
+    training = Training(rows, Reading(), Plan(shuffle=True))
+    with contextlib.ExitStack() as files:
+        learn([pipeline], training, LocalRunner(files))
+    return put_together(*take_apart(pipeline), "the model")
+
+
+def _write_inputs(folder: Path) -> list[Files]:
+    """A file of each format, with VW's first, and then those whose cells have kernels of their own."""
+    for name in FORMATS:
+        (folder / f"rows.{name}").write_bytes(reader_of(name).example([[1, 2], [0, 3]]))
+    (folder / "quoted.csv").write_text('y,x\n1,"a"\n0,\n')
+    text = pa.array(["a", None] * LEAST_LOOKUP_ROWS)
+    numbers = [1, 0] * LEAST_LOOKUP_ROWS
+    table = pa.table({"y": numbers, "x": text, "category": text.dictionary_encode(), "count": numbers})
+    pa.parquet.write_table(table, folder / "repeats.parquet")
+    names = [*(f"rows.{name}" for name in FORMATS), "quoted.csv", "repeats.parquet"]
+    return [Files([Source(str(folder / name))], [name.partition(".")[2]]) for name in names]
+
+
 @contextlib.contextmanager
-def _without_summaries() -> Iterator[None]:
-    summaries = logging.getLogger("streamlearn.jobs")
-    summaries.setLevel(logging.ERROR)
+def _without_messages() -> Iterator[None]:
+    messages = logging.getLogger("streamlearn.jobs")
+    messages.setLevel(logging.ERROR)
     try:
         yield
     finally:
-        summaries.setLevel(logging.NOTSET)
+        messages.setLevel(logging.NOTSET)

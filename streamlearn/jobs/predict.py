@@ -2,68 +2,68 @@
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
 from streamlearn.errors import SettingsError
-from streamlearn.jobs.decisions import Policy, model_setup
-from streamlearn.models.base import Model, Output
-from streamlearn.models.decision import Decision, positive_class
-from streamlearn.readers.labels import Labels
+from streamlearn.files.outputs import is_stdout
+from streamlearn.jobs.policy import Policy
+from streamlearn.labels.decisions import Decision, positive_class, same_class
+from streamlearn.labels.target import Output, Target
+from streamlearn.models.base import Model
+from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.pipeline.recipe import Recipe
+from streamlearn.readers.rows import Rows
 from streamlearn.readers.stream import Stream
-from streamlearn.report.endings import TABLE_ENDINGS, check_ending
-from streamlearn.report.predictions import is_table, label_header, open_predictions
+from streamlearn.report.predictions import is_table, open_predictions
 from streamlearn.report.progress import progress
-from streamlearn.storage.atomic import STDOUT_NAMES, refuse_overwrite
-from streamlearn.storage.models import SavedModel
+from streamlearn.settings.input import Reading
 
 
-def predict(
-    inputs: Sequence[str],
-    options: Mapping[str, Any],
-    model_in: str,
-    predictions_out: str,
-    *,
-    probabilities: bool = False,
-) -> Stream:
-    """Each batch's predictions are written at once, so a service can send a line and wait for its answer.
+class Presentation(NamedTuple):
+    """What is written for a row."""
+
+    policy: Policy = Policy()
+    positive: str | None = None
+    probabilities: bool = False
+
+
+def for_predicting(stored: Pipeline, recipe: Recipe, rows: Rows) -> tuple[Pipeline, str | None]:
+    """The pipeline for these rows, and the positive class. A model that knows its classes leaves that to each run."""
+    held, given = stored.layout.schema.positive, recipe.schema.positive
+    is_open = stored.model.output is Output.CLASSES
+    if is_open or (given is not None and same_class(given, held or "1")):
+        recipe = recipe._replace(schema=recipe.schema.without("positive"))
+    return recipe.adapt(stored, rows), given if is_open and given is not None else held
+
+
+def predict(pipeline: Pipeline, rows: Rows, reading: Reading, presentation: Presentation, path: str) -> Stream:
+    """Write each batch's predictions at once, so that a service can send a line and wait for its answer.
 
     Returns the stream, for its counts.
     """
-    check_ending("-p", predictions_out, TABLE_ENDINGS)
-    setup, positive = model_setup(inputs, options, model_in)
-    assert setup.saved
-    setup.check_outputs(None, predictions_out)
-    refuse_overwrite("-p", predictions_out, [options.get("costs")])
-    model = setup.saved.model
-    decision = _decision(Policy.from_options(options), model, positive)
-    is_projection = model.output is Output.COORDINATES
-    label = label_header(setup.schema) if is_projection and is_table(predictions_out) else None
-    stream, batches = setup.open(Labels.ANY if label else unused_labels(setup.saved))
-    on_screen = predictions_out in STDOUT_NAMES and os.isatty(1)
+    model, schema = pipeline.model, pipeline.layout.schema
+    decision = _decision(presentation.policy, model, presentation.positive)
+    keeps_labels = model.output is Output.COORDINATES and is_table(path) and schema.label_header is not None
+    stream = rows.batches(pipeline.layout, Target.ANY if keeps_labels else pipeline.unused_target, reading)
+    scorer = pipeline.scorer()
+    is_on_screen = is_stdout(path) and os.isatty(1)
     with (
         open_predictions(
-            predictions_out,
-            setup.schema.tag_header,
+            path,
+            schema.tag_header,
             model,
-            label=label,
-            probabilities=probabilities,
+            label=schema.label_header if keeps_labels else None,
+            probabilities=presentation.probabilities,
             decision=decision,
-            positive=None if decision else _positive_of_pair(model, positive),
+            positive=None if decision else _positive_of_pair(model, presentation.positive),
         ) as write,
-        contextlib.nullcontext(str) if on_screen else progress(stream) as update,
+        contextlib.nullcontext(str) if is_on_screen else progress(stream.counts) as update,
     ):
-        for batch in batches:
-            for part in model.parts(batch):
-                write(part, model.predict(part))
+        for batch in stream:
+            for part, predictions in scorer.scores(batch):
+                write(part, predictions)
             update()
     return stream
-
-
-def unused_labels(saved: SavedModel) -> Labels:
-    """How to read labels that predictions ignore. A line can't be parsed without them, and they may be words."""
-    may_be_words = saved.model.classes or saved.model.output is Output.COORDINATES
-    return Labels.ANY if may_be_words and not saved.schema.is_table else Labels.UNUSED
 
 
 def _positive_of_pair(model: Model, positive: str | None) -> int | None:

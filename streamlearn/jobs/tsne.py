@@ -3,127 +3,141 @@
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.errors import DataError, SettingsError
-from streamlearn.jobs.dense import dense_setup
-from streamlearn.jobs.outcome import check_rows
+from streamlearn.errors import DataError, SettingsError, counted
+from streamlearn.features.derive import Deriver
+from streamlearn.features.layout import Layout
 from streamlearn.jobs.pca import complete
-from streamlearn.jobs.spill import Spill
+from streamlearn.jobs.trial import check_rows
+from streamlearn.labels.target import Target
+from streamlearn.models.base import Scratch
 from streamlearn.models.memory import require_memory
-from streamlearn.models.pca.model import Pca, PcaSettings
-from streamlearn.models.tsne import NEIGHBOURS, Map, TsneSettings
+from streamlearn.models.pca.model import Pca
+from streamlearn.models.tsne import NEIGHBOURS, Map
 from streamlearn.native.primitives import Array
-from streamlearn.readers.labels import Labels
+from streamlearn.readers.rows import Rows
 from streamlearn.readers.sample import Sample
-from streamlearn.readers.stream import Reading
-from streamlearn.report.figure import check_plot
-from streamlearn.report.predictions import label_header, open_predictions
+from streamlearn.readers.spool import Spool
+from streamlearn.readers.stream import Counts
 from streamlearn.report.progress import progress
-from streamlearn.report.projection import plot_map
+from streamlearn.settings.input import Reading
+from streamlearn.settings.models import PcaSettings, TsneSettings
 
-_USUAL_SAMPLE = 10_000
 _COMPONENTS = 50
 _BYTES_FOR_A_NEIGHBOUR = 80
 _log = logging.getLogger(__name__)
 
+Write: TypeAlias = Callable[[Batch, Array], None]
 
-def tsne(inputs: Sequence[str], options: Mapping[str, Any], predictions_out: str | None) -> dict[str, Any]:
-    """Returns the figures of `--json`."""
-    started, setup, plot = time.monotonic(), dense_setup(inputs, options, None), options.get("plot")
-    settings, size = TsneSettings.from_options(options), options.get("sample", _USUAL_SAMPLE)
-    place_rest = options.get("place_rest", False)
-    if place_rest and predictions_out is None:
-        raise SettingsError("--place-rest needs -p FILE; a plot shows only the sample")
-    if "weight" in options:
-        raise SettingsError("t-SNE counts every row alike; leave the column out with --drop instead of --weight")
-    if problem := _too_few(size, settings.perplexity):
-        raise SettingsError(f"--sample {size} is too few rows: {problem}")
-    setup.check_outputs(None, predictions_out)
-    fitted = Map(settings, Reading.from_options(options).threads)
-    if plot is not None:
-        check_plot(plot)
-    stream, batches = setup.open(Labels.ANY)
+
+class Mapped(NamedTuple):
+    """The sampled rows, their points, and the figures of --json."""
+
+    rows: Batch
+    points: Array
+    figures: dict[str, Any]
+
+
+def blank_map(settings: TsneSettings, reading: Reading) -> Map:
+    """A map that is yet to be fitted. It refuses a sample that is too small."""
+    problem = _too_few(settings.sample, settings.perplexity)
+    if problem:
+        raise SettingsError(f"--sample {settings.sample} is too few rows: {problem}")
+    return Map(settings.complete(), reading.parsers)
+
+
+def tsne(
+    fitted: Map, reduction: PcaSettings, layout: Layout, rows: Rows, reading: Reading, write: Write | None
+) -> Mapped:
+    """Fit the map on the principal components of a sample, and write the points."""
+    started, settings = time.monotonic(), fitted.settings
     with contextlib.ExitStack() as files:
-        if predictions_out is not None:
-            tag, label = setup.schema.tag_header, label_header(setup.schema)
-            write = files.enter_context(open_predictions(predictions_out, tag, fitted, label=label))
-        sample, spill = Sample(size, settings.seed), Spill(files, name_labels=True)
-        with progress(stream) as update:
-            for batch in batches:
-                sample.add(batch)
-                if place_rest:
-                    spill.add(batch)
-                update()
-        check_rows(stream, setup.schema, stream.rows)
-        rows, positions = sample.rows()
-        good = ~np.isnan(rows.initials)
-        if problem := _too_few(count := int(good.sum()), settings.perplexity):
-            raise DataError(f"{stream.name} gives only {count:,} row{'s' * (count != 1)}: {problem}")
-        if rows.rows < sample.seen and not place_rest and "sample" not in options:
-            _log.warning(f"mapping {count:,} of the {stream.rows:,} rows; --sample N or --place-rest gives more")
-        require_memory(
-            int(count * NEIGHBOURS * settings.perplexity * _BYTES_FOR_A_NEIGHBOUR), "give a smaller --sample"
-        )
+        spool = Spool.temporary(files, "set TMPDIR", name_labels=True) if settings.place_rest else None
+        sample, counts = _sampled(settings, layout, rows, reading, spool)
+        sampled, positions = sample.rows()
+        good = ~np.isnan(sampled.initials)
+        count, has_rest = int(good.sum()), sampled.rows < sample.seen
+        _check_size(count, settings, counts.name)
+        if has_rest and not settings.place_rest and "sample" not in settings.given:
+            _log.warning(f"mapping {count:,} of the {counts.rows:,} rows; --sample N or --place-rest gives more")
 
-        reducer = Pca.create(
-            PcaSettings.from_options({**options, "components": _COMPONENTS}), setup.schema, setup.features
-        )
+        reducer = Pca(reduction.replace(components=_COMPONENTS).complete(), layout)
         reducer.spill = lambda batch: None
-        reducer.learn(alike := rows._replace(importances=good.astype(np.float32)))
-        remarks = complete(reducer, lambda: [alike], settings.seed, stream.name)[1:]
-        points = np.full((rows.rows, 2), np.nan)
+        alike = sampled._replace(importances=good.astype(np.float32))
+        reducer.learn(alike, Scratch())
+        remarks = complete(reducer, lambda: [alike], settings.seed, counts.name)[1:]
+
+        points = np.full((sampled.rows, 2), np.nan)
         points[good] = fitted.fit(
-            reducer.predict(rows)[good],
+            reducer.predict(sampled, Scratch())[good],
             lambda done, divergence: _log.info(f"iteration {done} of {settings.iterations}, KL {divergence:.4f}"),
         )
         if not np.isfinite(points[good]).all():
             raise DataError("the map diverged; leave out --learning-rate, or lower it")
-
         placed = 0
-        if place_rest and rows.rows < sample.seen:
-            placed = _place(spill.batches(), positions, points, reducer, fitted, write)
-        elif predictions_out is not None:
-            write(rows, points)
-    if plot is not None:
-        plot_map(plot, points, rows, stream.rows, setup.schema.label, settings.perplexity)
-    first = (
-        f"mapped {count:,} rows{f' and placed {placed:,} more' * bool(placed)} in {time.monotonic() - started:.1f} s"
-    )
+        if write and spool is not None and has_rest:
+            placed = _place(spool.batches(), positions, points, reducer, fitted, write)
+        elif write:
+            write(sampled, points)
+
+    more = f" and placed {placed:,} more" if placed else ""
+    first = f"mapped {count:,} rows{more} in {time.monotonic() - started:.1f} s"
     _log.info("\n".join([first, *remarks, f"KL divergence {fitted.divergence:.4f}"]))
-    counts = {"rows": stream.rows, "skipped": stream.skipped, "fitted": count, "placed": placed}
-    return counts | {"missing": reducer.facts()["missing"], "kl_divergence": fitted.divergence}
+    figures: dict[str, Any] = {"rows": counts.rows, "skipped": counts.skipped, "fitted": count, "placed": placed}
+    figures |= {"missing": reducer.facts()["missing"], "kl_divergence": fitted.divergence}
+    return Mapped(sampled, points, figures)
+
+
+def _sampled(
+    settings: TsneSettings, layout: Layout, rows: Rows, reading: Reading, spool: Spool | None
+) -> tuple[Sample, Counts]:
+    """Read the input, keeping all of it in the spool if there is one."""
+    stream = rows.batches(layout, Target.ANY, reading)
+    sample = Sample(settings.sample, settings.seed)
+    with progress(stream.counts) as update:
+        for batch in Deriver(layout).all(stream):
+            sample.add(batch)
+            if spool is not None:
+                spool.add(batch)
+            update()
+    check_rows(stream.counts, layout.schema, stream.counts.rows)
+    return sample, stream.counts
+
+
+def _check_size(rows: int, settings: TsneSettings, input_name: str) -> None:
+    problem = _too_few(rows, settings.perplexity)
+    if problem:
+        raise DataError(f"{input_name} gives only {counted(rows, 'row')}: {problem}")
+    require_memory(int(rows * NEIGHBOURS * settings.perplexity * _BYTES_FOR_A_NEIGHBOUR), "give a smaller --sample")
 
 
 def _too_few(rows: int, perplexity: float) -> str | None:
     if rows > NEIGHBOURS * perplexity:
         return None
     most = (rows - 1) // NEIGHBOURS
-    way_out = f"; give --perplexity {most} or less" * (most >= 1)
+    way_out = f"; give --perplexity {most} or less" if most >= 1 else ""
     return f"a perplexity of {perplexity:g} needs at least {int(NEIGHBOURS * perplexity) + 1:,}{way_out}"
 
 
-def _place(
-    batches: Iterable[Batch],
-    positions: Array,
-    known: Array,
-    reducer: Pca,
-    fitted: Map,
-    write: Callable[[Batch, Array], None],
-) -> int:
+def _place(batches: Iterable[Batch], positions: Array, known: Array, reducer: Pca, fitted: Map, write: Write) -> int:
     """Write every row, of which those at `positions` are `known`. Returns how many others were placed."""
     start = placed = 0
     for batch in batches:
         own = slice(*positions.searchsorted([start, start + batch.rows]))
-        points, new = np.full((batch.rows, 2), np.nan), ~np.isnan(batch.initials)
-        points[positions[own] - start], new[positions[own] - start] = known[own], False
+        sampled = positions[own] - start
+        points = np.full((batch.rows, 2), np.nan)
+        points[sampled] = known[own]
+        new = ~np.isnan(batch.initials)
+        new[sampled] = False
         if new.any():
-            points[new] = fitted.place(reducer.predict(batch)[new])
+            points[new] = fitted.place(reducer.predict(batch, Scratch())[new])
         write(batch, points)
-        start, placed = start + batch.rows, placed + int(new.sum())
+        start += batch.rows
+        placed += int(new.sum())
         _log.info(f"placed {placed:,} rows")
     return placed

@@ -1,78 +1,91 @@
 """Trains every combination of some settings over one read of the data, and keeps the best."""
 
-import contextlib
 import itertools
 import logging
 import math
-import time
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from streamlearn.errors import SettingsError
-from streamlearn.features.spec import FeatureSpec
-from streamlearn.jobs.fit import Contender, Fit
-from streamlearn.jobs.outcome import check_outcome, counts, figures, summary
-from streamlearn.jobs.setup import Setup
-from streamlearn.models.gradient.model import GradientModel
-from streamlearn.models.gradient.settings import GradientSettings
+from streamlearn.features.layout import Layout
+from streamlearn.features.names import Names
+from streamlearn.jobs.learn import Outcome, learn
+from streamlearn.jobs.runner import Runner, Training
+from streamlearn.models.base import new_model
 from streamlearn.models.memory import require_memory
+from streamlearn.models.online import OnlineModel
+from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.settings.base import Settings
+from streamlearn.settings.input import Features
+from streamlearn.settings.learning import Learning
 
 MAX_TRIALS = 256
+Group = TypeVar("Group", bound=Settings)
 _log = logging.getLogger(__name__)
 
+
+class Variant(NamedTuple):
+    """The settings that can differ between trials."""
+
+    features: Features
+    learning: Learning
+
+    def plus(self, more: "Variant") -> "Variant":
+        """With those that `more` gives. A list is added to."""
+        return Variant(_plus(self.features, more.features), _plus(self.learning, more.learning))
+
+
 # For each option that is tried: each value as the user wrote it, and the settings that it stands for.
-Grid = Mapping[str, Mapping[str, Mapping[str, Any]]]
+Grid: TypeAlias = Mapping[str, Mapping[str, Variant]]
 
 
-def tune(inputs: Sequence[str], options: Mapping[str, Any], grid: Grid, model_out: str | None) -> dict[str, Any]:
-    """The figures of `--json`, with the trials from best to worst."""
-    started = time.monotonic()
-    if (count := math.prod(map(len, grid.values()))) > MAX_TRIALS:
+def tune(layout: Layout, learning: Learning, grid: Grid, training: Training, runner: Runner, *, names: bool) -> Outcome:
+    """Train the grid's variants of some settings. The figures have `trials`, from the best to the worst."""
+    count = math.prod(map(len, grid.values()))
+    if count > MAX_TRIALS:
         raise SettingsError(f"--try gives {count:,} combinations, and the limit is {MAX_TRIALS}")
-    setup = Setup(inputs, options, None)
-    setup.check_outputs(model_out)
-    if options.get("passes", 1) > 1 and not options.get("validate"):
+    if training.plan.passes > 1 and not training.held_out:
         _log.warning(
             "without --validate, trials are ranked by their first pass, so overfitting in later ones is unseen"
         )
-    trials = {
-        Contender(features, GradientModel(settings, has_baseline=not features.noconstant)): tried
-        for (features, settings), tried in _combinations(setup, grid).items()
-    }
-    with contextlib.ExitStack() as files:
-        fit = Fit(setup, list(trials), files)
-        require_memory(sum(each.model.memory_bytes for each in trials), "try fewer settings at once, or a smaller -b")
-        fit.run(lambda: None)
-        ranked = sorted(trials, key=_rank)
-        best = ranked[0]
-        if best.failure:
-            raise best.failure
-        saved = fit.result(best)
-        check_outcome(fit.rows.stream, setup.schema, best, fit.spot_check)
-        setup.save(saved)
-    _log.info(summary(best, time.monotonic() - started, model_out))
-    table = [{"options": trials[each], **figures(each)} for each in ranked]
-    return counts(fit.rows.stream, best) | figures(best) | {"trials": table}
+    variants = _combinations(Variant(layout.features, learning), grid, is_table=layout.schema.is_table)
+    shared_names = {variant.features: Names() for variant in variants if names}
+    pipelines = []
+    for features, settings in variants:
+        its_layout = Layout(layout.schema, features)
+        its_layout.check_selection()
+        pipelines.append(Pipeline(its_layout, new_model(settings, its_layout), shared_names.get(features)))
+    needed = sum(each.model.memory_bytes for each in pipelines if isinstance(each.model, OnlineModel))
+    require_memory(needed, "try fewer settings at once, or a smaller -b")
+    tried = {pipeline.model: shown for pipeline, shown in zip(pipelines, variants.values(), strict=True)}
+    outcome = learn(pipelines, training, runner)
+    table = [{"options": tried[trial.model], **trial.figures()} for trial in outcome.trials]
+    return outcome.extended([], {"trials": table})
 
 
-def _rank(trial: Contender) -> tuple[bool, float]:
-    return bool(trial.failure), trial.progressive.value if trial.validation is None else trial.validation
+def _combinations(base: Variant, grid: Grid, *, is_table: bool) -> dict[Variant, dict[str, str]]:
+    """Each different variant, complete, with the values that show it.
 
-
-def _combinations(setup: Setup, grid: Grid) -> dict[tuple[FeatureSpec, GradientSettings], dict[str, str]]:
-    """A setting that only some combinations take, such as factors beside model=linear,fm, is left out of the rest."""
+    A setting that only some combinations take, such as factors beside model=linear,fm, is left out of the rest.
+    """
     everything = []
     for chosen in itertools.product(*grid.values()):
-        options = dict(setup.options)
+        variant = base
         for option, text in zip(grid, chosen, strict=True):
-            for name, value in setup.normalized(grid[option][text]).items():
-                options[name] = [*options.get(name, ()), *value] if isinstance(value, list | tuple) else value
-        everything.append((dict(zip(grid, chosen, strict=True)), options))
-    usable = {name for _, options in everything for name in options if GradientSettings.applies(name, options)}
-    combinations: dict[tuple[FeatureSpec, GradientSettings], dict[str, str]] = {}
-    for tried, options in everything:
-        idle = {name for name in usable if not GradientSettings.applies(name, options)}
-        kept = {name: value for name, value in options.items() if name not in idle}
-        shown = {option: text for option, text in tried.items() if not idle & grid[option][text].keys()}
-        combinations.setdefault((FeatureSpec.from_options(kept), GradientSettings.from_options(kept)), shown)
+            variant = variant.plus(grid[option][text])
+        everything.append((dict(zip(grid, chosen, strict=True)), variant))
+    usable = {name for _, each in everything for name in each.learning.given if each.learning.takes(name)}
+    combinations: dict[Variant, dict[str, str]] = {}
+    for tried, (features, learning) in everything:
+        idle = {name for name in usable if not learning.takes(name)}
+        shown = {option: text for option, text in tried.items() if not idle & grid[option][text].learning.given}
+        features = features.for_columns() if is_table else features
+        combinations.setdefault(Variant(features.complete(), learning.without(*idle).complete()), shown)
     return combinations
+
+
+def _plus(settings: Group, more: Group) -> Group:
+    for name in more.given:
+        value = getattr(more, name)
+        settings = settings.replace(**{name: getattr(settings, name) + value if isinstance(value, tuple) else value})
+    return settings

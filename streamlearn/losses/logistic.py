@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamlearn.losses.protocol import MAX_SCORE
+from streamlearn.labels.target import Output, Target
+from streamlearn.losses.protocol import MAX_SCORE, Loss, Rule
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Scalar, maximum, minimum
 
 _MAX_BASELINE_ODDS = 1e7
 
 
-class Logistic(NamedTuple):
+class LogisticRule(NamedTuple):
     sums: Array  # the weight of the positive rows
 
     @inline
@@ -45,10 +46,25 @@ class Logistic(NamedTuple):
     def differentiate(self, scores: Array, label: Scalar, weight_sum: Scalar, gradients: Array) -> None:
         gradients[0] = 1 / (1 + math.exp(-self.bounded(scores[0]))) - (label > 0)
 
+
+class Logistic(Loss):
+    """The log loss of the sigmoid of a score."""
+
+    target, output = Target.BINARY, Output.PROBABILITY
+
+    def rule(self, salts: Array, *, has_baseline: bool) -> Rule:
+        return LogisticRule(np.zeros(1))
+
+    def class_weights(self, sums: Array, weight: float) -> Array:
+        return np.append(weight - sums, sums)
+
+    def facts(self, sums: Array, weight: float, *, has_baseline: bool) -> dict[str, float]:
+        return {"positive_share": float(sums[0] / weight)}
+
     def predictions(self, scores: Array) -> Array:
         probabilities: Array = 1 / (1 + np.exp(-np.clip(scores[:, 0], -MAX_SCORE, MAX_SCORE)))
         return probabilities
 
-    def losses(self, predictions: Array, labels: Array) -> Array:
-        losses: Array = -np.log(np.where(labels > 0, predictions, 1 - predictions))
+    def losses(self, predictions: Array, targets: Array) -> Array:
+        losses: Array = -np.log(np.where(targets > 0, predictions, 1 - predictions))
         return losses

@@ -1,22 +1,28 @@
-"""What a learner needs of a loss.
+"""What a learner, a report and a merge need of a loss.
 
-A loss is a named tuple whose methods kernels inline. It keeps `sums` over the labels learned, from which follow the
-best constant score for each output (its baseline) and the unit in which the weights' part of a score is measured.
+A loss has two parts, in one file. A `Loss` works on whole arrays. Its `Rule` works on one row, inside kernels, and
+keeps `sums` over the labels learned. From those follow the best constant score for each output (its baseline), and the
+unit in which the weights' part of a score is measured.
 """
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Protocol
 
+import numpy as np
+
+from streamlearn.labels.target import Output, Target
 from streamlearn.native.primitives import Array, Scalar
+from streamlearn.settings.lists import LOSSES
 
 # Probabilities stay about 1e-13 away from 0 and 1, so their logarithms are finite even after printing.
 MAX_SCORE = 30.0
 
 
-class Loss(Protocol):
+class Rule(Protocol):
+    """A named tuple whose methods kernels inline."""
+
     @property
     def sums(self) -> Array: ...
-
-    def _replace(self, *, sums: Array) -> "Loss": ...
 
     def outputs(self) -> Scalar:
         """The number of scores for each row."""
@@ -27,17 +33,87 @@ class Loss(Protocol):
     def observe(self, label: Scalar, weight: Scalar, earlier_weight: Scalar) -> None:
         """Add a label to the sums."""
 
-    def baseline(self, output: Scalar, weight_sum: Scalar, prior_weight: Scalar) -> Scalar: ...
+    def baseline(self, output: Scalar, weight_sum: Scalar, prior_weight: Scalar) -> Scalar:
+        """The best constant score so far."""
 
-    def unit(self, weight_sum: Scalar) -> Scalar: ...
+    def unit(self, weight_sum: Scalar) -> Scalar:
+        """What the weights' part of a score is multiplied by."""
 
     def bounded(self, score: Scalar) -> Scalar:
         """The score within the range in which it still changes a prediction."""
 
     def differentiate(self, scores: Array, label: Scalar, weight_sum: Scalar, gradients: Array) -> None:
-        """The gradient with respect to each output, in units."""
+        """Write the gradient with respect to each output, in units."""
 
+
+class Loss(ABC):
+    """A loss. The defaults suit one of classes whose sums are weights, and whose figure is the log loss."""
+
+    target: ClassVar[Target]
+    output: ClassVar[Output]
+    # Its figure's name in JSON, and in words.
+    key: ClassVar[str] = "log_loss"
+    title: ClassVar[str] = "log loss"
+    # How far a sound model's figure on a small sample may exceed its true one.
+    sampling_noise: ClassVar[float] = 0.02
+    # Where the curvature falls off, a step that overshoots does little harm, so the rate can be higher.
+    has_constant_curvature: ClassVar[bool] = False
+    # The default of --factor-l2.
+    factor_l2: ClassVar[float] = 0.001
+
+    @abstractmethod
+    def rule(self, salts: Array, *, has_baseline: bool) -> Rule:
+        """A rule that has seen no label. There is a salt for each class, if the output is `CLASSES`."""
+
+    @abstractmethod
     def predictions(self, scores: Array) -> Array:
-        """From rows x outputs scores: a value for each row, or a probability for each row and class."""
+        """The link: from rows x outputs scores to the predictions that `output` names."""
 
-    def losses(self, predictions: Array, labels: Array) -> Array: ...
+    @abstractmethod
+    def losses(self, predictions: Array, targets: Array) -> Array:
+        """Each row's loss."""
+
+    def figure(self, mean_loss: Any) -> Any:
+        """The figure that is reported for a mean loss, or for an array of them."""
+        return mean_loss
+
+    def constant(self, class_weights: Array, variance: float) -> float:
+        """The mean loss of the best constant, from each class's weight or from the variance of numbers."""
+        shares = class_weights[class_weights > 0] / class_weights.sum()
+        return abs(float((shares * np.log(shares)).sum()))
+
+    def scaled(self, sums: Array, factor: float) -> Array:
+        """The sums that the same labels would give with their weights multiplied, by any number."""
+        return sums * factor
+
+    def merged(self, sums: Array, weights: Array) -> Array:
+        """The sums of all the labels, from parts x sums and the weight of each part."""
+        total: Array = sums.sum(axis=0)
+        return total
+
+    def class_weights(self, sums: Array, weight: float) -> Array:
+        """The weight of each class, or nothing if the sums don't tell."""
+        return np.zeros(0)
+
+    def facts(self, sums: Array, weight: float, *, has_baseline: bool) -> dict[str, float]:
+        """What `model info` shows of the labels."""
+        return {}
+
+
+def find_loss(name: str) -> Loss:
+    """The loss that --loss names.
+
+    >>> find_loss("squared").key
+    'rmse'
+    """
+    loss: Loss = LOSSES[name].load()()
+    return loss
+
+
+def losses_for(output: Output) -> list[str]:
+    """The names of the losses that give such predictions. The first is the usual one.
+
+    >>> losses_for(Output.CLASSES)[0]
+    'softmax'
+    """
+    return [name for name in LOSSES if find_loss(name).output is output]

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamlearn.losses.protocol import MAX_SCORE
+from streamlearn.labels.target import Output, Target
+from streamlearn.losses.protocol import MAX_SCORE, Loss, Rule
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Scalar, maximum
 
 
-class Softmax(NamedTuple):
+class SoftmaxRule(NamedTuple):
     sums: Array  # the weight of each class
     salts: Array
 
@@ -50,12 +51,24 @@ class Softmax(NamedTuple):
         for output in range(len(self.sums)):
             gradients[output] = gradients[output] / total - (output == label)
 
+
+class Softmax(Loss):
+    """The log loss of the softmax of a score for each class."""
+
+    target, output = Target.CLASS, Output.CLASSES
+
+    def rule(self, salts: Array, *, has_baseline: bool) -> Rule:
+        return SoftmaxRule(np.zeros(len(salts)), salts)
+
+    def class_weights(self, sums: Array, weight: float) -> Array:
+        return sums
+
     def predictions(self, scores: Array) -> Array:
         shares = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True, initial=-np.inf), -MAX_SCORE))
         probabilities: Array = shares / shares.sum(axis=1, keepdims=True)
         return probabilities
 
-    def losses(self, predictions: Array, labels: Array) -> Array:
-        chosen = np.where(labels < 0, 0, predictions[np.arange(len(labels)), labels.astype(int)])
+    def losses(self, predictions: Array, targets: Array) -> Array:
+        chosen = np.where(targets < 0, 0, predictions[np.arange(len(targets)), targets.astype(int)])
         losses: Array = -np.log(np.maximum(chosen, math.exp(-MAX_SCORE)))
         return losses

@@ -1,17 +1,19 @@
 """Squared loss, for numbers. Scores are measured in the labels' standard deviation, so their units don't matter."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamlearn.labels.target import Output, Target
+from streamlearn.losses.protocol import Loss, Rule
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Scalar, maximum, minimum
 
 _MEAN, _SQUARES, _LOWEST, _HIGHEST = range(4)
 
 
-class Squared(NamedTuple):
+class SquaredRule(NamedTuple):
     sums: Array
     # Without a baseline the weights must carry the mean too, so spread and range are then measured from zero.
     has_baseline: bool
@@ -56,9 +58,45 @@ class Squared(NamedTuple):
         unit, most = self.unit(weight_sum), self.sums[_HIGHEST] - self.sums[_LOWEST]
         gradients[0] = minimum(maximum(scores[0] - label, -most), most) / unit if unit else 0.0
 
+
+class Squared(Loss):
+    """The squared error, which is reported as the root of its mean."""
+
+    target, output = Target.NUMBER, Output.NUMBER
+    key, title = "rmse", "RMSE"
+    sampling_noise = 0.0
+    has_constant_curvature = True
+    # Errors are measured in standard deviations, and are larger than those of a probability.
+    factor_l2 = 0.06
+
+    def rule(self, salts: Array, *, has_baseline: bool) -> Rule:
+        return SquaredRule(np.zeros(4), has_baseline)
+
+    def figure(self, mean_loss: Any) -> Any:
+        return np.sqrt(mean_loss)
+
+    def constant(self, class_weights: Array, variance: float) -> float:
+        return variance
+
+    def scaled(self, sums: Array, factor: float) -> Array:
+        scaled = sums.copy()
+        scaled[_SQUARES] *= factor
+        return scaled
+
+    def merged(self, sums: Array, weights: Array) -> Array:
+        means, squares, lowest, highest = sums.T
+        mean = weights / weights.sum() @ means
+        all_squares = squares.sum() + weights @ (means - mean) ** 2
+        return np.array([mean, max(all_squares, 0), lowest.min(), highest.max()])
+
+    def facts(self, sums: Array, weight: float, *, has_baseline: bool) -> dict[str, float]:
+        if not has_baseline:
+            return {}
+        return {"label_mean": float(sums[_MEAN]), "label_deviation": float(sums[_SQUARES] / weight) ** 0.5}
+
     def predictions(self, scores: Array) -> Array:
         return np.ascontiguousarray(scores[:, 0])
 
-    def losses(self, predictions: Array, labels: Array) -> Array:
-        losses: Array = (predictions - labels) ** 2
+    def losses(self, predictions: Array, targets: Array) -> Array:
+        losses: Array = (predictions - targets) ** 2
         return losses

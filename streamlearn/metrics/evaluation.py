@@ -9,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 
 from streamlearn.errors import DataError
+from streamlearn.labels.decisions import class_order
 from streamlearn.metrics.classification import BinaryTally, MulticlassTally
 from streamlearn.metrics.figures import amount
 from streamlearn.metrics.paired import Paired
 from streamlearn.metrics.regression import RegressionTally
 from streamlearn.metrics.scored import Chunks, Problem, Scored, Task
 from streamlearn.metrics.tally import Tally
-from streamlearn.models.decision import class_order
 from streamlearn.native.primitives import Array
 
 MAX_SLICES = 10_000

@@ -1,51 +1,114 @@
-"""A model's mean loss over the rows that it is shown, beside that of the best constant."""
+"""The mean loss of a model's predictions, beside that of the best constant."""
 
 import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.models.gradient.model import GradientModel
+from streamlearn.labels.target import Output
+from streamlearn.losses.protocol import Loss
+from streamlearn.moments import Moments
 from streamlearn.native.primitives import Array
+
+_FIRST_POINT, _POINT_GROWTH = 16, 2**0.25
+
+
+class Labelled(NamedTuple):
+    """Rows that have a label and a weight, with their predictions."""
+
+    targets: Array
+    weights: Array
+    predictions: Array
+
+    @classmethod
+    def of(cls, batch: Batch, targets: Array, predictions: Array) -> Self:
+        """Those among a batch's rows."""
+        rows = cls(targets, batch.importances.astype(np.float64), predictions)
+        learnable = batch.learnable()
+        return rows if learnable.all() else rows.take(learnable)
+
+    def take(self, chosen: Array | slice) -> Self:
+        """Some of the rows."""
+        return type(self)(self.targets[chosen], self.weights[chosen], self.predictions[chosen])
 
 
 class MeanLoss:
-    """Weighted log loss, or for squared loss the root of the weighted mean."""
+    """A loss's figure over the rows that it is shown. Those of different rows can be merged."""
 
-    def __init__(self, model: GradientModel) -> None:
-        self._model, self._is_squared = model, model.settings.loss == "squared"
-        self.key, self.name = ("rmse", "RMSE") if self._is_squared else ("log_loss", "log loss")
+    def __init__(self, loss: Loss, *, traced: bool = False) -> None:
+        """With `traced`, it takes a point for `curve` each time the rows have grown by about a fifth."""
+        self.loss = loss
         self.rows = 0
-        self._weight = self._loss_sum = 0.0
         self.class_weights = np.zeros(2)
-        self._origin, self._moments = math.nan, np.zeros(2)
+        self._weight = self._loss_sum = 0.0
+        self._numbers = Moments.blank(1, 1)
+        self._points: list[list[float]] = []
+        self._next_point = _FIRST_POINT if traced else 0
 
-    def add(self, batch: Batch, predictions: Array) -> None:
-        counted = batch.learnable()
-        targets, weights = self._model.targets(batch)[counted], batch.importances[counted].astype(float)
-        if not len(targets):
-            return
-        self.rows += len(targets)
-        self._weight += float(weights.sum())
-        self._loss_sum += float((weights * self._model.losses(predictions[counted], targets)).sum())
-        if self._is_squared:
-            self._origin = targets[0] if math.isnan(self._origin) else self._origin
-            self._moments += [(weights * (targets - self._origin) ** power).sum() for power in (1, 2)]
-        else:
-            found = np.bincount(np.maximum(targets, 0).astype(int), weights, len(self.class_weights)).astype(float)
-            found[: len(self.class_weights)] += self.class_weights
-            self.class_weights = found
+    def add(self, rows: Labelled) -> None:
+        """Count more rows."""
+        while 0 < self._next_point - self.rows <= len(rows.targets):
+            cut = self._next_point - self.rows
+            self._add(rows.take(slice(cut)))
+            self._points.append(self._point())
+            self._next_point = math.ceil(self._next_point * _POINT_GROWTH)
+            rows = rows.take(slice(cut, None))
+        if len(rows.targets):
+            self._add(rows)
+
+    def merge(self, other: Self, places: Array | None) -> None:
+        """Take in the loss over other rows. `places` gives the number here of each of their named classes."""
+        self.rows += other.rows
+        self._weight += other._weight
+        self._loss_sum += other._loss_sum
+        self._numbers = self._numbers.merged(other._numbers)
+        seen = np.flatnonzero(other.class_weights)
+        self._add_class_weights(seen if places is None else places[seen], other.class_weights[seen])
 
     @property
     def value(self) -> float:
-        """NaN before the first labelled row."""
-        mean = self._loss_sum / self._weight if self._weight else math.nan
-        return math.sqrt(mean) if self._is_squared else mean
+        """The figure, or NaN before the first row."""
+        return float(self.loss.figure(self._loss_sum / self._weight)) if self._weight else math.nan
 
     @property
     def constant(self) -> float:
-        if self._is_squared:
-            mean, mean_square = self._moments / self._weight
-            return math.sqrt(max(mean_square - mean**2, 0))
-        shares = self.class_weights[self.class_weights > 0] / self.class_weights.sum()
-        return abs(float((shares * np.log(shares)).sum()))
+        """The figure of the best constant for these rows."""
+        return float(self.loss.figure(self.loss.constant(self.class_weights, self._numbers.variances().item())))
+
+    def curve(self) -> tuple[Array, Array, Array]:
+        """At each point: the rows, the figure over all of them, and that over about their latest half."""
+        rows, weights, sums = np.unique([[0, 0, 0], *self._points, self._point()], axis=0).T
+        halves = rows.searchsorted(rows[1:] / 2, "right") - 1
+        with np.errstate(invalid="ignore"):
+            latest = (sums[1:] - sums[halves]) / (weights[1:] - weights[halves])
+        return rows[1:], self.loss.figure(sums[1:] / weights[1:]), self.loss.figure(latest)
+
+    def state(self) -> dict[str, Any]:
+        """JSON values, for a checkpoint."""
+        arrays = {"class_weights": self.class_weights.tolist(), "_numbers": [each.tolist() for each in self._numbers]}
+        return {name: value for name, value in vars(self).items() if name != "loss"} | arrays
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Go on from an earlier `state`."""
+        vars(self).update({name: state[name] for name in self.state()})
+        self.class_weights = np.array(state["class_weights"], np.float64)
+        self._numbers = Moments._make(np.array(each, np.float64) for each in state["_numbers"])
+
+    def _add(self, rows: Labelled) -> None:
+        self.rows += len(rows.targets)
+        self._weight += float(rows.weights.sum())
+        self._loss_sum += float((rows.weights * self.loss.losses(rows.predictions, rows.targets)).sum())
+        if self.loss.output is Output.NUMBER:
+            self._numbers = self._numbers.merged(Moments.of(rows.targets, rows.weights))
+        else:
+            self._add_class_weights(np.maximum(rows.targets, 0).astype(np.intp), rows.weights)
+
+    def _add_class_weights(self, classes: Array, weights: Array) -> None:
+        found = np.bincount(classes, weights, len(self.class_weights)).astype(np.float64)
+        found[: len(self.class_weights)] += self.class_weights
+        self.class_weights = found
+
+    def _point(self) -> list[float]:
+        return [self.rows, self._weight, self._loss_sum]

@@ -10,7 +10,7 @@ from streamlearn.metrics.figures import Figures
 from streamlearn.metrics.ranking import Ranking
 from streamlearn.metrics.scored import Problem, Scored, Task, log_losses
 from streamlearn.metrics.tally import Tally
-from streamlearn.models.column_moments import ColumnMoments
+from streamlearn.moments import Moments
 from streamlearn.native.primitives import Array
 
 _SAMPLE_ROWS = 2**16
@@ -30,14 +30,14 @@ def _terms(rows: Scored, task: Task) -> dict[str, Array]:
 class Paired:
     def __init__(self, task: Task) -> None:
         self._task, self._random = task, np.random.default_rng(0)
-        self._differences: dict[str, ColumnMoments] = dict.fromkeys(_COMPARED, ColumnMoments.blank(1, 1))
+        self._differences: dict[str, Moments] = dict.fromkeys(_COMPARED, Moments.blank(1, 1))
         # For each of two classes, the rows with the lowest random keys: key, weight, and each model's score.
         self._samples = [np.empty((4, 0)), np.empty((4, 0))]
 
     def add(self, ours: Scored, theirs: Scored) -> None:
         baseline = _terms(theirs, self._task)
         for name, terms in _terms(ours, self._task).items():
-            moments = ColumnMoments.of(terms - baseline[name], ours.weights)
+            moments = Moments.of(terms - baseline[name], ours.weights)
             self._differences[name] = self._differences[name].merged(moments)
         if self._task.problem is Problem.BINARY:
             rows = np.stack([self._random.random(len(ours.labels)), ours.weights, ours.values, theirs.values])
@@ -84,7 +84,7 @@ class Paired:
         for label, total in enumerate((ours.negatives, ours.positives)):
             _, weights, our_scores, their_scores = self._samples[label]
             differences = ours.placements(our_scores, label) - theirs.placements(their_scores, label)
-            spread = ColumnMoments.of(differences, weights).variances().item()
+            spread = Moments.of(differences, weights).variances().item()
             variance += spread / (total - 1) if total >= 2 else math.nan
         return variance
 

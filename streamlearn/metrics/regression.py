@@ -9,7 +9,7 @@ from streamlearn.metrics.figures import NO_ROWS, Figures
 from streamlearn.metrics.score_table import ScoreTable
 from streamlearn.metrics.scored import Scored, Task, weighted_sum
 from streamlearn.metrics.tally import CHART_ENTRIES, Tally
-from streamlearn.models.column_moments import ColumnMoments
+from streamlearn.moments import Moments
 from streamlearn.native.primitives import Array
 
 
@@ -18,12 +18,12 @@ class RegressionTally(Tally):
 
     def __init__(self, task: Task, capacity: int) -> None:
         super().__init__(task, CHART_ENTRIES)
-        self.errors, self._labels, self._sums = ScoreTable(CHART_ENTRIES), ColumnMoments.blank(1, 1), np.zeros(3)
+        self.errors, self._labels, self._sums = ScoreTable(CHART_ENTRIES), Moments.blank(1, 1), np.zeros(3)
 
     def _add(self, rows: Scored) -> None:
         errors = rows.values - rows.labels
         self._sums += [weighted_sum(rows.weights, each) for each in (errors, abs(errors), errors**2)]
-        self._labels = self._labels.merged(ColumnMoments.of(rows.labels, rows.weights))
+        self._labels = self._labels.merged(Moments.of(rows.labels, rows.weights))
         if self.task.charts:
             self.table.add(rows.values, rows.weights, rows.weights * errors)
             self.errors.add(errors, rows.weights, rows.weights)

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, ModelError
+from streamlearn.models.arrays import stored_ids
 from streamlearn.models.grades import MEASURED, grades_of
 from streamlearn.native.primitives import Array
 
@@ -104,7 +105,7 @@ class DenseColumns:
         return arrays | ({"column_grades": grades} if grades.any() else {})
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
-        self._hashes = arrays["column_hashes"].astype(np.uint32)
+        self._hashes = stored_ids(arrays["column_hashes"]).copy()
         self.names[self._numbers :] = map(str, json.loads(arrays["column_names"].tobytes()))
         grades = arrays.get("column_grades", np.zeros(len(self._hashes), np.uint8))
         if {self._hashes.shape, grades.shape} != {(len(self) - self._numbers,)} or len(self) > self._limit:

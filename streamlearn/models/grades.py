@@ -4,13 +4,11 @@ Dividing a count by its standard deviation would make the rarest word weigh the 
 of any of its values, so neither the order of the rows nor how they were split has an effect on it.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.native.primitives import Array
-from streamlearn.settings import Settings
+from streamlearn.settings.models import Standardizing
 
 UNGRADED, ONE, WHOLE, MEASURED = range(4)
 # Rounding must not decide for a mean square of exactly 1.
@@ -27,18 +25,11 @@ def grades_of(batch: Batch, learned: Array) -> Array:
     return grades
 
 
-@dataclass(frozen=True)
-class Standardizing(Settings):
-    """The settings that say which columns are divided by their standard deviation."""
-
-    no_standardize: bool = False
-    # No option sets it. A model of format 1 standardizes every column.
-    standardizes_counts: bool = False
-
-    def standardized(self, grades: Array, means: Array, variances: Array) -> Array:
-        """Whole numbers may be ages or prices too, so they are counts only where they are small and mostly absent."""
-        if self.no_standardize or self.standardizes_counts:
-            return np.full(len(grades), not self.no_standardize)
-        is_rare = means**2 + variances < _MOST_MEAN_SQUARE
-        is_count: Array = (grades == ONE) | ((grades == WHOLE) & is_rare)
-        return ~is_count
+def standardized(settings: Standardizing, grades: Array, means: Array, variances: Array) -> Array:
+    """Which columns are divided by their standard deviation."""
+    if settings.no_standardize or settings.standardizes_counts:
+        return np.full(len(grades), not settings.no_standardize)
+    # Whole numbers may be ages or prices too, so they are counts only where they are small and mostly absent.
+    is_rare = means**2 + variances < _MOST_MEAN_SQUARE
+    is_count: Array = (grades == ONE) | ((grades == WHOLE) & is_rare)
+    return ~is_count

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from streamlearn.models.arrays import stored_ids
 from streamlearn.models.memory import zeroed_floats
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, Vector, trailing_zeros, widen
@@ -57,10 +58,8 @@ class Table(NamedTuple):
         return {"indices": indices, "buckets": buckets}
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
-        indices, buckets = arrays["indices"], arrays["buckets"]
-        fits = (
-            indices.dtype == np.uint32 and buckets.dtype == np.float32 and buckets.shape == (indices.size, self.width)
-        )
+        indices, buckets = stored_ids(arrays["indices"], rising=True), arrays["buckets"]
+        fits = buckets.dtype == np.float32 and buckets.shape == (indices.size, self.width)
         if not fits or indices.max(initial=0) > self.mask:
             raise ValueError("its buckets don't fit its settings")
         _unpack(self, indices, buckets)

@@ -2,16 +2,14 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from streamlearn.errors import SettingsError
 from streamlearn.extras import import_extra
-from streamlearn.models.base import Output
+from streamlearn.labels.target import Output
 from streamlearn.native.primitives import Array
-from streamlearn.settings import Settings
+from streamlearn.settings.models import TsneSettings
 
 # Each row attracts this many neighbours for each unit of perplexity.
 NEIGHBOURS = 3
@@ -19,18 +17,6 @@ _MOST_ROWS_FOR_EXACT_SEARCH = 50_000
 # With fewer, threads spend their time waiting for each other.
 _LEAST_ROWS_FOR_THREADS = 2000
 _REPORT_EVERY = 50
-
-
-@dataclass(frozen=True)
-class TsneSettings(Settings):
-    perplexity: float = 30
-    learning_rate: float | None = None
-    iterations: int = 750
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if not self.perplexity >= 1:
-            raise SettingsError("--perplexity is at least 1")
 
 
 class Map:

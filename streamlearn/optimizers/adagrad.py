@@ -6,7 +6,8 @@ import numpy as np
 
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Lanes, sqrt
-from streamlearn.optimizers.protocol import Cell, Clock
+from streamlearn.optimizers.penalty import penalized
+from streamlearn.optimizers.protocol import FACTOR_EPSILON, Cell, Clock, Method
 
 
 class AdaGrad(NamedTuple):
@@ -16,6 +17,9 @@ class AdaGrad(NamedTuple):
     """
 
     epsilon: np.float32 = np.float32(1)
+
+    def slots(self) -> tuple[str, ...]:
+        return "value", "squares"
 
     @inline
     def blank(self, zero: Lanes) -> Cell:
@@ -33,3 +37,13 @@ class AdaGrad(NamedTuple):
     @inline
     def gain(self, cell: Cell) -> Lanes:
         return np.float32(1) / sqrt(cell[1] + self.epsilon)
+
+
+METHOD = Method(
+    for_weights=lambda settings: penalized(AdaGrad(), settings),
+    for_factors=lambda settings: AdaGrad(np.float32(FACTOR_EPSILON)),
+    is_adaptive=True,
+    splits_weights=True,
+    # Thousands of copies in a run would drag the model to one label, where aggregated rows stand for a mix.
+    longest_run=4.0,
+)

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.native.kernel import inline
-from streamlearn.native.primitives import Lanes, maximum, minimum, sqrt
-from streamlearn.optimizers.protocol import Cell, Clock
+from streamlearn.native.primitives import Array, Lanes, maximum, minimum, sqrt
+from streamlearn.optimizers import adagrad
+from streamlearn.optimizers.protocol import Cell, Clock, Method
+from streamlearn.settings.learning import Learning
 
 
 class Ftrl(NamedTuple):
@@ -15,6 +17,9 @@ class Ftrl(NamedTuple):
     l1: np.float32
     l2: np.float32
     beta: np.float32 = np.float32(1)
+
+    def slots(self) -> tuple[str, ...]:
+        return "value", "squares", "pull"
 
     @inline
     def blank(self, zero: Lanes) -> Cell:
@@ -37,3 +42,19 @@ class Ftrl(NamedTuple):
     @inline
     def gain(self, cell: Cell) -> Lanes:
         return np.float32(1) / (self.beta + sqrt(cell[1]))
+
+
+def _match_pull(cells: Array, rates: Array | float, settings: Learning) -> None:
+    """FTRL works each weight out afresh from its pull, so the pull has to be the one that gives the merged weight."""
+    weights, squares, pulls = cells.T[:3]
+    threshold = rates * settings.l1
+    wanted = -weights * (1 + np.sqrt(squares) + rates * settings.l2) - np.sign(weights) * rates * settings.l1
+    pulls[:] = np.where(weights != 0, wanted, np.clip(pulls, -threshold, threshold))
+
+
+METHOD = Method(
+    for_weights=lambda settings: Ftrl(np.float32(settings.l1), np.float32(settings.l2)),
+    for_factors=adagrad.METHOD.for_factors,
+    is_adaptive=True,
+    after_merge=_match_pull,
+)

@@ -17,6 +17,9 @@ class Minibatch(NamedTuple):
 
     inner: Optimizer
 
+    def slots(self) -> tuple[str, ...]:
+        return *self.inner.slots(), "pending", "rate", "tick"
+
     @inline
     def blank(self, zero: Lanes) -> Cell:
         return self.inner.blank(zero) + (zero, zero, zero)  # noqa: RUF005 (Numba can't unpack into a tuple)

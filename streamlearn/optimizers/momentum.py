@@ -1,5 +1,6 @@
 """Gradient descent with momentum (Polyak, 1964), at a cost per active feature."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,10 @@ import numpy as np
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Lanes, where
 from streamlearn.optimizers.decay import decay
-from streamlearn.optimizers.protocol import STEP_CYCLE, Cell, Clock
+from streamlearn.optimizers.penalty import penalized
+from streamlearn.optimizers.protocol import STEP_CYCLE, Cell, Clock, Method, Optimizer
+from streamlearn.optimizers.sgd import Sgd
+from streamlearn.settings.learning import Learning
 
 
 class Momentum(NamedTuple):
@@ -19,6 +23,9 @@ class Momentum(NamedTuple):
 
     friction: np.float32  # -log(beta)
     reach: np.float32  # 1 / (1 - beta)
+
+    def slots(self) -> tuple[str, ...]:
+        return "value", "velocity", "tick"
 
     @inline
     def blank(self, zero: Lanes) -> Cell:
@@ -39,3 +46,12 @@ class Momentum(NamedTuple):
     @inline
     def gain(self, cell: Cell) -> Lanes:
         return self.reach
+
+
+def _build(settings: Learning) -> Optimizer:
+    if not settings.momentum:
+        return Sgd()
+    return Momentum(np.float32(-math.log(settings.momentum)), np.float32(1 / (1 - settings.momentum)))
+
+
+METHOD = Method(for_weights=lambda settings: penalized(_build(settings), settings), for_factors=_build)

@@ -8,6 +8,7 @@ from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Lanes, absolute, maximum, where
 from streamlearn.optimizers.decay import decay
 from streamlearn.optimizers.protocol import Cell, Clock, Optimizer
+from streamlearn.settings.learning import Learning
 
 
 class Penalized(NamedTuple):
@@ -20,6 +21,9 @@ class Penalized(NamedTuple):
     inner: Optimizer
     l1: np.float32
     l2: np.float32
+
+    def slots(self) -> tuple[str, ...]:
+        return *self.inner.slots(), "elapsed"
 
     @inline
     def blank(self, zero: Lanes) -> Cell:
@@ -41,3 +45,10 @@ class Penalized(NamedTuple):
     @inline
     def gain(self, cell: Cell) -> Lanes:
         return self.inner.gain(cell[:-1])
+
+
+def penalized(inner: Optimizer, settings: Learning) -> Optimizer:
+    """The optimizer under --l1 and --l2, which cost nothing where both are 0."""
+    if not settings.l1 and not settings.l2:
+        return inner
+    return Penalized(inner, np.float32(settings.l1), np.float32(settings.l2))

@@ -6,13 +6,17 @@ import numpy as np
 
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Lanes
-from streamlearn.optimizers.protocol import Cell, Clock
+from streamlearn.optimizers.penalty import penalized
+from streamlearn.optimizers.protocol import Cell, Clock, Method
 
 
 class Sgd(NamedTuple):
     """w -= rate * g. The rate's schedule is the caller's."""
 
     one: np.float32 = np.float32(1)
+
+    def slots(self) -> tuple[str, ...]:
+        return ("value",)
 
     @inline
     def blank(self, zero: Lanes) -> Cell:
@@ -29,3 +33,8 @@ class Sgd(NamedTuple):
     @inline
     def gain(self, cell: Cell) -> Lanes:
         return self.one
+
+
+METHOD = Method(
+    for_weights=lambda settings: penalized(Sgd(), settings), for_factors=lambda settings: Sgd(), splits_weights=True
+)

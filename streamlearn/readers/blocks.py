@@ -10,12 +10,17 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from streamlearn.batch import SLACK
 from streamlearn.errors import quote
+from streamlearn.files.sources import Source, Span
+from streamlearn.readers.formats import Cuts, Reader
 from streamlearn.readers.piece import Request, UnreadableError, Workspace
-from streamlearn.readers.sources import Span, open_source
 
-BLOCK_BYTES = 2**22
+# Text can be cut this often.
+GRAIN_BYTES = 2**19
+_COMPRESSION_RATIO = 4
 _PIPE_BYTES = 2**20
 MAX_LINE_BYTES = 2**24
 # A writer that has sent this much is busy, not waiting for an answer, so a short wait for more is worth it.
@@ -129,7 +134,19 @@ class TextSource:
         return bool(self._pipe and not self._pipe.poll(1000 * _BUSY_WAIT_SECONDS if filled >= _BUSY_BYTES else 0))
 
 
-@contextlib.contextmanager
-def open_text(path: str, request: Request) -> Iterator[TextSource]:
-    with open_source(path, request.stamp) as (stream, file):
-        yield TextSource(stream, file, request.schema.encoding, request.block_bytes)
+class TextReader(Reader):
+    """The reader of a format in which a line break ends a row."""
+
+    def __init__(self, source: Source, request: Request, resources: contextlib.ExitStack) -> None:
+        stream, file = resources.enter_context(source.open())
+        self.name = source.name
+        self.text = TextSource(stream, file, request.layout.schema.encoding, request.reading.block_bytes)
+
+    @classmethod
+    def cuts(cls, source: Source, request: Request) -> Cuts:
+        size = source.size or 0
+        with source.open() as (stream, file):
+            is_compressed = stream is not file
+        if is_compressed or request.layout.schema.encoding != "utf-8":
+            return Cuts(np.array([0, size]), _COMPRESSION_RATIO if is_compressed else 1)
+        return Cuts(np.append(np.arange(0, size, GRAIN_BYTES), size))

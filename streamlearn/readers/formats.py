@@ -1,20 +1,80 @@
-"""The reader of each format. They are imported on demand, because pyarrow is slow to load."""
+"""Which format a file has, and what a format's reader offers."""
 
-import importlib
-from collections.abc import Callable
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
+
+from streamlearn.features.layout import Header
+from streamlearn.files.sources import COMPRESSIONS, Source, Span
+from streamlearn.native.primitives import Array
 from streamlearn.readers.piece import Request, Tasks
+from streamlearn.settings.lists import FORMATS
 
-_MODULES = {
-    "vw": "lines",
-    "libsvm": "lines",
-    "csv": "tables.delimited",
-    "tsv": "tables.delimited",
-    "parquet": "tables.parquet",
-}
+_BY_ENDING = {ending: name for name, each in FORMATS.items() for ending in each.endings}
 
 
-def reader_of(name: str) -> Callable[[str, Request], Tasks]:
-    module = importlib.import_module(f"streamlearn.readers.{_MODULES[name]}")
-    reader: Callable[[str, Request], Tasks] = getattr(module, f"read_{name}")
+class Cuts(NamedTuple):
+    """The places where a file's spans may begin and end."""
+
+    places: Array  # rising from 0 to the file's end, in the units of a `Span`
+    work_per_unit: float = 1  # in bytes of plain text
+    # The places that cost a reader nothing, where others do.
+    clean: Array | None = None
+    # Where a record may span lines: from a source and some of the places to `tables.delimited.record_ends`.
+    survey: Callable[[Source, Sequence[int]], Array] | None = None
+
+
+class Reader(ABC):
+    """One open file. A table's reader finds its `header` on creation, and leaves it None if the file is empty."""
+
+    header: Header | None = None
+
+    @abstractmethod
+    def __init__(self, source: Source, request: Request, resources: contextlib.ExitStack) -> None:
+        """Open the source, which `resources` will close. The layout has no columns yet if this is the first table."""
+
+    @abstractmethod
+    def tasks(self, request: Request, span: Span | None) -> Tasks:
+        """Read block by block, and leave each block's parsing to a task. Only a file that was cut is given a span."""
+
+    @classmethod
+    @abstractmethod
+    def example(cls, rows: Sequence[Sequence[float]]) -> bytes:
+        """A file of rows that are each a label and some numbers, for `compile` and the contract tests.
+
+        A table's columns are named as `example_columns` says.
+        """
+
+    @classmethod
+    def cuts(cls, source: Source, request: Request) -> Cuts:
+        """Where a cluster may cut the file. By default, nowhere."""
+        return Cuts(np.array([0, source.size or 0]))
+
+
+def example_columns(rows: Sequence[Sequence[float]]) -> list[str]:
+    """The header of a table's `example`.
+
+    >>> example_columns([[1, 0.5, 7]])
+    ['y', 'x1', 'x2']
+    """
+    return ["y", *(f"x{place}" for place in range(1, len(rows[0])))]
+
+
+def reader_of(name: str) -> type[Reader]:
+    """The reader of a format."""
+    reader: type[Reader] = FORMATS[name].reader.load()
     return reader
+
+
+def format_of(path: str, default: str) -> str:
+    """The format that a file's ending names, which may stand before that of a compression.
+
+    >>> format_of("logs/day.TSV.gz", "vw"), format_of("part-0001", "vw")
+    ('tsv', 'vw')
+    """
+    endings = [ending for ending in Path(path.lower()).suffixes if ending not in COMPRESSIONS]
+    return _BY_ENDING.get(endings[-1], default) if endings else default

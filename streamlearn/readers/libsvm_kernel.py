@@ -11,7 +11,7 @@ from streamlearn.batch import MAX_ROW_FEATURES, Batch, skip_row
 from streamlearn.features.tokens import CONSTANT_HASH, CONSTANT_NAMESPACE, DEFAULT_LETTER, hash_name, pack_namespace
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, bitmask, load_vector, load_word, trailing_zeros, wrap32
-from streamlearn.readers.labels import read_line_label
+from streamlearn.readers.label_kernel import read_line_label
 from streamlearn.readers.numbers import FLOAT32_MAX, POINT, read_number, short_integer
 from streamlearn.readers.vw_kernel import (
     BAD_LABEL,

@@ -2,16 +2,18 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 import numpy as np
 
 from streamlearn.batch import MAX_ROW_FEATURES
 from streamlearn.errors import quote
 from streamlearn.features.tokens import CONSTANT_NAMESPACE, namespace_id
+from streamlearn.files.sources import Span
+from streamlearn.labels.target import explain_label
 from streamlearn.readers import vw_kernel
-from streamlearn.readers.blocks import Block, cut_lines, open_text
-from streamlearn.readers.labels import explain_label
+from streamlearn.readers.blocks import Block, TextReader, cut_lines
 from streamlearn.readers.libsvm_kernel import parse_libsvm
 from streamlearn.readers.piece import Piece, Request, Tasks
 from streamlearn.readers.vw_kernel import Options, Scratch, parse_lines
@@ -45,29 +47,46 @@ _NAMESPACE = re.compile(rb"[^ \t\r\n|:]*")
 _FEATURE = re.compile(rb"([^ \t\r\n|:]*)(?::(?![-+]?\.?\d)([^ \t\r\n|]+))?")
 
 
-def read_vw(path: str, request: Request) -> Tasks:
-    return _read(path, request, parse_lines)
+class _LineReader(TextReader):
+    parse: ClassVar[Callable[..., int]]
+    after_label: ClassVar[str]
+
+    @classmethod
+    def example(cls, rows: Sequence[Sequence[float]]) -> bytes:
+        lines = []
+        for label, *numbers in rows:
+            features = " ".join(f"{index}:{number}" for index, number in enumerate(numbers, 1))
+            lines.append(f"{label}{cls.after_label}{features}\n")
+        return "".join(lines).encode()
+
+    def tasks(self, request: Request, span: Span | None) -> Tasks:
+        if span:
+            self.text.narrow(span)
+        for block in self.text.blocks(request.workspace, cut_lines):
+            yield functools.partial(_Lines, self.name, block, request, type(self).parse)
 
 
-def read_libsvm(path: str, request: Request) -> Tasks:
-    return _read(path, request, parse_libsvm)
+class VwReader(_LineReader):
+    """Reads Vowpal Wabbit's lines."""
+
+    parse = parse_lines
+    after_label = " | "
 
 
-def _read(path: str, request: Request, parse: Callable[..., int]) -> Tasks:
-    with open_text(path, request) as source:
-        if request.span:
-            source.narrow(request.span)
-        for block in source.blocks(request.workspace, cut_lines):
-            yield functools.partial(_Lines, path, block, request, parse)
+class LibsvmReader(_LineReader):
+    """Reads LIBSVM's lines."""
+
+    parse = parse_libsvm
+    after_label = " "
 
 
 class _Lines(Piece):
-    def __init__(self, path: str, block: Block, request: Request, parse: Callable[..., int]) -> None:
-        super().__init__(path)
-        space, spec = block.workspace, request.spec
+    def __init__(self, name: str, block: Block, request: Request, parse: Callable[..., int]) -> None:
+        super().__init__(name)
+        space, spec = block.workspace, request.layout.features
         # The densest text has a row or a feature every two bytes, and each row adds the constant.
         rows, features = block.size // 2, block.size
-        self._text, self._labels = space.text, request.labels
+        self._text, self._labels = space.text, request.target
         self._scratch = Scratch(
             space.array("marks", block.size, np.uint32),
             space.queue,

@@ -1,6 +1,5 @@
 """Runs tasks in threads and delivers their results in order."""
 
-import os
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterator
@@ -8,14 +7,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Result = TypeVar("Result")
-
-# One thread learns, and it can't keep up with more parsers than this.
-_MOST_USEFUL_THREADS = 4
-
-
-def default_threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _MOST_USEFUL_THREADS)
 
 
 def in_flight(threads: int) -> int:

@@ -3,20 +3,19 @@
 import itertools
 from abc import abstractmethod
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from streamlearn.batch import SLACK, Batch, Origin
 from streamlearn.errors import DataError
+from streamlearn.features.layout import Layout
 from streamlearn.features.murmur import HashQueue
-from streamlearn.features.schema import Schema
-from streamlearn.features.spec import FeatureSpec
+from streamlearn.labels.target import Target
 from streamlearn.native.primitives import Array
-from streamlearn.readers.changes import Stamp
-from streamlearn.readers.labels import LabelRule, Labels
-from streamlearn.readers.sources import Span, display_name
+from streamlearn.readers.label_kernel import LabelRule
+from streamlearn.readers.parallel import in_flight
+from streamlearn.settings.input import Reading
 
 
 class Piece(Origin):
@@ -31,15 +30,15 @@ class Piece(Origin):
     fatal: "UnreadableError | None" = None
     unit = "line"
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, name: str) -> None:
+        self.name = name
 
     @abstractmethod
     def explain(self, row: int) -> str:
         """Why the row is bad."""
 
     def place(self, line: int) -> str:
-        return f"{display_name(self.path)}, {self.unit} {line}"
+        return f"{self.name}, {self.unit} {line}"
 
 
 class UnreadableError(DataError):
@@ -48,6 +47,11 @@ class UnreadableError(DataError):
     def __init__(self, cause: str, line: int = 1) -> None:
         super().__init__(cause)
         self.line = line
+
+    def placed(self, name: str, lines_before: int) -> DataError:
+        """The error with its file and its true line."""
+        line = f", line {lines_before + self.line}" if self.line else ""
+        return DataError(f"{name}{line}: {self}")
 
 
 class Workspace:
@@ -85,24 +89,17 @@ class Workspace:
         return batch
 
 
-@dataclass
 class Request:
-    """What a job wants of its input. The first table's header completes `schema`."""
+    """What a job wants of its input, and the buffers in which its blocks are parsed."""
 
-    schema: Schema
-    spec: FeatureSpec
-    labels: Labels
-    named: bool
-    block_bytes: int
-    blocks_in_flight: int
-    span: Span | None = None  # of the file that is being read, unless that is all of it
-    stamp: Stamp | None = None  # of that file, from before the first was read
-
-    def __post_init__(self) -> None:
-        rules = (
-            LabelRule.of(self.labels, self.schema.positive, self.schema.decimal) for _ in range(self.blocks_in_flight)
-        )
-        self.lookups: dict[tuple[str, int], tuple[Any, Array | None]] = {}  # what `tables.arrow` has hashed ahead
+    def __init__(self, layout: Layout, target: Target, reading: Reading, named: bool = False) -> None:
+        if target.is_learned:
+            layout.require_label()
+        self.layout, self.target, self.reading, self.named = layout, target, reading, named
+        # What `tables.arrow` has hashed ahead.
+        self.lookups: dict[tuple[str, int], tuple[Any, Array | None]] = {}
+        schema = layout.schema
+        rules = (LabelRule.of(target, schema.positive, schema.decimal) for _ in range(in_flight(reading.parsers)))
         self._ring = itertools.cycle(map(Workspace, rules))
 
     def workspace(self) -> Workspace:

@@ -5,7 +5,6 @@ import csv
 import io
 import re
 from collections.abc import Generator, Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +13,15 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from streamlearn.errors import DataError, SettingsError, quote
-from streamlearn.features.schema import TABLE_FORMATS, column_name, no_such_column
-from streamlearn.readers.blocks import BLOCK_BYTES, MAX_LINE_BYTES
-from streamlearn.readers.changes import Stamp
-from streamlearn.readers.sources import display_name, expand, format_of, open_source, stamps_of
+from streamlearn.features.layout import no_such_column
+from streamlearn.files.sources import Source, display_name
+from streamlearn.readers.blocks import MAX_LINE_BYTES
+from streamlearn.readers.formats import format_of
 from streamlearn.readers.tables.decoding import decode, open_parquet
 from streamlearn.readers.tables.header import DELIMITERS, check_utf8
+from streamlearn.settings.input import BLOCK_BYTES
+from streamlearn.settings.lists import FORMATS
+from streamlearn.settings.spelling import column_name
 
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _PAIR = re.compile(rf"(.+?):({NUMBER})(?: |$)")
@@ -29,21 +31,21 @@ _ESCAPED = r"^'([-+=@\t\r])"
 _LF = ord("\n")
 
 
-def read_predictions(name: str, column: str | None, tag: str | None) -> Generator[pa.Table, None, None]:
+def read_predictions(sources: Sequence[Source], column: str | None, tag: str | None) -> Generator[pa.Table, None, None]:
     """Blocks with the columns `source`, `place`, `tag`, and `prediction` or else `p_CLASS` for each class.
 
     A prediction is text or a number, and null where there is none. `tag` names a table's column of tags.
     """
-    paths = expand([name])
-    for path, stamp in zip(paths, stamps_of(paths), strict=True):
+    for source in sources:
+        path = source.path
         kind = format_of(path, "csv" if column else "vw")
         if kind == "parquet":
-            yield from _parquet(path, stamp, column, tag)
+            yield from _parquet(source, column, tag)
             continue
-        with open_source(path, stamp) as (stream, _):
+        with source.open() as (stream, _):
             first = stream.readline(MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
             # One column with no header is the same as lines.
-            if kind in TABLE_FORMATS and not re.fullmatch(rf"\s*({NUMBER}|nan)?\s*".encode(), first):
+            if FORMATS[kind].is_table and not re.fullmatch(rf"\s*({NUMBER}|nan)?\s*".encode(), first):
                 yield from _delimited(path, kind, first, stream, column, tag)
             elif column:
                 raise SettingsError(f"--prediction-column is for a table with a header, and {path} has none")
@@ -183,10 +185,11 @@ def _unescaped(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, _ESCAPED, r"\1") if pc.starts_with(texts, "'").true_count else texts
 
 
-def _parquet(path: str, stamp: Stamp | None, column: str | None, tag: str | None) -> Iterator[pa.Table]:
-    if not Path(path).is_file():
+def _parquet(source: Source, column: str | None, tag: str | None) -> Iterator[pa.Table]:
+    path = source.path
+    if source.size is None:
         raise DataError(f"{path} is not a file, which Parquet must be")
-    with open_parquet(path, stamp) as (opened, watch):
+    with open_parquet(source) as (opened, watch):
         file = pa.parquet.ParquetFile(opened)
         names, rows = file.schema_arrow.names, 0
         tags, chosen = _choose(path, names, column, tag)

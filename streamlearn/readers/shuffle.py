@@ -24,8 +24,9 @@ def rounds_to_mix(spool: Spool) -> int:
 def remixed(spool: Spool, target: Spool, seed: int, number: int) -> Spool:
     """The empty `target`, filled with the spool's rows in a random order."""
     target.inherit_names(spool)
-    for _ in target.record(shuffled(spool, seed, _FIRST_ROUND + number), name_labels=False):
-        pass
+    for batch in shuffled(spool, seed, _FIRST_ROUND + number):
+        target.add(batch)
+    target.flush()
     return target
 
 

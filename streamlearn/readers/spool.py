@@ -4,11 +4,13 @@ A spool is a run of chunks and then a JSON footer, each followed by a checksum. 
 input was cut into batches, so a shuffle repeats exactly.
 """
 
+import contextlib
 import json
 import os
 import struct
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, Self, TypeAlias
 
 import mmh3
 import numpy as np
@@ -43,10 +45,12 @@ _Chunk: TypeAlias = tuple[int, int, int, int, int, str]  # the position, the fou
 
 
 class Spool(Origin):
-    """Write it once through `record`, or `load` an earlier one; then read it any number of times."""
+    """Write it once through `add`, or `load` an earlier one; then read it any number of times."""
 
-    def __init__(self, file: BinaryIO, name: str) -> None:
-        self._file, self._name = file, name
+    def __init__(self, file: BinaryIO, name: str, *, name_labels: bool = False) -> None:
+        self._file, self._name, self._name_labels = file, name, name_labels
+        self._pending: list[Batch] = []
+        self._pending_size = 0
         self.notes: dict[str, Any] = {}
         self.learnable = 0
         self.has_blocks = False  # whether any chunk has only one label, or sorted ones
@@ -57,30 +61,39 @@ class Spool(Origin):
     def __len__(self) -> int:
         return len(self._chunks)
 
-    def record(self, batches: Iterable[Batch], *, name_labels: bool) -> Iterator[Batch]:
-        """Pass the batches on, keeping a copy."""
-        self._write(MAGIC)
-        pending: list[Batch] = []
-        size = 0
-        for batch in batches:
-            self.learnable += int(batch.learnable().sum())
-            if name_labels and len(self._label_names) < _MOST_LABEL_NAMES:
-                keys, rows = np.unique(batch.labels, return_index=True)
-                new = [(key, row) for key, row in zip(keys.tolist(), rows, strict=True) if key not in self._label_names]
-                self._label_names |= {key: batch.label_name(row) for key, row in new if not np.isnan(key)}
-            rest = batch if isinstance(batch.origin, Spool) else self._with_file_numbers(batch)
-            while rest.rows:
-                row_size = _ROW_SIZE + rest.numbers.shape[1]
-                sizes = size + rest.offsets[1:] - rest.offsets[0] + row_size * np.arange(1, rest.rows + 1)
-                taken = min(int(sizes.searchsorted(_CHUNK_SIZE)) + 1, rest.rows)
-                size, part, rest = int(sizes[taken - 1]), rest.slice(0, taken), rest.slice(taken, rest.rows)
-                pending = [concatenate([*pending, part], self)]
-                if size >= _CHUNK_SIZE:
-                    self._write_chunk(pending.pop())
-                    size = 0
-            yield batch
-        if pending:
-            self._write_chunk(pending.pop())
+    @classmethod
+    def temporary(cls, files: contextlib.ExitStack, way_out: str, *, name_labels: bool = False) -> Self:
+        """A spool in a file that `files` keeps open. `way_out` is for when its folder is full."""
+        name = f"the rows for later passes in {tempfile.gettempdir()} ({way_out})"
+        with writing(name):
+            return cls(files.enter_context(tempfile.TemporaryFile()), name, name_labels=name_labels)
+
+    def add(self, batch: Batch) -> None:
+        """Keep a copy of the rows."""
+        self.learnable += int(batch.learnable().sum())
+        if self._name_labels and len(self._label_names) < _MOST_LABEL_NAMES:
+            self._note_labels(batch)
+        rest = batch if isinstance(batch.origin, Spool) else self._with_file_numbers(batch)
+        row_size = _ROW_SIZE + rest.numbers.shape[1]
+        while rest.rows:
+            sizes = self._pending_size + rest.offsets[1:] - rest.offsets[0] + row_size * np.arange(1, rest.rows + 1)
+            taken = min(int(sizes.searchsorted(_CHUNK_SIZE)) + 1, rest.rows)
+            self._pending = [concatenate([*self._pending, rest.slice(0, taken)], self)]
+            self._pending_size = int(sizes[taken - 1])
+            if self._pending_size >= _CHUNK_SIZE:
+                self.flush()
+            rest = rest.slice(taken, rest.rows)
+
+    def flush(self) -> None:
+        """Write the rows that wait for a chunk to fill. Call it after the last `add`."""
+        if self._pending:
+            self._write_chunk(self._pending.pop())
+        self._pending_size = 0
+
+    def batches(self) -> Iterator[Batch]:
+        """All the rows, in their order."""
+        self.flush()
+        return self.read(range(len(self)))
 
     def inherit_names(self, source: "Spool") -> None:
         """Prepare to record another spool's rows."""
@@ -88,6 +101,7 @@ class Spool(Origin):
 
     def seal(self) -> None:
         """End the file, with `notes`, so that a later run can load it."""
+        self.flush()
         footer = [
             self.notes,
             self.learnable,
@@ -130,6 +144,12 @@ class Spool(Origin):
     def feature_name(self, at: int) -> str:
         raise NotImplementedError("a spool keeps no names")
 
+    def _note_labels(self, batch: Batch) -> None:
+        keys, rows = np.unique(batch.labels, return_index=True)
+        for key, row in zip(keys.tolist(), rows.tolist(), strict=True):
+            if key not in self._label_names and not np.isnan(key):
+                self._label_names[key] = batch.label_name(row)
+
     def _with_file_numbers(self, batch: Batch) -> Batch:
         file = self._places.setdefault(batch.origin.place(0).removesuffix("0"), len(self._places))
         return batch._replace(lines=batch.lines | file << _FILE_SHIFT)
@@ -137,6 +157,8 @@ class Spool(Origin):
     def _write_chunk(self, batch: Batch) -> None:
         steps = np.diff(batch.labels)
         self.has_blocks |= len(steps) > _FEW_ROWS and not ((steps > 0).any() and (steps < 0).any())
+        if not self._chunks:
+            self._write(MAGIC)
         position, arrays = self._file.tell(), [array.reshape(-1) for array in batch[:-1]]
         for array in arrays:
             self._write(array.data)

@@ -22,7 +22,7 @@ from streamlearn.native.primitives import (
     trailing_zeros,
     wrap32,
 )
-from streamlearn.readers.labels import MATCH, LabelRule, read_line_label
+from streamlearn.readers.label_kernel import MATCH, LabelRule, read_line_label
 from streamlearn.readers.marks import append_marks
 from streamlearn.readers.numbers import FLOAT32_MAX, POINT, read_number, short_integer
 

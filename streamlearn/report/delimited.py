@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from streamlearn.report.terminal import write_text
-from streamlearn.storage.atomic import Sink
+from streamlearn.files.outputs import Sink
+from streamlearn.files.terminal import write_text
 
 _CELLS_AT_ONCE = 2**20
 _LIKE_A_FORMULA = r"^[-+=@\t\r]"

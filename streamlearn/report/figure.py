@@ -9,7 +9,7 @@ from typing import Any
 
 from streamlearn.errors import SettingsError
 from streamlearn.extras import import_extra
-from streamlearn.storage.atomic import check_writable, open_output
+from streamlearn.files.outputs import check_writable, open_output
 
 _FORMATS = ("png", "svg", "pdf")
 # A dollar sign in a user's name would otherwise start a formula.

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.metrics.curve import LossCurve
+from streamlearn.metrics.mean_loss import MeanLoss
 from streamlearn.report.figure import open_figure
 
 _MOST_MARKED_PASSES = 40
 
 
 def draw_learning_curve(
-    path: str, first_pass: LossCurve, training: Sequence[float], validation: Sequence[float]
+    path: str, first_pass: MeanLoss, training: Sequence[float], validation: Sequence[float]
 ) -> None:
     """`training` and `validation` hold a loss for each pass, and get a panel if there were several."""
     panels = 1 + (len(training) > 1)
@@ -25,13 +25,13 @@ def draw_learning_curve(
         elif validation:
             axes[0].plot(first_pass.rows, validation[0], "D", color="C2", label="validation")
         for each in axes:
-            each.set_ylabel(first_pass.name)
+            each.set_ylabel(first_pass.loss.title)
             each.ticklabel_format(axis="y", useOffset=False)
             each.grid(alpha=0.3)
             each.legend(frameon=False)
 
 
-def _draw_rows(axes: Any, loss: LossCurve) -> None:
+def _draw_rows(axes: Any, loss: MeanLoss) -> None:
     rows, overall, latest = loss.curve()
     # The first few rows are noise, which would flatten all the rest.
     shown = rows >= min(max(loss.rows / 1000, 100), loss.rows / 20)

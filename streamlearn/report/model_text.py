@@ -4,18 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from streamlearn.report.columns import aligned
-from streamlearn.settings import flag
+from streamlearn.settings.base import is_set
+from streamlearn.settings.models import shown_name
 
 _MOST_LISTED = 12
-_NOT_OPTIONS = ("columns", "unused", "cells", "lists", "standardizes_counts", "smooths_by_widest")
 
 
 def info_text(info: Mapping[str, Any]) -> str:
     lines = [(name.replace("_", " "), _shown(value)) for name, value in info.items() if name != "settings"]
     settings = [
-        (f"  {flag(name) if name not in _NOT_OPTIONS else name}", _shown(value, ""))
-        for name, value in info["settings"].items()
-        if value is not None and value is not False and value not in ("", (), [])
+        (f"  {shown_name(name)}", _shown(value, "")) for name, value in info["settings"].items() if is_set(value)
     ]
     lines = [(name, text) for name, text in lines if text] + [("settings", ""), *settings]
     return "".join(line + "\n" for line in aligned(lines, (0, 1)))

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from streamlearn.errors import writing
+from streamlearn.files.outputs import open_output
 from streamlearn.native.primitives import Array
-from streamlearn.readers.sources import format_of
+from streamlearn.readers.formats import format_of
 from streamlearn.report.delimited import write_delimited
-from streamlearn.storage.atomic import open_output
 
 
 def write_parameters(path: str, columns: Mapping[str, Array], info: Mapping[str, Any]) -> None:

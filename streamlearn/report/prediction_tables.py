@@ -9,11 +9,11 @@ import pyarrow.parquet
 
 from streamlearn.batch import Batch
 from streamlearn.errors import OutputError, writing
-from streamlearn.models.classes import MAX_CLASSES
+from streamlearn.files.outputs import Sink
 from streamlearn.native.primitives import Array
 from streamlearn.readers.numbers import FLOAT32_MAX
 from streamlearn.report.delimited import write_delimited
-from streamlearn.storage.atomic import Sink
+from streamlearn.settings.lists import MAX_CLASSES
 
 _ROW_GROUP_ROWS, _ROW_GROUP_CELLS = 2**18, 2**23
 

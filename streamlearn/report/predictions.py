@@ -9,16 +9,15 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
-from streamlearn.features.schema import Schema
-from streamlearn.models.base import Output
-from streamlearn.models.classes import Classes
-from streamlearn.models.decision import ABSTAIN_NAME, TWO_CLASSES, Decision, by_class
+from streamlearn.files.endings import TABLE_ENDINGS, check_ending
+from streamlearn.files.outputs import open_output
+from streamlearn.files.terminal import write_text
+from streamlearn.labels.classes import Classes
+from streamlearn.labels.decisions import ABSTAIN_NAME, TWO_CLASSES, Decision, by_class
+from streamlearn.labels.target import Output
 from streamlearn.native.primitives import Array
-from streamlearn.readers.sources import format_of
-from streamlearn.report.endings import TABLE_ENDINGS, check_ending
+from streamlearn.readers.formats import format_of
 from streamlearn.report.prediction_lines import prediction_lines
-from streamlearn.report.terminal import write_text
-from streamlearn.storage.atomic import open_output
 
 
 class Described(Protocol):
@@ -38,11 +37,6 @@ def is_table(path: str) -> bool:
     return Path(path).suffix.lower() in TABLE_ENDINGS
 
 
-def label_header(schema: Schema) -> str | None:
-    """What a table of coordinates calls its labels, if rows can have any."""
-    return schema.label if schema.is_table else "label"
-
-
 @contextlib.contextmanager
 def open_predictions(
     path: str,
@@ -56,7 +50,7 @@ def open_predictions(
 ) -> Iterator[Callable[[Batch, Array], None]]:
     """Gives a function that writes a batch's predictions. The file's ending picks the form.
 
-    `tag` and `label` name the columns in which a table keeps those. Labels must have been read as `Labels.ANY`.
+    `tag` and `label` name the columns in which a table keeps those. Labels must have been read as `Target.ANY`.
     `positive` is the place of a class whose probability is the prediction, rather than the likeliest class.
     """
     check_ending("-p", path, TABLE_ENDINGS)

@@ -8,16 +8,23 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars
 import pytest
+import scipy.sparse
 from joblib.externals.loky import get_reusable_executor
 from sklearn.base import BaseEstimator, clone
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.estimator_checks import (
+    check_estimator,
+    check_transformer_get_feature_names_out,
+    check_transformer_get_feature_names_out_pandas,
+)
 
 import streamlearn as sl
+from streamlearn.pipeline.storage import load
 from tests.support import ROOT
 
 PAGE = (ROOT / "docs" / "python.md").read_text()
@@ -120,3 +127,60 @@ def test_the_page_has_every_public_name_of_an_estimator():
     for estimator, _ in ESTIMATORS:
         names = {name for name in dir(estimator) if not name.startswith("_")} - set(dir(BaseEstimator))
         assert not [name for name in names if f"`{name}" not in PAGE and not name.endswith("_request")]
+
+
+def one_column_for_each_class(columns, width):
+    y = np.arange(600) % len(columns)
+    return scipy.sparse.csr_array((np.ones(600), (np.arange(600), np.array(columns)[y])), shape=(600, width)), y
+
+
+@pytest.mark.parametrize("kind", [sl.GradientClassifier, sl.NaiveBayesClassifier])
+@pytest.mark.parametrize("columns", [(5, 5 + 2**18), (5, 5 + 2**18, 5 + 2**19)])
+def test_the_columns_of_a_wide_matrix_have_their_own_weights(kind, columns):
+    X, y = one_column_for_each_class(columns, 2**20)
+    kind().fit(X, y).save("model")
+    assert sl.load("model").bits is None
+    assert sl.load("model").partial_fit(X, y).score(X, y) == 1
+
+
+def test_no_column_shares_the_intercepts_weight():
+    """Vowpal Wabbit's constant has the hash 11650396."""
+    X, y = one_column_for_each_class((11650396 % 2**18, 7), 2**17)
+    sl.GradientClassifier().fit(X, y).save("model")
+    assert load("model").model.facts()["buckets_used"] == 3
+
+
+def test_pca_tells_the_columns_of_a_wide_matrix_apart():
+    X = one_column_for_each_class((5, 5 + 2**18), 2**19)[0]
+    first = sl.PCA(components=1).fit_transform(X)[-2:, 0]
+    assert abs(first[0] - first[1]) == pytest.approx(2**0.5, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "check", [check_transformer_get_feature_names_out, check_transformer_get_feature_names_out_pandas]
+)
+def test_the_names_of_the_components_are_checked_against_the_input(check):
+    check("PCA", sl.PCA())
+
+
+def test_a_polars_frame_gives_the_model_of_the_pandas_frame():
+    columns = {"site": ["a", "b", None] * 40, "kind": ["u", "v"] * 60, "size": [1.5, None, 40.0, 7.0] * 30}
+    y = np.arange(120) % 3 == 1
+    frame = polars.DataFrame(columns).with_columns(polars.col("kind").cast(polars.Categorical))
+    ours = sl.GradientClassifier().fit(frame, polars.Series("y", y))
+    theirs = sl.GradientClassifier().fit(pd.DataFrame(columns), y)
+    np.testing.assert_array_equal(ours.predict_proba(frame), theirs.predict_proba(pd.DataFrame(columns)))
+    assert ours.feature_names_in_.tolist() == list(columns)
+    assert ours.score(frame, y) == 1
+
+
+def test_the_library_does_not_import_the_command_line():
+    script = "import sys, streamlearn; streamlearn.PCA().fit([[1, 2], [3, 5]]); assert 'click' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
+
+
+def test_save_does_not_replace_a_data_file():
+    Path("rows").write_text("1 |a x\n")
+    with pytest.raises(sl.SettingsError, match="not a model"):
+        sl.NaiveBayesClassifier().fit(np.eye(2), [0, 1]).save("rows")
+    assert Path("rows").read_text() == "1 |a x\n"

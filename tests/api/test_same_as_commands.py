@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.datasets import dump_svmlight_file
 
 import streamlearn as sl
-from streamlearn.readers.stream import Reading
+from streamlearn.settings.input import Reading
 from tests.support import write
 
 ROWS = 600
@@ -46,8 +46,7 @@ CASES = {
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    plain = Reading.from_options
-    monkeypatch.setattr(Reading, "from_options", lambda options: plain({**options, "block_bytes": 2**14}))
+    monkeypatch.setattr(Reading, "block_bytes", 2**14)
 
 
 def numbers(estimator, X):
@@ -142,12 +141,23 @@ def test_any_two_labels_give_one_model_and_survive_saving(kind, pair):
     np.testing.assert_array_equal(model.predict(MATRIX), np.array(pair)[plain.predict(MATRIX)])
 
 
-def test_one_class_against_the_rest():
-    y = np.array(["low", "middle", "high"])[THREE]
-    model = sl.GradientClassifier(positive="High").fit(MATRIX, y)
-    plain = sl.GradientClassifier().fit(MATRIX, THREE == 2)
-    np.testing.assert_array_equal(model.predict_proba(MATRIX), plain.predict_proba(MATRIX))
-    assert model.score(MATRIX, y) == plain.score(MATRIX, THREE == 2)
+@pytest.mark.parametrize("kind", [sl.GradientClassifier, sl.NaiveBayesClassifier, sl.NeighborsClassifier])
+@pytest.mark.parametrize("positive", ["Fraud", "ok"])
+def test_the_classes_are_the_labels_whichever_is_positive(kind, positive):
+    y = np.array(["ok", "fraud"])[BINARY]
+    kind(positive=positive).fit(MATRIX, y).save("model")
+    model, plain = sl.load("model"), kind().fit(MATRIX, y == "ok")
+    assert model.classes_.tolist() == ["fraud", "ok"]
+    np.testing.assert_allclose(model.predict_proba(MATRIX), plain.predict_proba(MATRIX), atol=1e-5)
+    assert model.score(MATRIX, y) == plain.score(MATRIX, y == "ok")
+
+
+@pytest.mark.parametrize(
+    ("y", "message"), [([1, 2, 3], "give y == label"), ([2, 2, 2], "only one class"), ([0, 1, 1], "must name one")]
+)
+def test_a_positive_label_needs_one_other(y, message):
+    with pytest.raises(sl.DataError, match=message):
+        sl.GradientClassifier(positive=2).fit(np.eye(3), y)
 
 
 def test_classes_that_come_late():

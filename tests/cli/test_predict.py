@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streamlearn.models.base import Output
+from streamlearn.labels.target import Output
 from streamlearn.report.predictions import open_predictions
 from tests.support import batches, click_lines, spawn, write
 

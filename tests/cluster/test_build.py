@@ -3,8 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from streamlearn import __version__
-from streamlearn.build import build_id
+from streamlearn.build import __version__, build_id
 from tests.support import ROOT, write
 
 

@@ -18,9 +18,9 @@ import pyarrow.parquet
 import pytest
 
 from streamlearn.build import build_id
-from streamlearn.cluster import connection, job, local, replica, rounds, shares
-from streamlearn.cluster.changes import change_from, changed
-from streamlearn.storage.models import load_model
+from streamlearn.cluster import connection, job, replica, shares
+from streamlearn.models.gradient.changes import GradientChanges
+from streamlearn.pipeline.storage import load
 from tests.support import ROOT, click_lines, write
 
 dask = pytest.importorskip("dask")
@@ -28,25 +28,6 @@ distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
 SHAPES = ROOT / "data_samples" / "shapes.csv"
 LINES = click_lines(3000)
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with local.local_cluster(2) as started:
-        yield started
-
-
-@pytest.fixture
-def on(cluster, monkeypatch):
-    """The options for the cluster, with shares so small that these files have several."""
-    monkeypatch.setattr(shares, "GRAIN_BYTES", 500)
-    monkeypatch.setattr(job, "LEAST_SHARE_BYTES", 25_000)
-    monkeypatch.setattr(rounds, "LEAST_SHARE_BYTES", 12_000)
-    monkeypatch.setattr(rounds, "BAND_BYTES", 2500)
-    keys = cluster.security.get_tls_config_for_role("client")
-    tls = {"ca-file": keys["ca_file"], "client.cert": keys["cert"], "client.key": keys["key"]}
-    with dask.config.set({f"distributed.comm.tls.{name}": value for name, value in tls.items()}):
-        yield "--dask", cluster.scheduler_address
 
 
 def warnings_of(result):
@@ -168,7 +149,7 @@ def test_rounds_come_close_to_one_process(cli, on, options, figure):
     arguments = "train", write("a.vw", lines), *options, "-l", 0.3
     cli(*arguments, "-f", "one")
     cli(*arguments, "-f", "many", *on, "--workers", 2)
-    one, many = (load_model(name).model for name in ("one", "many"))
+    one, many = (load(name).model for name in ("one", "many"))
     assert many.rows == len(lines)
     assert sorted(many.arrays()["labels"]) == pytest.approx(sorted(one.arrays()["labels"]))
     write("test.vw", click_lines(2000, seed=1))
@@ -187,10 +168,11 @@ def test_a_round_sends_only_what_changed(cli, on):
     assert figures["rounds"][0]["workers"] == 4
     # 62 features, each an index and three floats, and the totals.
     assert all(each["merged_bytes"] <= 62 * 16 + 100 for each in figures["rounds"])
-    base, more = (load_model(name).model.arrays() for name in ("base", "more"))
-    change = change_from(base, more)
+    base, more = (load(name).model.arrays() for name in ("base", "more"))
+    changes = GradientChanges(load("base").model.settings)
+    change = changes.since(base, more)
     assert len(change["indices"]) == 62
-    assert all(np.array_equal(array, more[name]) for name, array in changed(base, change).items())
+    assert all(np.array_equal(array, more[name]) for name, array in changes.applied(base, change).items())
 
 
 def test_a_worker_that_missed_a_round_asks_for_the_whole_model():
@@ -198,12 +180,12 @@ def test_a_worker_that_missed_a_round_asks_for_the_whole_model():
 
 
 def test_a_file_that_workers_see_differently_is_refused(cli, on, monkeypatch):
-    def lay_out_and_append(setup, cluster):
-        layouts = shares.lay_out(setup, cluster)
+    def cut_and_append(*arguments):
+        files = shares.cut_files(*arguments)
         write("a.vw", LINES[:11])
-        return layouts
+        return files
 
-    monkeypatch.setattr(job, "lay_out", lay_out_and_append)
+    monkeypatch.setattr(job, "cut_files", cut_and_append)
     assert "a worker finds" in cli("nb", write("a.vw", LINES[:10]), "-f", "model", *on, code=1).err
 
 
@@ -290,7 +272,7 @@ def test_a_worker_with_other_source_is_refused(cli, on, monkeypatch):
 
 
 def test_a_system_error_in_a_task_is_no_lost_connection(on):
-    with connection.connect({"dask": on[1]}) as cluster:
+    with connection.connect(on[1], None) as cluster:
         failed = cluster.submit(functools.partial(os.stat, "/no/such/file"))
         for future in (failed, cluster.submit(str, failed)):
             with pytest.raises(connection.ClusterError, match=r"a worker on .* failed: .*No such file.*/no/such/file"):

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from streamlearn.errors import ModelError
-from streamlearn.storage.model_file import read_model_file, write_model_file
-from streamlearn.storage.models import load_model
+from streamlearn.pipeline.model_file import read_model_file, write_model_file
+from streamlearn.pipeline.storage import load
 from tests.fuzz.mutation import damaged, seeds
 from tests.support import STORED, stored_case, write
 
@@ -119,7 +119,7 @@ def test_a_sealed_file_with_a_damaged_index():
         index = content[8:start].replace(checksum, b"0" * 32) + damaged(content[start:end], rng)
         blank = len(index).to_bytes(8, "little") + index + content[end:]
         try:
-            load_model(write("odd", blank.replace(b"0" * 32, mmh3.mmh3_x64_128_digest(blank).hex().encode(), 1)))
+            load(write("odd", blank.replace(b"0" * 32, mmh3.mmh3_x64_128_digest(blank).hex().encode(), 1)))
         except ModelError as error:
             refused.append(str(error))
     assert refused

@@ -35,7 +35,9 @@ def test_passes_equal_repeated_input_also_from_a_pipe(cli):
 def shuffled_rows(seed, number, **reading):
     with open("spool", "w+b") as file:
         rows = spool.Spool(file, "spool")
-        list(rows.record(batches(write("rows.vw", LINES), **reading), name_labels=False))
+        for batch in batches(write("rows.vw", LINES), **reading):
+            rows.add(batch)
+        rows.flush()
         return [
             (
                 int(batch.place(row).split()[-1]),

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from streamlearn.jobs.setup import Setup
-from streamlearn.readers.labels import Labels
+from streamlearn.pipeline.storage import load
+from tests.support import predictions_for
 
 
 def measurements(count, seed=0, width=3):
@@ -25,8 +25,4 @@ def saved(frame, name):
 
 def predictions(model, path, **options):
     """A column for each class in name order, unless the model gives one value a row."""
-    setup = Setup([path], options, model)
-    model = setup.saved.model
-    labels = Labels.UNUSED if setup.schema.is_table else Labels.ANY
-    found = np.concatenate([model.predict(batch) for batch in setup.open(labels)[1]])
-    return found[:, np.argsort(model.classes.names)] if found.ndim == 2 else found
+    return predictions_for(load(model), path, **options)

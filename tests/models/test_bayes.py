@@ -7,7 +7,7 @@ from scipy.special import softmax
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 from sklearn.preprocessing import StandardScaler
 
-from streamlearn.storage.models import load_model
+from streamlearn.pipeline.storage import load
 from tests.models.classifier_support import measurements, predictions, saved
 from tests.models.dense_data import predicted
 from tests.support import real_data, write
@@ -77,7 +77,7 @@ def test_missing_numbers_are_left_out(cli):
     cli("nb", saved(gapped, "t.csv"), "--label", "y", "--drop", "w", "--kind", "gaussian", "-f", "model")
     expected = GaussianNB().fit(rows[NUMBERS[1:]], rows.y).predict_proba(new[NUMBERS[1:]])
     np.testing.assert_allclose(predictions("model", saved(new.assign(x0=None), "new.csv")), expected, atol=1e-7)
-    exported = pd.DataFrame(load_model("model").model.parameters()).set_index("name")
+    exported = pd.DataFrame(load("model").model.parameters()).set_index("name")
     np.testing.assert_allclose(exported.loc["x0", ["mean_a", "mean_b", "mean_c"]], gapped.groupby("y").x0.mean())
 
 
@@ -96,7 +96,7 @@ def test_mixed_columns_and_their_export(cli):
     expected = softmax(sum(part.fit(x, rows.y).predict_joint_log_proba(x) for part, x in parts), axis=1)
     np.testing.assert_allclose(predictions("model", "t.csv"), expected)
 
-    exported = pd.DataFrame(load_model("model").model.parameters())
+    exported = pd.DataFrame(load("model").model.parameters())
     weights, means, variances = (exported[[f"{part}_{y}" for y in "abc"]] for part in ("weight", "mean", "variance"))
     scores = weights.iloc[0].to_numpy().copy()
     for index, value in cli("features", "t.csv", "-i", "model", "--json").rows[0]["features"]:

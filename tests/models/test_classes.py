@@ -3,15 +3,14 @@
 import numpy as np
 import pytest
 
-from streamlearn.jobs.setup import Setup
-from streamlearn.models.classes import SeenClasses
-from streamlearn.readers.labels import Labels
-from tests.support import write
+from streamlearn.labels.classes import SeenClasses
+from streamlearn.labels.target import Target
+from tests.support import batches, write
 
 
 def seen(labels, positive=None):
     path = write("t.vw", [f"{label} |a x\n" for label in labels.split(",")])
-    batch = next(Setup([path], {"positive": positive}, None).open(Labels.BINARY if positive else Labels.CLASS)[1])
+    batch = next(batches(path, Target.BINARY if positive else Target.CLASS, positive=positive))
     classes = SeenClasses(by_positive=positive is not None)
     return classes, classes.grow(batch).tolist(), batch
 

@@ -6,7 +6,7 @@ from scipy.stats import multivariate_normal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression
 
-from streamlearn.storage.models import load_model
+from streamlearn.pipeline.storage import load
 from tests.models.dense_data import blobs, filled, predicted, table
 from tests.support import real_data, write
 
@@ -119,7 +119,7 @@ def test_a_row_or_two_and_huge_numbers_stay_finite(cli, kind):
 @pytest.mark.parametrize("kind", ["lda", "rda"])
 def test_the_export_suffices_to_score(cli, kind):
     found = fit(cli, X + 5, Y, "--kind", kind)[1]
-    terms = pd.DataFrame(load_model("model").model.parameters())
+    terms = pd.DataFrame(load("model").model.parameters())
     means = dict(zip(terms["name"], terms["mean"], strict=True))
     rows = {name: X[:, int(name[1:])] + 5 - mean if name else np.ones(len(X)) for name, mean in means.items()}
     scores = [

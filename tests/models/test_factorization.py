@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
+from streamlearn.features.layout import Layout
+from streamlearn.models.base import Scratch
 from streamlearn.models.gradient.model import GradientModel
-from streamlearn.models.gradient.settings import GradientSettings
+from streamlearn.settings.input import Features, Schema
+from streamlearn.settings.learning import Learning
 from tests.support import batches, labels_of, log_loss, write
 
 ROW = "1 | 10:0.5 11:-1 |a 20:0.25 |b 30 31:0.7 32:-0.4\n"
@@ -16,19 +19,20 @@ class Planted:
     """A model with random parameters for ROW's features, and its score as an explicit sum over pairs."""
 
     def __init__(self, kind, factors, rate):
-        self.settings = GradientSettings(
+        self.settings = Learning(
             model=kind, factors=factors, learning_rate=rate, factor_l2=0.0, optimizer="sgd", power_t=0
-        )
+        ).complete()
+        layout = Layout(Schema().complete(), Features(noconstant=True))
         [self.batch] = batches(write("row.vw", ROW), noconstant=True)
         self.x, self.kind, self.k = self.batch.values[:6].astype(float), kind, factors
-        model = GradientModel(self.settings, has_baseline=False)
-        model.learn(self.batch)
+        model = GradientModel(self.settings, layout)
+        model.learn(self.batch, Scratch())
         self.arrays, rng = model.arrays(), np.random.default_rng(0)
         self.order = self.arrays["indices"].searchsorted(self.batch.hashes[:6] % 2**self.settings.bits)
         self.fields = self.arrays["fields"].tolist() if kind == "ffm" else []
         self.arrays["buckets"][:] = np.column_stack([np.ones(6), rng.normal(size=6) / 3])
         self.arrays["factors"][:] = (self.arrays["factors"] != 0) * rng.normal(size=self.arrays["factors"].shape) / 3
-        self.model = GradientModel(self.settings, has_baseline=False)
+        self.model = GradientModel(self.settings, layout)
         self.model.restore(self.arrays)
 
     def parameters(self, arrays):
@@ -48,14 +52,14 @@ def test_the_score_is_the_sum_over_pairs(kind, factors):
     planted = Planted(kind, factors, 0.01)
     assert np.count_nonzero(planted.arrays["factors"][0]) == factors * (3 if kind == "ffm" else 1)
     expected = planted.score(planted.parameters(planted.arrays))
-    assert logit(planted.model.predict(planted.batch)[0]) == pytest.approx(expected, abs=1e-5)
+    assert logit(planted.model.predict(planted.batch, Scratch())[0]) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize(("kind", "factors"), SHAPES)
 def test_gradients_match_finite_differences(kind, factors):
     planted = Planted(kind, factors, 0.01)
     before = planted.parameters(planted.arrays)
-    planted.model.learn(planted.batch)
+    planted.model.learn(planted.batch, Scratch())
     step = before - planted.parameters(planted.model.arrays())
     slopes = np.zeros_like(before)
     for at in np.ndindex(before.shape):
@@ -70,7 +74,7 @@ def test_gradients_match_finite_differences(kind, factors):
             by_field = slopes[feature, 1 : 1 + 3 * (factors + -factors % 4)].reshape(3, -1)
             others = np.array(planted.fields) != namespace
             by_field[others] += by_field[others].sum(axis=0) / 2
-    factor_rate = 0.01 * planted.model._learner.rule.scorer.factors.tuning.rate
+    factor_rate = 0.01 * planted.model._learner.weights.scorer(Scratch()).factors.tuning.rate
     np.testing.assert_allclose(step[:, 0] / 0.01, slopes[:, 0], atol=1e-4)
     np.testing.assert_allclose(step[:, 1:] / factor_rate, slopes[:, 1:], atol=1e-4)
 

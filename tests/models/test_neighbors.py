@@ -12,14 +12,12 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from streamlearn.jobs.setup import Setup
 from streamlearn.models.neighbors.exact import search
 from streamlearn.models.neighbors.space import Space
-from streamlearn.readers.labels import Labels
-from streamlearn.storage.model_file import read_model_file, write_model_file
-from streamlearn.storage.models import load_model
+from streamlearn.pipeline.model_file import read_model_file, write_model_file
+from streamlearn.pipeline.storage import load
 from tests.models.classifier_support import measurements, predictions, saved
-from tests.support import DATA, real_data, write
+from tests.support import DATA, batches_for, real_data, write
 
 CLASSES = ["--label", "y", "--drop", "w"]
 SHAPES = {
@@ -62,7 +60,7 @@ def test_weighted_regression_and_its_export(cli):
     nearest = cdist(*(scaler.transform(frame[["x1", "x2"]]) for frame in (new, rows))).argsort(axis=1)[:, :3]
     expected = np.average(rows.x0.to_numpy()[nearest], axis=1, weights=rows.w.to_numpy()[nearest])
     np.testing.assert_allclose(predictions("model", saved(new, "new.csv")), expected)
-    exported = pd.DataFrame(load_model("model").model.parameters())
+    exported = pd.DataFrame(load("model").model.parameters())
     np.testing.assert_allclose(exported[["x_x1", "x_x2"]][:2], [scaler.mean_, 1 / scaler.scale_])
     np.testing.assert_allclose(exported[["label", "weight", "x_x1", "x_x2"]][2:], rows[["x0", "w", "x1", "x2"]])
 
@@ -80,7 +78,7 @@ def test_validation_chooses_k(cli, regression):
     best, key = (np.argmin(scores), "validation_rmse") if regression else (np.argmax(scores), "validation_accuracy")
     result = cli("knn", *options, "--json", "-f", "model").json
     assert (result["neighbors"], result[key]) == (best + 1, pytest.approx(scores[best]))
-    assert load_model("model").model.settings.neighbors == best + 1
+    assert load("model").model.settings.neighbors == best + 1
     assert cli("knn", *options, "--json", "--neighbors", 2).json[key] == pytest.approx(scores[1])
 
 
@@ -94,8 +92,7 @@ def test_approximate_search_finds_the_neighbors_and_repeats(cli):
     rows, new = measurements(2100, width=12), measurements(200, seed=1, width=12)
     options = [*CLASSES, "--approximate", "--no-standardize"]
     assert cli("knn", saved(rows, "t.csv"), *options, "-f", "model", "--json").json["recall"] >= 0.97
-    setup = Setup([saved(new, "new.csv")], {}, "model")
-    model, batch = setup.saved.model, next(setup.open(Labels.UNUSED)[1])
+    model, batch = load("model").model, next(batches_for(load("model"), saved(new, "new.csv")))
     assert model.graph
     found = next(model.nearest(batch, 10))[1]
     true = cdist(new.filter(like="x"), rows.filter(like="x")).argsort(axis=1)[:, :10]

@@ -9,12 +9,11 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 from streamlearn.errors import ModelError
-from streamlearn.jobs.pca import pca
 from streamlearn.models.pca import model as pca_model
 from streamlearn.models.pca import wide
-from streamlearn.storage.models import load_model
+from streamlearn.pipeline.storage import load
 from tests.models.dense_data import blobs, filled, predicted, table
-from tests.support import write
+from tests.support import blocks_of, write
 
 X, Y = blobs(columns=6)
 
@@ -46,7 +45,7 @@ def test_variances_and_scores_match_scikit_learn(cli, standardize):
     np.testing.assert_allclose(found["explained_variance_ratio"], peer.explained_variance_ratio_, rtol=1e-8)
     np.testing.assert_allclose(predicted(cli, "model", "rows.csv"), scores, atol=1e-7)
     assert found["missing"] == np.isnan(matrix).sum()
-    export = pd.DataFrame(load_model("model").model.parameters())
+    export = pd.DataFrame(load("model").model.parameters())
     scaled = (filled(matrix) - export["mean"].to_numpy()) / export["scale"].to_numpy()
     np.testing.assert_allclose(scaled @ export.filter(like="pc").to_numpy(), scores, atol=1e-7)
 
@@ -80,9 +79,9 @@ def test_sparse_rows_take_randomized_passes_however_late_they_prove_wide(cli, mo
     monkeypatch.setattr(pca_model, "MAX_EXACT_FEATURES", 200)
     lines, counts = topic_lines(200, 600)
     peer, scores = reference(counts[:, counts.any(axis=0)], 10, standardize=False)
-    options = {"components": 10}
     for block_bytes in (2000, 2**20):
-        found = pca([write("rows.vw", lines)], options | {"block_bytes": block_bytes}, None, "model")[0]
+        with blocks_of(block_bytes):
+            found = cli("pca", write("rows.vw", lines), "--components", 10, "-f", "model", "--json").json
         assert (found["method"], found["learned"]) == ("randomized", 200)
         np.testing.assert_allclose(found["explained_variance"], peer.explained_variance_, rtol=1e-4)
         np.testing.assert_allclose(found["explained_variance_ratio"], peer.explained_variance_ratio_, rtol=1e-4)
@@ -92,30 +91,32 @@ def test_sparse_rows_take_randomized_passes_however_late_they_prove_wide(cli, mo
     assert "one run" in cli("pca", "rows.vw", "-i", "model", code=1).err
     assert "without --checkpoint" in cli("pca", "rows.vw", "--checkpoint", "checkpoint", code=1).err
     with pytest.raises(ModelError, match="can't be merged"):
-        load_model("model").model.merge([load_model("model").model])
+        load("model").model.merge([load("model").model])
 
 
 @pytest.mark.parametrize("limit", ["MAX_EXACT_COLUMNS", "MAX_EXACT_FEATURES"])
-def test_both_methods_agree_on_gaps_weights_offsets_and_a_share(monkeypatch, limit):
+def test_both_methods_agree_on_gaps_weights_offsets_and_a_share(cli, monkeypatch, limit):
     rng = np.random.default_rng(1)
     matrix = np.where(rng.random(X.shape) < 0.1, np.nan, X + 1e6)
     matrix[:, 5] = 0.1
     path = table("rows.csv", matrix, w=rng.integers(3, size=300), c=np.arange(300) // 10)
-    options = {"weight": "w", "categorical": ["c"], "components": 0.97, "block_bytes": 2000}
-    exact, shown = pca([path], options, None, None)
-    monkeypatch.setattr(pca_model, limit, 5)
-    found, also_shown = pca([path], options, None, None)
+    arguments = "pca", path, "--weight", "w", "--categorical", "c", "--components", 0.97
+    with blocks_of(2000):
+        exact, shown = cli(*arguments, "--json").json, cli(*arguments).out
+        monkeypatch.setattr(pca_model, limit, 5)
+        found, also_shown = cli(*arguments, "--json").json, cli(*arguments).out
     assert (exact["method"], found["method"], found["missing"]) == ("exact", "randomized", exact["missing"])
     assert len(exact["explained_variance"]) > 10
     np.testing.assert_allclose(found["explained_variance_ratio"], exact["explained_variance_ratio"], rtol=1e-5)
     assert shown.splitlines()[1] == also_shown.splitlines()[1]
 
 
-def test_features_share_buckets_past_the_limit(monkeypatch):
+def test_features_share_buckets_past_the_limit(cli, monkeypatch):
     monkeypatch.setattr(pca_model, "MAX_EXACT_FEATURES", 100)
     monkeypatch.setattr(wide, "_MOST_BUCKETS", 32)
     lines, counts = topic_lines(200, 256)
-    found = pca([write("rows.vw", lines)], {"block_bytes": 200}, None, None)[0]
+    with blocks_of(200):
+        found = cli("pca", write("rows.vw", lines), "--json").json
     expected = reference(counts.reshape(200, -1, 32).sum(axis=1), 2, standardize=False)[0].explained_variance_
     np.testing.assert_allclose(found["explained_variance"], expected, rtol=1e-5)
 

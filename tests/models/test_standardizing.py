@@ -9,7 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 import streamlearn as sl
-from streamlearn.storage.model_file import read_model_file, write_model_file
+from streamlearn.pipeline.model_file import read_model_file, write_model_file
 from tests.models.dense_data import predicted
 from tests.support import write
 

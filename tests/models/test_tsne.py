@@ -8,10 +8,9 @@ from scipy.stats import kstest
 from sklearn.manifold import trustworthiness
 from sklearn.neighbors import KNeighborsClassifier
 
-from streamlearn.jobs.tsne import tsne
 from streamlearn.readers.sample import Sample
 from tests.models.dense_data import table
-from tests.support import batches, write
+from tests.support import batches, blocks_of, write
 
 Y = np.arange(120) % 3
 X = np.random.default_rng(0).normal(size=(120, 60)) + 3 * (np.arange(60) % 3 == Y[:, None])
@@ -30,9 +29,9 @@ def test_neighbours_stay_together_and_a_seed_repeats(cli, path):
     assert trustworthiness(X, found.filter(like="tsne")) > 0.9
     assert f"KL divergence {result.json['kl_divergence']:.4f}" in result.err
     assert "t-SNE of 120 rows" in Path("map.svg").read_text()
-    options = {"label": "y", "tag": "id", "perplexity": 8, "iterations": 90, "block_bytes": 5000, "threads": 1}
     for seed in (0, 1):
-        tsne([path], options | {"seed": seed}, "again.csv")
+        with blocks_of(5000):
+            cli("tsne", path, *QUICK, "--threads", 1, "--seed", seed, "-p", "again.csv")
         assert (Path("again.csv").read_bytes() == Path("map.csv").read_bytes()) == (seed == 0)
 
 

@@ -5,17 +5,17 @@ import pandas as pd
 import pytest
 
 from streamlearn.errors import DataError
-from streamlearn.jobs.setup import Setup
+from streamlearn.labels.target import Target
 from streamlearn.models.dense import DenseColumns
-from streamlearn.readers.labels import Labels
-from tests.support import write
+from streamlearn.settings.input import Reading
+from streamlearn.settings.models import BayesSettings, PcaSettings
+from tests.support import batches, files, recipe, write
 
 
 def matrix(path, limit=10, **options):
-    setup = Setup([path], {"cells": "numbers", "noconstant": True, **options}, None)
-    batches = setup.open(Labels.ANY, named=True)[1]
-    columns, parts = DenseColumns(setup.schema.number_columns(()), limit, "use train"), []
-    for batch in batches:
+    layout = recipe(PcaSettings, **options).layout_to_train(files(path), Reading())
+    columns, parts = DenseColumns(layout.number_columns, limit, "use train"), []
+    for batch in batches(path, Target.ANY, model=PcaSettings, named=True, **options):
         columns.grow(batch)
         parts.append(columns.matrix(batch).copy())
     return columns.names, np.concatenate([np.pad(part, ((0, 0), (0, len(columns) - part.shape[1]))) for part in parts])
@@ -41,8 +41,7 @@ def test_text_in_a_number_column_is_refused():
 
 
 def test_mixed_cells_are_numbers_or_categories():
-    setup = Setup([write("t.csv", "a,b\n1.5,x\n,2\n")], {"cells": "mixed", "noconstant": True}, None)
-    batch = next(setup.open(Labels.ANY)[1])
+    batch = next(batches(write("t.csv", "a,b\n1.5,x\n,2\n"), Target.ANY, model=BayesSettings, kind="mixed"))
     np.testing.assert_array_equal(batch.numbers, [[1.5, np.nan], [np.nan, 2]])
     assert batch.offsets.tolist() == [0, 1, 1]
 

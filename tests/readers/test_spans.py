@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from streamlearn.readers.sources import Span
+from streamlearn.files.sources import Span
 from tests.support import click_lines, read_rows, write
 
 TABLE = "y,text\r\n1,a\r\n\r\n0,bb\r\n1,ccc\r\ny,text\r\n0,d"

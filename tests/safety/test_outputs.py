@@ -240,5 +240,5 @@ def test_a_running_predict_keeps_the_model_that_it_opened(cli, command, replacem
 def test_a_model_too_large_for_memory_is_mapped_from_a_copy(cli, monkeypatch):
     cli("knn", write("rows.vw", LINES), "-f", "live")
     expected = cli("predict", "rows.vw", "-i", "live").out
-    monkeypatch.setattr("streamlearn.storage.model_file.usable_bytes", lambda: 1000)
+    monkeypatch.setattr("streamlearn.pipeline.model_file.usable_bytes", lambda: 1000)
     assert cli("predict", "rows.vw", "-i", "live").out == expected

@@ -11,9 +11,8 @@ import pytest
 
 from streamlearn.jobs import checkpoint
 from streamlearn.models.gradient.model import GradientModel
+from streamlearn.pipeline.storage import load
 from streamlearn.signals import Signalled, _Signals
-from streamlearn.storage import live_model
-from streamlearn.storage.models import load_model
 from tests.support import ROOT, click_lines, spawn, write
 
 LINES = click_lines(400)
@@ -26,30 +25,6 @@ def parts():
     for number, (start, stop) in enumerate(itertools.pairwise([0, 150, 150, 280, 400])):
         write(f"parts/{number}.vw", LINES[start:stop])
     return ["parts", "--skip-bad", 1]
-
-
-@pytest.fixture
-def stopped(cli, monkeypatch):
-    """Runs a command that gets a signal just after its second checkpoint. Returns its result if it ends first."""
-    save = live_model.save_model
-
-    def run(*arguments):
-        saves = itertools.count(1)
-
-        def save_and_stop(saved, path, check):
-            checksum = save(saved, path, check)
-            if path == "ck" and next(saves) == 2:
-                raise Signalled(signal.SIGTERM)
-            return checksum
-
-        with monkeypatch.context() as patch:
-            patch.setattr(live_model, "save_model", save_and_stop)
-            try:
-                return cli(*arguments, *RESUME, "--checkpoint-every", 85)
-            except Signalled:
-                return None
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -102,7 +77,7 @@ def test_the_same_command_again_learns_nothing_twice(cli, parts):
     cli("train", *parts, "-f", "model")
     for _ in range(2):
         cli("train", *parts, "-i", "model", "-f", "model", *RESUME)
-    assert load_model("model").model.rows == 2 * 398
+    assert load("model").model.rows == 2 * 398
 
 
 def change_in_place():
@@ -151,11 +126,11 @@ def test_bad_usage(cli, parts, options):
 def test_a_signal_in_the_middle_of_an_update_waits_for_its_end(cli, parts, monkeypatch):
     signals, learn, calls = _Signals(), GradientModel.learn, itertools.count()
 
-    def interrupted(model, batch):
-        first = learn(model, batch.slice(0, 10))
+    def interrupted(model, batch, scratch):
+        first = learn(model, batch.slice(0, 10), scratch)
         for _ in range(2 * (next(calls) == 1)):
             signals._receive(signal.SIGTERM, None)
-        return np.append(first, learn(model, batch.slice(10, batch.rows)))
+        return np.append(first, learn(model, batch.slice(10, batch.rows), scratch))
 
     cli("train", *parts, "-f", "unbroken")
     # Steps are otherwise sized by the clock.
@@ -164,7 +139,7 @@ def test_a_signal_in_the_middle_of_an_update_waits_for_its_end(cli, parts, monke
     monkeypatch.setattr(GradientModel, "learn", interrupted)
     with pytest.raises(Signalled):
         cli("train", *parts, *RESUME)
-    assert load_model("ck").model.rows == 279
+    assert load("ck").model.rows == 279
     cli("train", *parts, *RESUME, "-f", "resumed")
     assert Path("resumed").read_bytes() == Path("unbroken").read_bytes()
 

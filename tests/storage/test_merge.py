@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from streamlearn.storage.model_file import read_model_file, write_model_file
+from streamlearn.pipeline.model_file import read_model_file, write_model_file
 from tests.support import ROOT, click_lines, labels_of, log_loss, write
 
 LINES = click_lines(1200)

@@ -9,9 +9,9 @@ import pytest
 from safetensors import safe_open
 
 from streamlearn.errors import ModelError
-from streamlearn.models.kinds import KINDS
-from streamlearn.storage.model_file import read_model_file, write_model_file
-from streamlearn.storage.models import load_model
+from streamlearn.pipeline.model_file import read_model_file, write_model_file
+from streamlearn.pipeline.storage import load
+from streamlearn.settings.models import KINDS
 from tests.support import PRINTED_NUMBER, STORED, click_lines, stored_case, write
 
 LINES = click_lines(200)
@@ -29,7 +29,7 @@ def test_every_prefix_and_every_changed_byte_is_refused(content):
     ]
     for damaged in [content[:size] for size in range(len(content))] + changed + [content + b"\0"]:
         with pytest.raises(ModelError, match="damaged"):
-            load_model(write("broken", damaged))
+            load(write("broken", damaged))
 
 
 @pytest.mark.parametrize("command", [["predict"], ["train", "-f", "new"], ["features"]])
@@ -58,7 +58,7 @@ def test_a_well_sealed_file_with_other_content_is_refused(content, change, messa
     change(header, arrays)
     write_model_file("other", header, arrays)
     with pytest.raises(ModelError, match=message):
-        load_model("other")
+        load("other")
 
 
 def test_size_follows_the_weights_used(cli):

@@ -6,9 +6,8 @@ import mmh3
 import numpy as np
 import pytest
 
-from streamlearn.jobs.train import train
-from streamlearn.storage.model_file import read_model_file, write_model_file
-from tests.support import click_lines, write
+from streamlearn.pipeline.model_file import read_model_file, write_model_file
+from tests.support import blocks_of, click_lines, write
 
 LINES = click_lines(300)
 
@@ -35,9 +34,11 @@ def test_crowded_names_depend_on_neither_batches_nor_breaks_and_admit_a_late_fea
     rivals = [number * pow(0x9E3779B1, -1, 2**32) % 2**32 for number in range(60)]
     chosen = [*np.random.default_rng(0).choice(rivals[:-1], 500), *[rivals[-1], rivals[0], rivals[1]] * 20]
     lines = [f"{row % 2} | {number}\n" for row, number in enumerate(chosen)]
-    train([write("all.vw", lines)], {"names": True}, model_out="whole")
-    train([write("first.vw", lines[:251])], {"names": True, "block_bytes": 300}, model_out="parts")
-    train([write("rest.vw", lines[251:])], {"block_bytes": 700}, "parts", "parts")
+    cli("train", write("all.vw", lines), "--names", "-f", "whole")
+    with blocks_of(300):
+        cli("train", write("first.vw", lines[:251]), "--names", "-f", "parts")
+    with blocks_of(700):
+        cli("train", write("rest.vw", lines[251:]), "-i", "parts", "-f", "parts")
     assert Path("whole").read_bytes() == Path("parts").read_bytes()
     found = {name: each["index"] for name, each in top(cli, "whole").items() if name not in (None, "Constant")}
     assert str(rivals[-1]) in found

@@ -2,46 +2,35 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError, quote
-from streamlearn.features.schema import OVERRIDABLE, Kind, Schema, column_name
-from streamlearn.jobs.decisions import Policy, model_setup
 from streamlearn.jobs.judging.judges import Judge, judge_for
 from streamlearn.jobs.judging.positives import PositiveMatcher
 from streamlearn.jobs.judging.predictors import Form, ModelPredictor, Predictor, baseline_predictor
-from streamlearn.jobs.judging.slices import ColumnSlicer, NamespaceSlicer, Slicer
-from streamlearn.jobs.setup import Setup
+from streamlearn.jobs.judging.slices import slicer_for
+from streamlearn.jobs.judging.subjects import Judging
+from streamlearn.labels.classes import Classes
+from streamlearn.labels.decisions import same_class
+from streamlearn.labels.target import Target
 from streamlearn.metrics.evaluation import Evaluation
 from streamlearn.metrics.scored import FIRST_ROWS
-from streamlearn.models.classes import Classes
-from streamlearn.models.decision import same_class
 from streamlearn.native.primitives import Array
-from streamlearn.readers.labels import Labels
-from streamlearn.readers.sources import STDIN
+from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.readers.rows import Files
 from streamlearn.report.progress import progress
+from streamlearn.settings.input import Reading
 
 _LABELS = {
-    Form.PROBABILITIES: Labels.CLASS,
-    Form.CLASS: Labels.CLASS,
-    Form.NUMBER: Labels.NUMBER,
-    Form.SCORE_OR_NUMBER: Labels.NUMBER,
+    Form.PROBABILITIES: Target.CLASS,
+    Form.CLASS: Target.CLASS,
+    Form.NUMBER: Target.NUMBER,
+    Form.SCORE_OR_NUMBER: Target.NUMBER,
 }
-_READING = (*OVERRIDABLE, "skip_bad", "threads", "block_bytes", "span")
-
-
-@dataclasses.dataclass(frozen=True)
-class _LabelsOnly(Schema):
-    """A table whose other columns, but for that of --by, don't matter and needn't exist."""
-
-    by: str | None = None
-
-    def kinds(self, binned: Sequence[str]) -> dict[str, Kind]:
-        return {column_name(name): Kind.TEXT for name in (self.label, self.by) if name}
 
 
 class _Rows(NamedTuple):
@@ -56,36 +45,38 @@ class _Rows(NamedTuple):
 
 
 class Accumulation:
-    """Opens the input on creation. `run` then fills `evaluation`.
+    """Checks on creation that the predictions can be judged as asked. `run` then fills `evaluation`."""
 
-    `options` has `model_in` or `predictions_in`, and the other options of `evaluate` by their names.
-    """
+    def __init__(self, judging: Judging, rows: Files, reading: Reading) -> None:
+        self.judging, self.rows, self.reading = judging, rows, reading
+        layout = judging.layout
+        self._missing = self._ignored = 0
+        first = _predictor(judging)
+        self._predictors = [first]
+        self._slicer = None if judging.by is None else slicer_for(judging.by, layout.schema)
+        if judging.baseline:
+            self._predictors.append(baseline_predictor(judging.baseline, layout, rows, reading))
 
-    def __init__(self, inputs: Sequence[str], options: Mapping[str, Any]) -> None:
-        self._policy, self._by = Policy.from_options(options), options.get("by")
-        self._allowed, self._missing, self._ignored = options.get("skip_bad", 0), 0, 0
-        opening = self._open_model if "model_in" in options else self._open_file
-        self.setup, first, positive = opening(inputs, options)
-        self._predictors, self._positives = [first], [positive]
-        self._slicer = self._open_slices()
-        if "baseline" in options:
-            self._open_baseline(inputs, options)
-        labels, self._matcher = _LABELS.get(first.form, Labels.BINARY), None
-        if labels is Labels.BINARY and positive is not None:
-            labels, self._matcher = Labels.CLASS, PositiveMatcher(positive, self.setup.schema.decimal)
-        self.stream = self.setup.open_stream(labels)
-        self._labels, self._is_guess = Classes(None), first.form is Form.SCORE_OR_NUMBER
-        self._judges: list[Judge] = []
+        target = _LABELS.get(first.form, Target.BINARY)
+        self._matcher = None
+        if target is Target.BINARY and judging.positive is not None:
+            target = Target.CLASS
+            self._matcher = PositiveMatcher(judging.positive, layout.schema.decimal)
+        self.stream = rows.batches(layout, target, reading)
         outputs = max(len(predictor.names) for predictor in self._predictors)
         self._rows: Iterator[_Rows] = (self._read(part) for batch in self.stream for part in batch.parts(outputs))
+
+        self._labels = Classes(None)
+        self._is_guess = first.form is Form.SCORE_OR_NUMBER
         if self._is_guess:
             self._settle_form(first)
         self._judges = self._open_judges()
-        tasks = [dataclasses.replace(judge.task, charts="report" in options) for judge in self._judges]
+        tasks = [dataclasses.replace(judge.task, charts=judging.charts) for judge in self._judges]
         self.evaluation = Evaluation(tasks, self._judges[0].classes, self._slicer.names if self._slicer else None)
 
     def run(self) -> Evaluation:
-        with progress(self.stream, lines=False) as update:
+        """Read all the rows."""
+        with progress(self.stream.counts, lines=False) as update:
             for rows in self._rows:
                 targets = rows.targets
                 if self._is_guess and self._predictors[0].form is Form.SCORE:
@@ -98,79 +89,29 @@ class Accumulation:
         for predictor, judge in zip(self._predictors, self._judges, strict=True):
             predictor.finish()
             judge.finish()
-        self.evaluation.skipped, self.evaluation.ignored = self.stream.skipped + self._missing, self._ignored
+        self.evaluation.skipped = self.stream.counts.skipped + self._missing
+        self.evaluation.ignored = self._ignored
         self.evaluation.labels_seen = self._labels_seen()
         return self.evaluation
-
-    @property
-    def positive(self) -> str | None:
-        """The label that --positive or the model names."""
-        return self._positives[0]
 
     def _labels_seen(self) -> set[str]:
         """A class that is predicted exists, even if no row has it."""
         if self._matcher:
             return self._matcher.seen
         known = [*self._labels.names, *self._predictors[0].names]
-        if self.positive is not None and any(same_class(name, self.positive) for name in known):
-            return {self.positive}
+        positive = self.judging.positive
+        if positive is not None and any(same_class(name, positive) for name in known):
+            return {positive}
         return set(self._labels.names)
 
-    def _open_model(self, inputs: Sequence[str], options: Mapping[str, Any]) -> tuple[Setup, Predictor, str | None]:
-        """The rows that judge a model may have weights of their own, and need no tags."""
-        name, weight = options["model_in"], options.get("weight")
-        setup, positive = model_setup(inputs, {key: options[key] for key in options.keys() - {"weight"}}, name)
-        schema = dataclasses.replace(setup.schema, tag=None)
-        if weight is not None:
-            if column_name(weight) in schema.kinds(setup.features.bin):
-                raise SettingsError(f"--weight {quote(weight)} names a column that {name} uses as a feature")
-            schema = dataclasses.replace(schema, weight=weight, unused=(*schema.unused, schema.weight or ""))
-        setup.schema = schema
-        return setup, ModelPredictor(setup, name), positive
-
-    def _open_file(self, inputs: Sequence[str], options: Mapping[str, Any]) -> tuple[Setup, Predictor, str | None]:
-        from streamlearn.jobs.judging.file_predictor import FilePredictor
-
-        setup = Setup(inputs, options, None)
-        if options["predictions_in"] == STDIN and STDIN in setup.paths:
-            raise SettingsError("stdin can't be both the input and --predictions")
-        if options["predictions_in"] in setup.paths and not setup.schema.is_table:
-            raise SettingsError("--predictions names the input, whose labels would pass for perfect predictions")
-        if setup.schema.is_table:
-            setup.schema = _LabelsOnly.from_options(setup.schema.to_options() | {"by": self._by})
-        predictor = FilePredictor(options["predictions_in"], options, setup.schema.tag_header)
-        if predictor.form is Form.NUMBER and setup.schema.positive is not None:
-            raise SettingsError("--positive is for classes, and --loss squared is for numbers")
-        return setup, predictor, setup.schema.positive
-
-    def _open_slices(self) -> Slicer | None:
-        if self._by is None:
-            return None
-        if self.setup.schema.format == "libsvm":
-            raise SettingsError("--by takes a column or a namespace, and LIBSVM has neither")
-        if not self._by.strip():
-            raise SettingsError("--by needs the name of a column or a namespace")
-        if not self.setup.schema.is_table:
-            return NamespaceSlicer(self._by)
-        if self.setup.saved:
-            # A model's rows need no tags, and a tag is kept as text whatever the model makes of its column.
-            self.setup.schema = dataclasses.replace(self.setup.schema, tag=self._by)
-        return ColumnSlicer(self._by)
-
-    def _open_baseline(self, inputs: Sequence[str], options: Mapping[str, Any]) -> None:
-        name, ours = options["baseline"], self.setup.schema
-        reading = {key: options[key] for key in options.keys() & _READING}
-        setup = Setup(inputs, reading | {"tag": None}, name)
-        if ours.is_table and ours.label and setup.schema.label != ours.label and not ours.no_header:
-            theirs = quote(setup.schema.label or "")
-            raise SettingsError(f"--baseline {name} predicts the column {theirs}, not {quote(ours.label)}")
-        self._predictors.append(baseline_predictor(setup, name, self.setup))
-        has_names = self._predictors[1].form is Form.PROBABILITIES
-        self._positives.append(self._positives[0] if has_names else setup.schema.positive)
-
     def _open_judges(self) -> list[Judge]:
-        pairs = zip(self._predictors, self._positives, strict=True)
-        ours, *others = (judge_for(predictor, self._policy, positive, self._labels) for predictor, positive in pairs)
+        judging = self.judging
+        positives = [judging.positive]
+        if judging.baseline:
+            has_names = self._predictors[1].form is Form.PROBABILITIES
+            positives.append(judging.positive if has_names else judging.baseline.layout.schema.positive)
+        pairs = zip(self._predictors, positives, strict=True)
+        ours, *others = (judge_for(predictor, judging.policy, positive, self._labels) for predictor, positive in pairs)
         for theirs in others:
             names = [predictor.name for predictor in self._predictors]
             if theirs.task.problem is not ours.task.problem:
@@ -185,9 +126,11 @@ class Accumulation:
         """Numbers are scores if the first labels are all of two classes."""
         first: list[_Rows] = []
         count = 0
-        while count < FIRST_ROWS and (rows := next(self._rows, None)):
+        for rows in self._rows:
             first.append(rows)
             count += len(rows.targets)
+            if count >= FIRST_ROWS:
+                break
         labels = np.concatenate([[], *(rows.targets for rows in first)])[:FIRST_ROWS]
         is_binary = np.isin(labels, (0, 1)).all() or np.isin(labels, (-1, 1)).all()
         predictor.form = Form.SCORE if is_binary else Form.NUMBER
@@ -202,15 +145,31 @@ class Accumulation:
         self._ignored += int(np.count_nonzero(~kept & ~np.isnan(batch.initials)))
         for predictor, values in zip(self._predictors, predictions, strict=True):
             missing = np.flatnonzero(kept & np.isnan(values if values.ndim == 1 else values[:, 0]))
-            if missing.size > (room := self._allowed - self._missing):
+            room = self.reading.skip_bad - self._missing
+            if missing.size > room:
                 problem = f"{predictor.name} has no prediction for this row"
                 raise DataError(f"{batch.place(missing[room])}: {problem}\n--skip-bad N skips up to N such rows.")
-            kept[missing], self._missing = False, self._missing + missing.size
+            kept[missing] = False
+            self._missing += missing.size
         members = stray = None
         if self._slicer:
             rows, slices = self._slicer.members(batch)
             members = (kept.cumsum() - 1)[rows[kept[rows]]], slices[kept[rows]]
-        if self._is_guess and (strays := np.flatnonzero(kept & (targets != 0) & (abs(targets) != 1))).size:
-            stray = f"{batch.place(strays[0])}: the label {quote(batch.label_name(strays[0]))}"
+        if self._is_guess:
+            stray = _first_stray(batch, kept)
         weights = batch.importances[kept].astype(np.float64)
         return _Rows(targets[kept], weights, [values[kept] for values in predictions], members, stray)
+
+
+def _predictor(judging: Judging) -> Predictor:
+    if isinstance(judging.subject, Pipeline):
+        return ModelPredictor(judging.subject)
+    # It needs pyarrow, which is slow to load.
+    from streamlearn.jobs.judging.file_predictor import FilePredictor
+
+    return FilePredictor(judging.subject, judging.layout.schema)
+
+
+def _first_stray(batch: Batch, kept: Array) -> str | None:
+    strays = np.flatnonzero(kept & (batch.labels != 0) & (abs(batch.labels) != 1))
+    return f"{batch.place(strays[0])}: the label {quote(batch.label_name(strays[0]))}" if strays.size else None

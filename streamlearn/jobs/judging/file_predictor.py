@@ -1,8 +1,6 @@
 """A file of predictions from any tool, matched row by row with the input."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,25 +9,29 @@ import pyarrow.compute as pc
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError, quote
 from streamlearn.jobs.judging.predictors import Form, Predictor
+from streamlearn.jobs.judging.subjects import PredictionsFile
+from streamlearn.labels.classes import TRUTH
+from streamlearn.labels.decisions import ABSTAIN, ABSTAIN_NAME
+from streamlearn.labels.target import Output
 from streamlearn.metrics.scored import FIRST_ROWS
-from streamlearn.models.classes import MAX_CLASSES, TRUTH, class_name
-from streamlearn.models.decision import ABSTAIN, ABSTAIN_NAME
 from streamlearn.native.primitives import Array
 from streamlearn.readers.numbers import FLOAT32_MAX
 from streamlearn.readers.predictions import NUMBER, place_of, read_predictions
-from streamlearn.readers.sources import display_name
 from streamlearn.report.prediction_tables import tag_bytes
+from streamlearn.settings.input import Schema
+from streamlearn.settings.lists import MAX_CLASSES
+from streamlearn.settings.spelling import class_name
 
 _SUM_TOLERANCE = 0.02
 
 
 class FilePredictor(Predictor):
-    """Unless --loss says what the predictions are, the first ones do. `tag` is the column to check their order by."""
+    """Unless --loss says what the predictions are, the first ones do. Any tags must be those of the input's rows."""
 
-    def __init__(self, path: str, options: Mapping[str, Any], tag: str | None) -> None:
-        self.name, self.names = display_name(path), []
-        self._blocks = read_predictions(path, options.get("prediction_column"), tag)
-        self._link, self._taken = options.get("link"), 0
+    def __init__(self, file: PredictionsFile, schema: Schema) -> None:
+        self.name, self.names = file.name, []
+        self._blocks = read_predictions(file.sources, file.column, schema.tag_header)
+        self._link, self._taken = file.are_log_odds, 0
         self._held: list[pa.Table] = []
         self._fill(1)
         # Rows without a prediction don't show the form, and lines of them have no columns for classes.
@@ -39,9 +41,11 @@ class FilePredictor(Predictor):
         if not self._held:
             raise DataError(f"{self.name} has no predictions")
         self._columns = self._held[-1].column_names[3:]
-        self.form = self._find_form(options.get("loss"), options.get("positive"))
+        self.form = self._find_form(file.output, schema.positive)
         if self._link and (self.form is not Form.PROBABILITY or self.names):
             raise SettingsError("--link logistic is for one score a row, with two classes")
+        if self.form is Form.NUMBER and schema.positive is not None:
+            raise SettingsError("--positive is for classes, and --loss says that the predictions are numbers")
 
     def take(self, batch: Batch) -> Array:
         # A prediction's text may be far longer than its row, so only so many are held.
@@ -74,33 +78,37 @@ class FilePredictor(Predictor):
             rows = self._taken
             raise DataError(f"{self.name} has {rows + surplus:,} predictions, and the input has {rows:,} rows")
 
-    def _find_form(self, loss: str | None, positive: str | None) -> Form:
+    def _find_form(self, output: Output | None, positive: str | None) -> Form:
         if len(self._columns) > 1:
-            self.names = [class_name(column.removeprefix("p_")) for column in self._columns]
-            if loss == "squared" or len(set(self.names)) < len(self.names) or len(self.names) > MAX_CLASSES:
-                problem = (
-                    "--loss squared is for numbers"
-                    if loss == "squared"
-                    else f"they must be at most {MAX_CLASSES:,}, all different"
-                )
-                raise DataError(f"{self.name} has the probabilities of classes, and {problem}")
-            # A model of two classes calls them 0 and 1, whatever the labels were.
-            return Form.PROBABILITY if sorted(self.names) == ["0", "1"] and loss != "softmax" else Form.PROBABILITIES
-        if loss == "squared" or (self._link and loss != "softmax"):
-            return Form.NUMBER if loss == "squared" else Form.PROBABILITY
+            return self._form_of_columns(output)
+        if output is Output.NUMBER:
+            return Form.NUMBER
+        if self._link and output is not Output.CLASSES:
+            return Form.PROBABILITY
         self._fill(FIRST_ROWS)
         first = self._first(FIRST_ROWS)["prediction"].drop_null()
         names = {class_name(_text(value)).lower() for value in first.unique()} - {ABSTAIN_NAME}
         numbers = [float(name) for name in names if re.fullmatch(NUMBER, name)]
-        if loss != "softmax" and names <= TRUTH.keys() and not names >= {"-1", "0"}:
+        if output is not Output.CLASSES and names <= TRUTH.keys() and not names >= {"-1", "0"}:
             return Form.VERDICT
         # A stray word among fractions is a fault, to be reported with its line.
-        is_class = all(map(float.is_integer, numbers)) and (loss is None or not numbers)
-        if loss == "softmax" or is_class:
+        is_class = all(map(float.is_integer, numbers)) and (output is None or not numbers)
+        if output is Output.CLASSES or is_class:
             return Form.CLASS
         if all(0 <= number <= 1 for number in numbers):
             return Form.PROBABILITY
-        return Form.SCORE if loss or positive is not None else Form.SCORE_OR_NUMBER
+        return Form.SCORE if output or positive is not None else Form.SCORE_OR_NUMBER
+
+    def _form_of_columns(self, output: Output | None) -> Form:
+        self.names = [class_name(column.removeprefix("p_")) for column in self._columns]
+        finding = f"{self.name} has the probabilities of classes"
+        if output is Output.NUMBER:
+            raise DataError(f"{finding}, and --loss says that they are numbers")
+        if len(set(self.names)) < len(self.names) or len(self.names) > MAX_CLASSES:
+            raise DataError(f"{finding}, and they must be at most {MAX_CLASSES:,}, all different")
+        # A model of two classes calls them 0 and 1, whatever the labels were.
+        is_binary = sorted(self.names) == ["0", "1"] and output is not Output.CLASSES
+        return Form.PROBABILITY if is_binary else Form.PROBABILITIES
 
     def _fill(self, rows: int) -> bool:
         while sum(map(len, self._held)) < rows:

@@ -7,11 +7,11 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError, quote
-from streamlearn.jobs.decisions import Policy
 from streamlearn.jobs.judging.predictors import Form, Predictor
+from streamlearn.jobs.policy import Policy
+from streamlearn.labels.classes import Classes
+from streamlearn.labels.decisions import ABSTAIN, Decision, positive_class, same_class
 from streamlearn.metrics.scored import Problem, Scored, Task
-from streamlearn.models.classes import Classes
-from streamlearn.models.decision import ABSTAIN, Decision, positive_class, same_class
 from streamlearn.native.primitives import Array
 
 _ONLY_CLASSES = "the predictions are classes, not probabilities"

@@ -7,19 +7,21 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, quote
 from streamlearn.features.tokens import name_bytes
-from streamlearn.models.classes import TRUTH, class_name
-from streamlearn.readers.labels import LabelRule, Labels
+from streamlearn.labels.classes import TRUTH
+from streamlearn.labels.target import Target
+from streamlearn.readers.label_kernel import LabelRule
+from streamlearn.settings.spelling import class_name
 
 # Enough to show that the labels aren't all such as 0, 1, yes and no.
 _MOST_NOTED = len(TRUTH) + 1
 
 
 class PositiveMatcher:
-    """Gives the labels that `Labels.BINARY` would, from those of `Labels.CLASS`, which still show what they were."""
+    """Gives the labels that `Target.BINARY` would, from those of `Target.CLASS`, which still show what they were."""
 
     def __init__(self, positive: str, decimal: str) -> None:
         self._positive = positive
-        self._key = LabelRule.of(Labels.BINARY, positive, decimal).positive
+        self._key = LabelRule.of(Target.BINARY, positive, decimal).positive
         self._text = name_bytes(positive.strip()).decode(errors="backslashreplace").encode().lower()
         # The positive label if a row had it, and the first few others.
         self.seen: set[str] = set()

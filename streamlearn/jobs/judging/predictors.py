@@ -1,21 +1,18 @@
 """Where `evaluate` gets its predictions: from a model that is shown the rows, or one that reads them for itself."""
 
-import dataclasses
 import enum
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError
-from streamlearn.features.derive import Deriver
-from streamlearn.jobs.setup import Setup
-from streamlearn.models.base import Output
+from streamlearn.features.layout import Layout
+from streamlearn.labels.target import Output, Target
 from streamlearn.native.primitives import Array
-from streamlearn.readers.labels import Labels
-from streamlearn.readers.sources import STDIN
+from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.readers.rows import Files
+from streamlearn.settings.input import Reading
 
 
 class Form(enum.Enum):
@@ -34,6 +31,8 @@ _FORMS = {Output.PROBABILITY: Form.PROBABILITY, Output.CLASSES: Form.PROBABILITI
 
 
 class Predictor(ABC):
+    """Gives each row's prediction, in its `form`. `names` are those of its classes."""
+
     name: str
     form: Form
     names: list[str]
@@ -47,34 +46,35 @@ class Predictor(ABC):
 
 
 class ModelPredictor(Predictor):
-    def __init__(self, setup: Setup, name: str) -> None:
-        assert setup.saved
-        self.name, self._model, self._deriver = name, setup.saved.model, Deriver(setup.features, setup.schema)
-        if self._model.output not in _FORMS:
-            raise SettingsError(f"{name} gives coordinates, which have no right answer to be judged by")
-        self.form, self.names = (
-            _FORMS[self._model.output],
-            list(self._model.classes.names if self._model.classes else ()),
-        )
+    """A model that is shown the rows."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        model = pipeline.model
+        self.name, self._scorer = pipeline.source, pipeline.scorer()
+        if model.output not in _FORMS:
+            raise SettingsError(f"{self.name} gives coordinates, which have no right answer to be judged by")
+        self.form = _FORMS[model.output]
+        self.names = list(model.classes.names) if model.classes else []
 
     def take(self, batch: Batch) -> Array:
-        return np.concatenate([self._model.predict(derived) for derived in self._deriver(batch)])
+        return np.concatenate([predictions for _, predictions in self._scorer.scores(batch)])
 
 
 class _SecondReading(ModelPredictor):
-    def __init__(self, setup: Setup, name: str) -> None:
-        super().__init__(setup, name)
-        if any(path == STDIN or not Path(path).is_file() for path in setup.paths):
+    def __init__(self, pipeline: Pipeline, rows: Files, reading: Reading) -> None:
+        super().__init__(pipeline)
+        if rows.has_pipe:
             raise SettingsError(
-                f"--baseline {name} has to read the rows for itself, so they must be in files, not a pipe"
+                f"--baseline {self.name} has to read the rows for itself, so they must be in files, not a pipe"
             )
-        parts = (part for batch in setup.open_stream(Labels.ANY) for part in self._model.parts(batch))
-        self._blocks: Iterator[Array] = map(super().take, parts)
+        batches = rows.batches(pipeline.layout, Target.ANY, reading)
+        self._blocks = (predictions for batch in batches for _, predictions in self._scorer.scores(batch))
         self._held: list[Array] = []
 
     def take(self, batch: Batch) -> Array:
         while sum(map(len, self._held)) < batch.rows:
-            if (block := next(self._blocks, None)) is None:
+            block = next(self._blocks, None)
+            if block is None:
                 raise DataError(f"{batch.place(0)}: the input gave the baseline fewer rows; was it changed meanwhile?")
             self._held.append(block)
         taken, *self._held = np.split(np.concatenate(self._held), [batch.rows])
@@ -85,12 +85,13 @@ class _SecondReading(ModelPredictor):
             raise DataError("the input gave the baseline more rows; was it changed meanwhile?")
 
 
-def baseline_predictor(baseline: Setup, name: str, main: Setup) -> Predictor:
-    """The rows are read twice only if the two models hash them differently."""
+def baseline_predictor(baseline: Pipeline, main: Layout, rows: Files, reading: Reading) -> Predictor:
+    """The predictor for --baseline. The rows are read twice only if its layout hashes them otherwise than `main`."""
 
-    def hashing(setup: Setup) -> tuple[object, ...]:
-        spec = setup.features
-        schema = dataclasses.replace(setup.schema, tag=None) if setup.schema.is_table else None
-        return schema, spec.hash, spec.hash_seed, spec.noconstant, spec.bin
+    def hashing(layout: Layout) -> tuple[object, ...]:
+        columns = (layout.without_tags().schema, layout.kinds) if layout.schema.is_table else None
+        return columns, layout.hashing
 
-    return (ModelPredictor if hashing(baseline) == hashing(main) else _SecondReading)(baseline, name)
+    if hashing(baseline.layout) == hashing(main):
+        return ModelPredictor(baseline)
+    return _SecondReading(baseline, rows, reading)

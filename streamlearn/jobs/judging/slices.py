@@ -5,11 +5,12 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.errors import DataError, quote
-from streamlearn.features.schema import column_name
+from streamlearn.errors import DataError, SettingsError, quote
 from streamlearn.features.tokens import name_bytes, namespace_id
 from streamlearn.metrics.evaluation import MAX_SLICES
 from streamlearn.native.primitives import Array
+from streamlearn.settings.input import Schema
+from streamlearn.settings.spelling import column_name
 
 
 class Slicer(ABC):
@@ -74,3 +75,12 @@ class NamespaceSlicer(Slicer):
         # A feature that a row has twice still puts it in the slice once.
         pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])]
         return pairs >> 16, pairs & 0xFFFF
+
+
+def slicer_for(by: str, schema: Schema) -> Slicer:
+    """The slicer for the column or the namespace that --by names."""
+    if schema.format == "libsvm":
+        raise SettingsError("--by takes a column or a namespace, and LIBSVM has neither")
+    if not by.strip():
+        raise SettingsError("--by needs the name of a column or a namespace")
+    return ColumnSlicer(by) if schema.is_table else NamespaceSlicer(by)

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamlearn.batch import Batch
+from streamlearn.models.base import Scratch
 from streamlearn.native.kernel import kernel
 from streamlearn.native.primitives import Array, prefetch
 
@@ -24,12 +25,14 @@ class BucketWeights(NamedTuple):
         slots[indices] = np.arange(1, len(indices) + 1, dtype=np.int32)
         return cls(slots, np.pad(weights, ((1, 0), (0, 0))), by_presence)
 
-    def add_scores(self, batch: Batch, scores: Array) -> None:
-        _add_scores(self, self.weights.shape[1], batch, scores)
+    def add_scores(self, batch: Batch, scores: Array, scratch: Scratch) -> None:
+        """Add each row's weights to its scores."""
+        counted = scratch.array("counted", (len(self.weights),), np.uint8)
+        _add_scores(self, self.weights.shape[1], batch, scores, counted)
 
 
 @kernel
-def _add_scores(table: BucketWeights, width: int, batch: Batch, scores: Array) -> None:
+def _add_scores(table: BucketWeights, width: int, batch: Batch, scores: Array, counted: Array) -> None:
     slots, hashes, mask = table.slots, batch.hashes, len(table.slots) - 1
     for row in range(len(batch.labels)):
         start, end = batch.offsets[row], batch.offsets[row + 1]
@@ -39,11 +42,11 @@ def _add_scores(table: BucketWeights, width: int, batch: Batch, scores: Array) -
             prefetch(table.weights, slots[hashes[at + _PREFETCH_AHEAD] & mask] * width)
             slot, amount = slots[hashes[at] & mask], np.float64(batch.values[at])
             if table.by_presence:
-                if amount < 0 or slot <= 0:
+                if amount < 0 or counted[slot]:
                     continue
-                # The sign marks the bucket as counted until the row ends.
-                slots[hashes[at] & mask], amount = -slot, np.float64(1)
+                counted[slot] = 1
+                amount = np.float64(1)
             for label in range(width):
                 scores[row * width + label] += amount * table.weights[slot * width + label]
         for at in range(start, end if table.by_presence else start):
-            slots[hashes[at] & mask] = abs(slots[hashes[at] & mask])
+            counted[slots[hashes[at] & mask]] = 0

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamlearn.batch import Batch
+from streamlearn.models.arrays import require_counts, stored_ids
 from streamlearn.models.memory import require_memory, zeroed_floats
 from streamlearn.native.kernel import kernel
 from streamlearn.native.primitives import Array, prefetch, where
@@ -47,13 +48,14 @@ class Counts:
         return arrays | ({"namespaces": self._namespaces[indices]} if self._by_namespace else {})
 
     def restore(self, arrays: Mapping[str, Array], class_count: int) -> None:
-        indices, counts = arrays["indices"], arrays["counts"]
-        fits = indices.dtype == np.uint32 and counts.dtype == np.float64 and counts.shape == (len(indices), class_count)
+        indices, counts = stored_ids(arrays["indices"], rising=True), arrays["counts"]
+        require_counts(counts)
+        fits = counts.dtype == np.float64 and counts.shape == (len(indices), class_count)
         if not fits or indices.max(initial=0) >= self._buckets:
             raise ValueError("its counts don't fit its settings")
         self._stored = {"indices": indices, "counts": counts}
         if self._by_namespace:
-            self._stored["namespaces"] = arrays["namespaces"].reshape(len(indices))
+            self._stored["namespaces"] = stored_ids(arrays["namespaces"]).reshape(len(indices))
 
     def absorb(self, arrays: Mapping[str, Array], class_places: Array, class_count: int) -> None:
         """Add stored counts, whose classes have these numbers here."""

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamlearn.models.column_moments import ColumnMoments
+from streamlearn.moments import Moments
 from streamlearn.native.primitives import Array
 
 # With numbers of up to 3.4e38, no sum of squared deviations over this can overflow.
@@ -39,7 +39,7 @@ class Gaussians(NamedTuple):
     variances: Array
 
     @classmethod
-    def fit(cls, moments: ColumnMoments, smoothing: float, *, by_widest: bool) -> Self:
+    def fit(cls, moments: Moments, smoothing: float, *, by_widest: bool) -> Self:
         """A class that has no number in a column gets the distribution of all the rows."""
         pooled, known = moments.pooled(), moments.weights > 0
         overall = pooled.variances()[0]

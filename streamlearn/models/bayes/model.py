@@ -7,18 +7,18 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError, quote
-from streamlearn.features.schema import Schema
-from streamlearn.features.spec import FeatureSpec
-from streamlearn.models.arrays import nest, unnest
-from streamlearn.models.base import Model, Output
+from streamlearn.features.layout import Layout
+from streamlearn.labels.classes import SeenClasses
+from streamlearn.labels.target import Output, Target
+from streamlearn.models.arrays import nest, require_counts, unnest
+from streamlearn.models.base import Model, Scratch
 from streamlearn.models.bayes.bucket_weights import BucketWeights
 from streamlearn.models.bayes.counts import Counts
 from streamlearn.models.bayes.likelihoods import Gaussians, bernoulli_weights, multinomial_weights
-from streamlearn.models.bayes.settings import UNIFORM, BayesSettings
-from streamlearn.models.classes import SeenClasses
-from streamlearn.models.column_moments import ColumnMoments
 from streamlearn.models.dense import DenseColumns
+from streamlearn.moments import Moments
 from streamlearn.native.primitives import Array
+from streamlearn.settings.models import UNIFORM, BayesSettings
 
 MAX_COLUMNS = 25_000
 
@@ -32,37 +32,36 @@ class _Terms(NamedTuple):
 
 
 class NaiveBayes(Model):
-    kind = "nb"
-    settings_class = BayesSettings
     settings: BayesSettings
     classes: SeenClasses
 
-    def __init__(self, settings: BayesSettings, number_columns: Sequence[str], *, by_positive: bool = False) -> None:
-        self.settings, self.classes = settings, SeenClasses(by_positive=by_positive)
+    def __init__(self, settings: BayesSettings, layout: Layout) -> None:
+        if settings.kind == "mixed" and not layout.schema.is_table:
+            raise SettingsError("--kind mixed is for tables; for lines, use multinomial, bernoulli or gaussian")
+        self.settings = settings
+        self.classes = SeenClasses(by_positive=layout.schema.positive is not None)
         way_out = "for many sparse features, use --kind multinomial or bernoulli, or 'streamlearn train'"
-        self._columns = DenseColumns(number_columns, MAX_COLUMNS, way_out)
-        self._moments = ColumnMoments.blank(0, len(self._columns))
+        self._columns = DenseColumns(layout.number_columns, MAX_COLUMNS, way_out)
+        self._moments = Moments.blank(0, len(self._columns))
         self._by_presence, self._counts = settings.kind == "bernoulli", None
         if settings.bits:
             self._counts = Counts(settings.bits, by_presence=self._by_presence, by_namespace=settings.kind == "mixed")
         self._rows = 0
         self._terms: _Terms | None = None
 
-    @classmethod
-    def create(cls, settings: BayesSettings, schema: Schema, features: FeatureSpec) -> Self:
-        if settings.kind == "mixed" and not schema.is_table:
-            raise SettingsError("--kind mixed is for tables; for lines, use multinomial, bernoulli or gaussian")
-        return cls(settings, schema.number_columns(features.bin), by_positive=schema.positive is not None)
+    @property
+    def target(self) -> Target:
+        return self.classes.target
 
     @property
     def output(self) -> Output:
-        return Output.PROBABILITY if self.classes.is_binary else Output.CLASSES
+        return self.classes.output
 
     @property
     def rows(self) -> int:
         return self._rows
 
-    def learn(self, batch: Batch) -> None:
+    def learn(self, batch: Batch, scratch: Scratch) -> None:
         self._refuse_negative_counts(batch)
         known = len(self.classes.names)
         classes, self._terms = self.classes.grow(batch), None
@@ -82,12 +81,12 @@ class NaiveBayes(Model):
             self._moments.add(matrix, classes[rows], batch.importances[rows])
         self._rows += int(np.count_nonzero(classes >= 0))
 
-    def predict(self, batch: Batch) -> Array:
+    def predict(self, batch: Batch, scratch: Scratch) -> Array:
         self._refuse_negative_counts(batch)
         terms = self._derive()
         scores = np.zeros((batch.rows, len(self.classes.names)))
         if terms.weights:
-            terms.weights.add_scores(batch, scores)
+            terms.weights.add_scores(batch, scores, scratch)
         for rows, matrix in self._columns.matrices(batch) if terms.gaussians.columns.size else ():
             terms.gaussians.add_scores(matrix, scores[rows])
         # The biases come in between, or an extreme row's scores would round them away.
@@ -104,12 +103,13 @@ class NaiveBayes(Model):
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
         self.classes.restore(arrays["classes"])
+        require_counts(arrays["rows"], 2**53 - arrays["rows"])
         self._rows, count, self._terms = int(arrays["rows"].item()), len(self.classes.names), None
         if self._counts is None:
             self._columns.restore(arrays)
         else:
             self._counts.restore(arrays, count)
-        self._moments = ColumnMoments.restored(unnest("moments", arrays), count, len(self._columns))
+        self._moments = Moments.restored(unnest("moments", arrays), count, len(self._columns))
 
     def merge(self, others: Sequence[Self]) -> None:
         for other in others:

@@ -1,23 +1,22 @@
 """A classifier that keeps each class's mean, and a covariance for each or for all."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.errors import DataError, ModelError, SettingsError
-from streamlearn.features.schema import Schema
-from streamlearn.features.spec import FeatureSpec
-from streamlearn.models.base import Model, Output
-from streamlearn.models.classes import SeenClasses
+from streamlearn.errors import DataError, ModelError
+from streamlearn.features.layout import Layout
+from streamlearn.labels.classes import SeenClasses
+from streamlearn.labels.target import Output, Target
+from streamlearn.models.base import Model, Scratch
+from streamlearn.models.covariance import Covariances, Summary
 from streamlearn.models.dense import CHUNK_ROWS, DenseColumns, centered
 from streamlearn.models.discriminant.rules import Indicator, Linear, Quadratic, Sphere
 from streamlearn.models.memory import require_memory
-from streamlearn.models.moments import Moments, Summary
 from streamlearn.native.primitives import Array
-from streamlearn.settings import Settings
+from streamlearn.settings.models import DiscriminantSettings
 
 MAX_COLUMNS = 5000
 _VALIDATION_CELLS = 2**20
@@ -27,27 +26,7 @@ _ALPHAS = tuple(step / 10 for step in range(11))
 _GAMMAS = (1.0, 0.999, 0.99, 0.9, 0.75, 0.5, 0.25, 0.0)
 
 
-@dataclass(frozen=True)
-class DiscriminantSettings(Settings):
-    """An alpha or a gamma of None is left to validation, or else has its usual value."""
-
-    kind: str = ""
-    alpha: float | None = None
-    gamma: float | None = None
-
-    def __post_init__(self) -> None:
-        self._settle("kind", self.kind or ("lda" if self.alpha is None else "rda"))
-        if self.kind not in _USUAL_ALPHA:
-            raise SettingsError(f"--kind is one of {', '.join(_USUAL_ALPHA)}")
-        if self.alpha is not None and self.kind != "rda":
-            raise SettingsError(f"--alpha is for --kind rda, not {self.kind}")
-        if self.gamma is not None and self.kind == "qda":
-            raise SettingsError("--gamma shrinks the pooled covariance, which qda doesn't use; give --kind rda")
-        if not all(share is None or 0 <= share <= 1 for share in (self.alpha, self.gamma)):
-            raise SettingsError("--alpha and --gamma are from 0 to 1")
-
-
-class Trial(NamedTuple):
+class Choice(NamedTuple):
     """A choice of alpha and gamma on held-out rows. The least is the best."""
 
     is_singular: bool
@@ -58,26 +37,27 @@ class Trial(NamedTuple):
 
 
 class Discriminant(Model):
-    kind = "discriminant"
-    settings_class = DiscriminantSettings
+    # A column that has had no number has no origin.
+    nonfinite_arrays = ("origins",)
     settings: DiscriminantSettings
     classes: SeenClasses
 
-    def __init__(self, settings: DiscriminantSettings, number_columns: Sequence[str], *, by_positive: bool) -> None:
-        self.settings, self.classes = settings, SeenClasses(by_positive=by_positive)
-        self.columns = DenseColumns(number_columns, MAX_COLUMNS, _WAY_OUT)
+    def __init__(self, settings: DiscriminantSettings, layout: Layout) -> None:
+        self.settings = settings
+        self.classes = SeenClasses(by_positive=layout.schema.positive is not None)
+        self.columns = DenseColumns(layout.number_columns, MAX_COLUMNS, _WAY_OUT)
         self.alpha = _USUAL_ALPHA[settings.kind] if settings.alpha is None else settings.alpha
         self.gamma = 1.0 if settings.gamma is None else settings.gamma
-        self._moments = Moments(self.columns, apart=settings.kind in ("qda", "rda"))
+        self._moments = Covariances(self.columns, apart=settings.kind in ("qda", "rda"))
         self._derived: tuple[Summary, Linear | Quadratic] | None = None
 
-    @classmethod
-    def create(cls, settings: Any, schema: Schema, features: FeatureSpec) -> Self:
-        return cls(settings, schema.number_columns(features.bin), by_positive=schema.positive is not None)
+    @property
+    def target(self) -> Target:
+        return self.classes.target
 
     @property
     def output(self) -> Output:
-        return Output.PROBABILITY if self.classes.is_binary else Output.CLASSES
+        return self.classes.output
 
     @property
     def rows(self) -> int:
@@ -93,11 +73,11 @@ class Discriminant(Model):
                 raise ModelError(f"the model's sums give no rule for telling its classes apart ({error})") from error
         return self._derived
 
-    def learn(self, batch: Batch) -> None:
+    def learn(self, batch: Batch, scratch: Scratch) -> None:
         self._derived = None
         self._moments.add(batch, self.classes.grow(batch))
 
-    def predict(self, batch: Batch) -> Array:
+    def predict(self, batch: Batch, scratch: Scratch) -> Array:
         probabilities = np.empty((batch.rows, len(self.classes.names)))
         if self.rows:
             summary, rule = self.derived()
@@ -105,7 +85,7 @@ class Discriminant(Model):
                 probabilities[rows] = rule.probabilities(centered(matrix, summary.mean))[:, 0]
         return self.classes.predictions(probabilities, batch)
 
-    def validate(self, batches: Iterable[Batch]) -> Trial:
+    def validate(self, batches: Iterable[Batch]) -> Choice:
         """Choose whichever of alpha and gamma the settings leave open, in one pass over held-out rows."""
         kind, summary = self.settings.kind, self._moments.summary()
         alphas = _ALPHAS if kind == "rda" and self.settings.alpha is None else (self.alpha,)
@@ -129,7 +109,7 @@ class Discriminant(Model):
         if not total:
             raise DataError("no row of --validate has a label and a weight above 0")
         best = min(
-            Trial(bool(rule.singular[at].any()), error[at] / total, loss[at] / total, alpha, gamma)
+            Choice(bool(rule.singular[at].any()), error[at] / total, loss[at] / total, alpha, gamma)
             for rule, gamma, error, loss in zip(rules, gammas, errors.tolist(), losses.tolist(), strict=True)
             for at, alpha in enumerate(alphas)
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamlearn.models.moments import Summary, degrees_of_freedom
+from streamlearn.models.covariance import Summary, degrees_of_freedom
 from streamlearn.native.primitives import Array
 
 # A variance below this, among others that average 1, is rounding error.

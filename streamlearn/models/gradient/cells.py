@@ -8,43 +8,35 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamlearn.models.gradient.descent import ELAPSED, STEPS
-from streamlearn.models.gradient.settings import GradientSettings
+from streamlearn.models.gradient.methods import factor_optimizer, weight_optimizer
 from streamlearn.native.kernel import kernel
 from streamlearn.native.primitives import Array, load_like, store
 from streamlearn.optimizers.protocol import STEP_CYCLE, Clock, Optimizer
+from streamlearn.settings.learning import Learning
 
 _BLOCK, _FIELD_ALIGNMENT = 8, 4
-_STATE = {"adagrad": ["squares"], "sgd": [], "momentum": ["velocity", "tick"], "ftrl": ["squares", "pull"]}
-
-
-def weight_slots(settings: GradientSettings) -> list[str]:
-    """What each float of a weight's cell holds."""
-    is_penalized = bool(settings.l1 or settings.l2) and settings.optimizer != "ftrl"
-    return ["value", *_STATE[settings.optimizer], *["elapsed"] * is_penalized, *_batch_slots(settings)]
-
-
-def factor_slots(settings: GradientSettings) -> list[str]:
-    return ["value", *_STATE["adagrad" if settings.is_adaptive else settings.optimizer], *_batch_slots(settings)]
 
 
 def clock_of(totals: Array) -> Clock:
     return Clock(np.float32(0), np.float32(totals[ELAPSED]), np.float32(int(totals[STEPS]) % STEP_CYCLE))
 
 
-def weight_cells(settings: GradientSettings, arrays: Mapping[str, Array], clock: Clock) -> Array:
+def weight_cells(settings: Learning, arrays: Mapping[str, Array], clock: Clock) -> Array:
     """A new array of buckets x slots."""
-    return _caught_up(arrays["buckets"][:, 1:], weight_slots(settings), settings.weight_optimizer(), clock)
+    return _caught_up(arrays["buckets"][:, 1:], weight_optimizer(settings), clock)
 
 
-def factor_cells(settings: GradientSettings, arrays: Mapping[str, Array], clock: Clock) -> Array:
+def factor_cells(settings: Learning, arrays: Mapping[str, Array], clock: Clock) -> Array:
     """A new array of buckets x fields x factors x slots. An FM has one field."""
-    slots, (buckets, width) = factor_slots(settings), arrays["factors"].shape
+    optimizer = factor_optimizer(settings)
+    slots = optimizer.slots()
+    buckets, width = arrays["factors"].shape
     lanes = _lanes(settings, len(arrays["fields"]) if settings.model == "ffm" else 1)
     blocks = arrays["factors"].reshape(buckets, width // len(slots) // _BLOCK, len(slots), _BLOCK).swapaxes(2, 3)
-    return _caught_up(blocks[:, lanes // _BLOCK, lanes % _BLOCK], slots, settings.factor_optimizer(), clock)
+    return _caught_up(blocks[:, lanes // _BLOCK, lanes % _BLOCK], optimizer, clock)
 
 
-def stored_factors(settings: GradientSettings, cells: Array) -> Array:
+def stored_factors(settings: Learning, cells: Array) -> Array:
     """The array from which `factor_cells` would give these."""
     buckets, fields, _, slots = cells.shape
     lanes = _lanes(settings, fields)
@@ -54,21 +46,17 @@ def stored_factors(settings: GradientSettings, cells: Array) -> Array:
     return blocks.reshape(buckets, count * slots * _BLOCK)
 
 
-def _batch_slots(settings: GradientSettings) -> list[str]:
-    return [] if settings.batch_size == 1 else ["pending", "rate", "tick"]
-
-
-def _lanes(settings: GradientSettings, fields: int) -> Array:
+def _lanes(settings: Learning, fields: int) -> Array:
     assert settings.factors
     starts = np.arange(fields) * (settings.factors + -settings.factors % _FIELD_ALIGNMENT)
     return starts[:, None] + np.arange(settings.factors)
 
 
-def _caught_up(stored: Array, slots: list[str], optimizer: Optimizer, clock: Clock) -> Array:
+def _caught_up(stored: Array, optimizer: Optimizer, clock: Clock) -> Array:
     cells = np.array(stored, np.float32, order="C")
-    if cells.shape[-1] != len(optimizer.blank(0)):
+    if cells.shape[-1] != len(optimizer.slots()):
         raise ValueError("its buckets don't fit its settings")
-    if "tick" in slots or "elapsed" in slots:
+    if {"tick", "elapsed"} & set(optimizer.slots()):
         _catch_up(cells, optimizer, clock)
     return cells
 

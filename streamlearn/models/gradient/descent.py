@@ -7,8 +7,8 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.features.murmur import murmur_pair
-from streamlearn.losses.protocol import Loss
-from streamlearn.models.gradient.scorers import Scorer
+from streamlearn.losses.protocol import Rule
+from streamlearn.models.gradient.weights import Scorer
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, maximum, minimum
 from streamlearn.optimizers.protocol import STEP_CYCLE, Clock
@@ -20,9 +20,11 @@ TOTALS = 8
 _MOST_MEAN_REPEATS, _MOST_REPEATS = 2.0**12, 2.0**24
 
 
-class Rule(NamedTuple):
+class Descent(NamedTuple):
+    """All that the loop works with."""
+
     scorer: Scorer
-    loss: Loss
+    loss: Rule
     totals: Array
     has_baseline: bool
     power_t: float
@@ -40,27 +42,27 @@ class Rule(NamedTuple):
 
 
 @inline
-def _clock(rule: Rule, rate: Scalar) -> Clock:
-    steps = rule.totals[STEPS]
-    if rule.power_t:
-        rate *= math.pow(rule.initial_t / (rule.initial_t + steps), rule.power_t)
-    return Clock(np.float32(rate), np.float32(rule.totals[ELAPSED]), np.float32(np.int64(steps) & (STEP_CYCLE - 1)))
+def _clock(descent: Descent, rate: Scalar) -> Clock:
+    steps = descent.totals[STEPS]
+    if descent.power_t:
+        rate *= math.pow(descent.initial_t / (descent.initial_t + steps), descent.power_t)
+    return Clock(np.float32(rate), np.float32(descent.totals[ELAPSED]), np.float32(np.int64(steps) & (STEP_CYCLE - 1)))
 
 
 @inline
-def _forward(batch: Batch, row: Scalar, rule: Rule, clock: Clock) -> Scalar:
+def _forward(batch: Batch, row: Scalar, descent: Descent, clock: Clock) -> Scalar:
     """Set the row's scores, and return whether they show that the model has diverged.
 
     The baseline is the best constant so far, less what initial scores already supply. Weights learn only the rest.
     """
-    totals, loss, sound = rule.totals, rule.loss, True
+    totals, loss, sound = descent.totals, descent.loss, True
     for output in range(loss.outputs()):
-        part = rule.scorer.forward(batch, row, loss.salt(output), clock)
+        part = descent.scorer.forward(batch, row, loss.salt(output), clock)
         score = batch.initials[row] + loss.unit(totals[WEIGHT]) * part
-        if rule.has_baseline and totals[ROWS]:
+        if descent.has_baseline and totals[ROWS]:
             score += loss.baseline(output, totals[WEIGHT], totals[LIGHTEST]) - totals[INITIALS] / totals[WEIGHT]
-        rule.scores[output] = score
-        sound &= abs(part) < rule.diverged_score
+        descent.scores[output] = score
+        sound &= abs(part) < descent.diverged_score
     return not sound
 
 
@@ -76,60 +78,63 @@ def _repeats(weight: Scalar, totals: Array) -> Scalar:
 
 
 @inline
-def _descend(batch: Batch, row: Scalar, rule: Rule, clock: Clock, repeats: Scalar) -> None:
+def _descend(batch: Batch, row: Scalar, descent: Descent, clock: Clock, repeats: Scalar) -> None:
     """Learn a row `repeats` times, in chunks that double, until the prediction passes the label."""
-    loss, label, done, last = rule.loss, batch.labels[row], 0.0, 0.0
-    share, repeats = rule.row_share * maximum(repeats / rule.longest_run, 1), minimum(repeats, rule.longest_run)
+    loss, label, done, last = descent.loss, batch.labels[row], 0.0, 0.0
+    share, repeats = (
+        descent.row_share * maximum(repeats / descent.longest_run, 1),
+        minimum(repeats, descent.longest_run),
+    )
     while done < repeats:
-        if done or (repeats > 2 and rule.splits_weights):
-            _forward(batch, row, rule, clock)
-        if rule.negative_rate < 1:
+        if done or (repeats > 2 and descent.splits_weights):
+            _forward(batch, row, descent, clock)
+        if descent.negative_rate < 1:
             # Among the rows kept, the odds are higher by this much. Predictions stay those of all the rows.
-            rule.scores[0] -= math.log(rule.negative_rate)
-        loss.differentiate(rule.scores, label, rule.totals[WEIGHT], rule.gradients)
-        if rule.gradients[0] * last < 0:
+            descent.scores[0] -= math.log(descent.negative_rate)
+        loss.differentiate(descent.scores, label, descent.totals[WEIGHT], descent.gradients)
+        if descent.gradients[0] * last < 0:
             return
         # A chunk of n adds n squared gradients to the optimizer's state, and goes n times as far.
-        chunk = minimum(maximum(done, 1), repeats - done) if rule.splits_weights else repeats
-        stretch = math.sqrt(chunk) if rule.splits_weights else 1.0
+        chunk = minimum(maximum(done, 1), repeats - done) if descent.splits_weights else repeats
+        stretch = math.sqrt(chunk) if descent.splits_weights else 1.0
         stretched = Clock(np.float32(clock.rate * stretch), clock.elapsed, clock.tick)
         for output in range(loss.outputs()):
             if loss.outputs() > 1:
-                rule.scorer.forward(batch, row, loss.salt(output), clock)
-            gradient = np.float32(rule.gradients[output] * (chunk / stretch * share))
-            rule.scorer.backward(batch, row, loss.salt(output), stretched, gradient)
-        done, last = done + chunk, rule.gradients[0]
+                descent.scorer.forward(batch, row, loss.salt(output), clock)
+            gradient = np.float32(descent.gradients[output] * (chunk / stretch * share))
+            descent.scorer.backward(batch, row, loss.salt(output), stretched, gradient)
+        done, last = done + chunk, descent.gradients[0]
 
 
 @kernel
-def learn_rows(batch: Batch, rule: Rule, rate: float, scores: Array) -> int:
+def learn_rows(batch: Batch, descent: Descent, rate: float, scores: Array) -> int:
     """Returns how many rows it got through: fewer than all if the model diverged."""
-    totals, outputs = rule.totals, rule.loss.outputs()
+    totals, outputs = descent.totals, descent.loss.outputs()
     for row in range(len(batch.labels)):
-        clock = _clock(rule, rate)
-        diverged = _forward(batch, row, rule, clock)
+        clock = _clock(descent, rate)
+        diverged = _forward(batch, row, descent, clock)
         for output in range(outputs):
-            scores[row * outputs + output] = rule.scores[output]
+            scores[row * outputs + output] = descent.scores[output]
         label, weight = batch.labels[row], np.float64(batch.importances[row])
         if math.isnan(label) or weight == 0:
             continue
         if diverged:
             return row
-        rule.loss.observe(label, weight, totals[WEIGHT])
+        descent.loss.observe(label, weight, totals[WEIGHT])
         totals[LIGHTEST] = minimum(totals[LIGHTEST], weight) if totals[ROWS] else weight
         totals[ROWS] += 1
         totals[WEIGHT] += weight
-        totals[INITIALS] += weight * rule.loss.bounded(batch.initials[row])
+        totals[INITIALS] += weight * descent.loss.bounded(batch.initials[row])
         if (
-            rule.negative_rate == 1
+            descent.negative_rate == 1
             or label > 0
-            or murmur_pair(np.int64(totals[ROWS]), 0, rule.seed) < rule.negative_rate * 2**32
+            or murmur_pair(np.int64(totals[ROWS]), 0, descent.seed) < descent.negative_rate * 2**32
         ):
             repeats = _repeats(weight, totals)
-            _descend(batch, row, rule, clock, repeats)
-            totals[OPEN_ELAPSED] += clock.rate * repeats * rule.row_share
+            _descend(batch, row, descent, clock, repeats)
+            totals[OPEN_ELAPSED] += clock.rate * repeats * descent.row_share
         totals[OPEN_ROWS] += 1
-        if totals[OPEN_ROWS] >= rule.step_rows:
+        if totals[OPEN_ROWS] >= descent.step_rows:
             totals[STEPS] += 1
             totals[ELAPSED] += totals[OPEN_ELAPSED]
             totals[OPEN_ROWS] = totals[OPEN_ELAPSED] = 0.0

@@ -96,6 +96,8 @@ class Factors(NamedTuple):
 
     def inherit(self, narrower: Self, indices: Array) -> None:
         """Take over the used buckets of a table with fewer lanes, and give the added lanes their starting values."""
+        if not len(indices):
+            return
         self.rows()[indices, : narrower.stride] = narrower.rows()[indices]
         slots = self.stride // len(self.in_use)
         for lane in np.flatnonzero(

@@ -1,6 +1,6 @@
 """Field-aware factorization machines (Juan and others, 2016)."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,13 @@ def lanes_in_use(factors: int, fields: int) -> Array:
     return np.tile(np.arange(factors + -factors % _QUAD) < factors, fields)
 
 
+def own_lanes(factors: int, fields: int, lanes: int) -> Array:
+    """Fields x lanes, with 1 in each field's own."""
+    field_of_lane = np.arange(lanes) // len(lanes_in_use(factors, 1))
+    own: Array = field_of_lane == np.arange(fields)[:, None]
+    return own.astype(np.float32)
+
+
 class Ffm(NamedTuple):
     """The linear score, plus the sum over pairs of <v_i[field of j], v_j[field of i]> x_i x_j.
 
@@ -34,13 +41,6 @@ class Ffm(NamedTuple):
     sums: Array  # S, a row of lanes for each field
     partners: Array  # S transposed, from `forward` to `backward`
     own: Array  # in the same shape: 1 where a field meets itself
-
-    @classmethod
-    def around(cls, linear: Linear, factors: Factors, factor_count: int, fields: int) -> Self:
-        field_lanes = len(lanes_in_use(factor_count, 1))
-        own = np.arange(len(factors.in_use)) // field_lanes == np.arange(fields)[:, None]
-        sums, partners = np.zeros((2, *own.shape), np.float32)
-        return cls(linear, factors, fields, field_lanes, sums, partners, own.astype(np.float32))
 
     @inline
     def forward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock) -> Scalar:

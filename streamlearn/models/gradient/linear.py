@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamlearn.batch import MAX_ROW_FEATURES, Batch
+from streamlearn.models.base import Scratch
 from streamlearn.models.gradient.scale import next_scale, scale_value
 from streamlearn.models.table import Table
 from streamlearn.native.kernel import inline
@@ -47,10 +48,12 @@ class Linear(NamedTuple):
     lead: Array  # from `backward` to the next `forward`: how many buckets it prefetched
 
     @classmethod
-    def allocate(cls, bits: int, optimizer: Optimizer) -> Self:
-        room = MAX_ROW_FEATURES + _AHEAD + _MOST_LEAD + 2 * _LANES
-        table = Table.allocate(bits, 1 + len(optimizer.blank(0)))
-        return cls(table, optimizer, np.empty(room, np.float32), np.empty(room, np.int64), np.zeros(1, np.int64))
+    def of(cls, table: Table, optimizer: Optimizer, scratch: Scratch) -> Self:
+        """The scorer of a table, for the caller whose scratch this is."""
+        room = (MAX_ROW_FEATURES + _AHEAD + _MOST_LEAD + 2 * _LANES,)
+        scaled = scratch.array("scaled", room, np.float32)
+        starts = scratch.array("starts", room, np.int64)
+        return cls(table, optimizer, scaled, starts, scratch.array("lead", (1,), np.int64))
 
     @inline
     def forward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock) -> Scalar:

@@ -1,31 +1,28 @@
 """Averages gradient models that learned apart, in the sparse form that `GradientModel.arrays` gives."""
 
-from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
 
 import numpy as np
 
-from streamlearn.models.arrays import nest, unnest
-from streamlearn.models.classes import MAX_CLASSES, Classes
+from streamlearn.labels.classes import Classes
+from streamlearn.losses.protocol import Loss, find_loss
+from streamlearn.models.arrays import Arrays, nest, unnest
 from streamlearn.models.gradient.cells import (
     clock_of,
     factor_cells,
-    factor_slots,
     stored_factors,
     weight_cells,
-    weight_slots,
 )
 from streamlearn.models.gradient.descent import ELAPSED, LIGHTEST, OPEN_ELAPSED, OPEN_ROWS, ROWS, STEPS, WEIGHT
 from streamlearn.models.gradient.fields import Fields
+from streamlearn.models.gradient.methods import factor_optimizer, method_of, weight_optimizer
 from streamlearn.models.gradient.parameters import unit_of
-from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.native.primitives import Array
 from streamlearn.optimizers.protocol import Clock
+from streamlearn.settings.learning import Learning
 
-Arrays: TypeAlias = Mapping[str, Array]
 
-
-def merge_arrays(settings: GradientSettings, parts: Sequence[Arrays]) -> dict[str, Array]:
+def merge_arrays(settings: Learning, parts: Sequence[Arrays]) -> dict[str, Array]:
     """The arrays of one model, with every bucket that any part lists.
 
     A bucket is the mean over the parts that list it, each counting by the weight of its rows, so a part may list only
@@ -37,17 +34,20 @@ def merge_arrays(settings: GradientSettings, parts: Sequence[Arrays]) -> dict[st
         return dict(parts[0])
     totals = np.array([_with_batch_finished(part["totals"]) for part in parts])
     shares = totals[:, WEIGHT] / totals[:, WEIGHT].sum()
-    merged = {"totals": _totals(totals, shares), **_labels(settings, parts, shares)}
+    merged = {"totals": _totals(totals, shares), **merge_labels(find_loss(settings.loss), parts)}
     merged |= _rate(parts, shares, merged.get("classes"))
     merged["indices"] = np.unique(np.concatenate([part["indices"] for part in parts]))
     places = [merged["indices"].searchsorted(part["indices"]) for part in parts]
     scales, clock = _scales(parts, places, len(merged["indices"])), clock_of(merged["totals"])
 
-    weights = _Mean((len(scales),), weight_slots(settings))
+    slots = weight_optimizer(settings).slots()
+    weights = _Mean((len(scales),), slots)
     if settings.model == "ffm":
         merged["fields"] = _fields(parts)
     fields = merged.get("fields", np.zeros(1))
-    factors = _Mean((len(scales), len(fields), settings.factors), factor_slots(settings)) if settings.factors else None
+    factors = None
+    if settings.factors:
+        factors = _Mean((len(scales), len(fields), settings.factors), factor_optimizer(settings).slots())
     for part, own_totals, place, share in zip(parts, totals, places, shares.tolist(), strict=True):
         reach = np.minimum(abs(part["buckets"][:, 0]), abs(scales[place])) / abs(scales[place])
         units = unit_of(settings, part) / (unit_of(settings, merged) or 1)
@@ -58,8 +58,9 @@ def merge_arrays(settings: GradientSettings, parts: Sequence[Arrays]) -> dict[st
             factors.add(np.ix_(place, columns), cells, share, reach[:, None, None], units**0.5)
 
     cells = weights.cells(clock)
-    if settings.optimizer == "ftrl":
-        _match_pull(settings, cells, float(merged["rate"][0]))
+    after_merge = method_of(settings).after_merge
+    if after_merge:
+        after_merge(cells, cells[:, slots.index("rate")] if "rate" in slots else float(merged["rate"][0]), settings)
     merged["buckets"] = np.column_stack([scales, cells])
     return merged | ({"factors": stored_factors(settings, factors.cells(clock))} if factors else {})
 
@@ -71,7 +72,7 @@ class _Mean:
     is sum(r v) / sum(r^2), which a model that saw only tiny values can't blow up.
     """
 
-    def __init__(self, shape: tuple[int, ...], slots: list[str]) -> None:
+    def __init__(self, shape: tuple[int, ...], slots: Sequence[str]) -> None:
         self._slots = slots
         self._sums = np.zeros((*shape, len(slots)), np.float32)
         self._shares, self._reaches = np.zeros((2, *shape), np.float32)
@@ -107,20 +108,17 @@ def _totals(totals: Array, shares: Array) -> Array:
     return merged
 
 
-def _labels(settings: GradientSettings, parts: Sequence[Arrays], shares: Array) -> dict[str, Array]:
-    if settings.loss == "softmax":
-        classes, own = Classes(None), Classes(None)
-        weights = np.zeros(MAX_CLASSES)
-        for part in parts:
-            own.restore(part["classes"])
-            weights[classes.absorb(own)] += part["labels"]
-        return {"labels": weights[: len(classes.names)], "classes": classes.to_array()}
-    sums = np.array([part["labels"] for part in parts])
-    if settings.loss == "logistic":
-        return {"labels": sums.sum(axis=0)}
-    means, squares, lowest, highest = sums.T
-    between = np.dot([part["totals"][WEIGHT] for part in parts], (means - shares @ means) ** 2)
-    return {"labels": np.array([shares @ means, squares.sum() + between, lowest.min(), highest.max()])}
+def merge_labels(loss: Loss, parts: Sequence[Arrays]) -> dict[str, Array]:
+    """The sums of all the parts' labels, and their classes, which each may have met in another order."""
+    weights = np.array([part["totals"][WEIGHT] for part in parts])
+    if "classes" not in parts[0]:
+        return {"labels": loss.merged(np.array([part["labels"] for part in parts]), weights)}
+    classes = Classes(None)
+    places = [classes.absorb(Classes.restored(part["classes"])) for part in parts]
+    sums = np.zeros((len(parts), len(classes.names)))
+    for row, place, part in zip(sums, places, parts, strict=True):
+        row[place] = part["labels"]
+    return {"labels": loss.merged(sums, weights), "classes": classes.to_array()}
 
 
 def _rate(parts: Sequence[Arrays], shares: Array, classes: Array | None) -> dict[str, Array]:
@@ -146,12 +144,3 @@ def _fields(parts: Sequence[Arrays]) -> Array:
     fields.ids = parts[0]["fields"]
     fields.add(np.concatenate([part["fields"] for part in parts]))
     return fields.ids
-
-
-def _match_pull(settings: GradientSettings, cells: Array, rate: float) -> None:
-    """FTRL works each weight out afresh from its pull, so the pull has to be the one that gives the merged weight."""
-    slots = weight_slots(settings)
-    weights, squares, pulls = cells.T[:3]
-    rates = cells[:, slots.index("rate")] if "rate" in slots else rate
-    wanted = -weights * (1 + np.sqrt(squares) + rates * settings.l2) - np.sign(weights) * rates * settings.l1
-    pulls[:] = np.where(weights != 0, wanted, np.clip(pulls, -rates * settings.l1, rates * settings.l1))

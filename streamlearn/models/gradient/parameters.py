@@ -5,22 +5,19 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamlearn.losses.kinds import new_loss
-from streamlearn.losses.protocol import Loss
+from streamlearn.losses.protocol import Rule, find_loss
 from streamlearn.models.gradient.cells import clock_of, factor_cells, weight_cells
 from streamlearn.models.gradient.descent import INITIALS, LIGHTEST, WEIGHT
-from streamlearn.models.gradient.settings import GradientSettings
 from streamlearn.native.primitives import Array
+from streamlearn.settings.learning import Learning
 
 
-def unit_of(settings: GradientSettings, arrays: Mapping[str, Array]) -> float:
+def unit_of(settings: Learning, arrays: Mapping[str, Array]) -> float:
     """What the weights' part of a score is multiplied by."""
-    return float(_loss(settings, arrays).unit(arrays["totals"][WEIGHT]))
+    return float(_rule(settings, arrays).unit(arrays["totals"][WEIGHT]))
 
 
-def gradient_parameters(
-    settings: GradientSettings, arrays: Mapping[str, Array], *, has_baseline: bool
-) -> dict[str, Array]:
+def gradient_parameters(settings: Learning, arrays: Mapping[str, Array], *, has_baseline: bool) -> dict[str, Array]:
     """A row for each output's baseline, at the indices -1, -2, ..., and then one for each bucket in use."""
     clock, unit = clock_of(arrays["totals"]), unit_of(settings, arrays)
     baselines = _baselines(settings, arrays) * has_baseline
@@ -38,12 +35,16 @@ def gradient_parameters(
     return columns
 
 
-def _loss(settings: GradientSettings, arrays: Mapping[str, Array]) -> Loss:
-    return new_loss(settings.loss)._replace(sums=arrays["labels"])
+def _rule(settings: Learning, arrays: Mapping[str, Array]) -> Rule:
+    sums = arrays["labels"]
+    rule = find_loss(settings.loss).rule(np.zeros(len(sums), np.int64), has_baseline=True)
+    rule.sums[:] = sums
+    return rule
 
 
-def _baselines(settings: GradientSettings, arrays: Mapping[str, Array]) -> Array:
-    loss, (weight, lightest, initials) = _loss(settings, arrays), arrays["totals"][[WEIGHT, LIGHTEST, INITIALS]]
+def _baselines(settings: Learning, arrays: Mapping[str, Array]) -> Array:
+    rule = _rule(settings, arrays)
+    weight, lightest, initials = arrays["totals"][[WEIGHT, LIGHTEST, INITIALS]]
     if not weight:
-        return np.zeros(loss.outputs())
-    return np.array([loss.baseline(output, weight, lightest) - initials / weight for output in range(loss.outputs())])
+        return np.zeros(rule.outputs())
+    return np.array([rule.baseline(output, weight, lightest) - initials / weight for output in range(rule.outputs())])

@@ -1,7 +1,6 @@
 """Finds the learning rate: small linear models learn the first rows at different rates, and the best so far leads."""
 
 import contextlib
-import dataclasses
 import math
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -9,12 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from streamlearn.batch import Batch
+from streamlearn.losses.protocol import Loss
 from streamlearn.models.arrays import nest, unnest
+from streamlearn.models.base import Scratch
 from streamlearn.models.gradient.learner import Learner
-from streamlearn.models.gradient.settings import GradientSettings
+from streamlearn.models.gradient.methods import method_of
 from streamlearn.native.primitives import Array
+from streamlearn.settings.learning import Learning
 
-# In units of `GradientSettings.rate_unit`. The first leads until another does better.
+# In units of `Race._rate_unit`. The first leads until another does better.
 _MULTIPLES = (1.0, 0.5, 2.0, 0.25, 4.0)
 _SIDE_BITS = 16
 _LAST_ROW, _LAST_FEATURE = 2**17, 2**23
@@ -27,12 +29,12 @@ _FEATURES_WORTH_A_THREAD = 2**15
 class Race:
     """The rate changes only between legs, which end at fixed row counts, so batching has no effect on it."""
 
-    def __init__(self, settings: GradientSettings, *, has_baseline: bool) -> None:
-        side = dataclasses.replace(
-            settings, bits=min(settings.bits, _SIDE_BITS), model="linear", factors=None, factor_l2=None
-        )
-        self._settings = settings
-        self.sides = [Learner(side, has_baseline=has_baseline) for _ in _MULTIPLES]
+    def __init__(self, settings: Learning, loss: Loss, *, has_baseline: bool) -> None:
+        side = settings.replace(bits=min(settings.bits, _SIDE_BITS), model="linear", factors=None, factor_l2=None)
+        self._settings, self._loss = settings, loss
+        self.sides = [Learner(side, loss, has_baseline=has_baseline) for _ in _MULTIPLES]
+        # The sides learn beside the real model, so they can't use its scratch.
+        self._scratch = Scratch()
         self._losses = np.zeros(len(_MULTIPLES))
         self._multiples = np.array(_MULTIPLES)
         self._rows = self._features = self._leg_end = 0
@@ -66,17 +68,17 @@ class Race:
 
     def _run_sides(self, leg: Batch, learnable: Array) -> None:
         for lane, (side, multiple) in enumerate(zip(self.sides, self._multiples, strict=True)):
-            predictions = side.learn(leg, multiple * self._unit)
+            predictions = side.learn(leg, multiple * self._unit, self._scratch)
             if len(predictions) < leg.rows:
                 self._losses[lane] = math.inf
                 continue
-            losses = leg.importances[learnable] * side.rule.loss.losses(predictions[learnable], leg.labels[learnable])
+            losses = leg.importances[learnable] * self._loss.losses(predictions[learnable], leg.labels[learnable])
             # Unlike `sum`, this adds in the same order wherever the batches end.
             self._losses[lane] = np.cumsum(np.append(self._losses[lane], losses))[-1]
 
     def _start_leg(self, end: int) -> None:
         self._leg_end = end
-        self._unit = self._settings.rate_unit(max(self._features / self._rows, 1))
+        self._unit = self._rate_unit(max(self._features / self._rows, 1))
         leader = int(self._losses.argmin())
         self.rate = float(self._multiples[leader] * self._unit)
         lowest, highest = int(self._multiples.argmin()), int(self._multiples.argmax())
@@ -85,6 +87,12 @@ class Race:
             moved, factor = (highest, 0.5) if leader == lowest else (lowest, 2.0)
             self.sides[moved].copy_from(self.sides[leader])
             self._multiples[moved], self._losses[moved] = factor * self._multiples[leader], self._losses[leader]
+
+    def _rate_unit(self, features_per_row: float) -> float:
+        """About the highest rate at which one step doesn't overshoot."""
+        overshoots_far = self._loss.has_constant_curvature and not method_of(self._settings).is_adaptive
+        power = 1 if overshoots_far else 0.5
+        return float((1 - (self._settings.momentum or 0)) / features_per_row**power)
 
     def arrays(self) -> dict[str, Array]:
         state = np.array([self._rows, self._features, self._leg_end, self._unit, self.rate], np.float64)

@@ -1,6 +1,5 @@
 """k nearest neighbors: the rows themselves, and the columns' moments that standardize them."""
 
-import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
@@ -9,19 +8,19 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
-from streamlearn.features.schema import Schema
-from streamlearn.features.spec import FeatureSpec
+from streamlearn.features.layout import Layout
+from streamlearn.labels.classes import SeenClasses
+from streamlearn.labels.target import Output, Target
 from streamlearn.models.arrays import nest, unnest
-from streamlearn.models.base import Model, Output
-from streamlearn.models.classes import SeenClasses
-from streamlearn.models.column_moments import ColumnMoments
+from streamlearn.models.base import Model, Scratch
 from streamlearn.models.dense import DenseColumns
 from streamlearn.models.neighbors.exact import search
 from streamlearn.models.neighbors.graph import LEAST_ROWS, Graph
 from streamlearn.models.neighbors.row_file import RowFile, chunks
-from streamlearn.models.neighbors.settings import NeighborSettings
 from streamlearn.models.neighbors.space import Space
+from streamlearn.moments import Moments
 from streamlearn.native.primitives import Array
+from streamlearn.settings.models import NeighborSettings
 
 MAX_COLUMNS = 10_000
 # Each search reads every row, so it serves as many queries as fit in this many cells.
@@ -31,42 +30,43 @@ _SEARCH_CELLS = 2**22
 class Neighbors(Model):
     """Rows are kept as given and standardized during the search, so more of them can be learned or merged exactly."""
 
-    kind = "knn"
-    settings_class = NeighborSettings
+    # A row may lack numbers.
+    nonfinite_arrays = ("points",)
     settings: NeighborSettings
     classes: SeenClasses | None
 
-    def __init__(self, settings: NeighborSettings, number_columns: Sequence[str], *, by_positive: bool = False) -> None:
+    def __init__(self, settings: NeighborSettings, layout: Layout) -> None:
+        by_positive = layout.schema.positive is not None
+        if settings.regression and by_positive:
+            raise SettingsError("--positive is for classes, and --regression for numbers")
         self.settings = settings
         self.classes = None
         if not settings.regression:
             self.classes = SeenClasses(by_positive=by_positive, way_out="for numbers, use --regression")
         way_out = "--drop some columns, or for many sparse features, use 'streamlearn train' or 'streamlearn nb'"
-        self._columns = DenseColumns(number_columns, MAX_COLUMNS, way_out)
-        self._moments = ColumnMoments.blank(1, len(self._columns))
+        self._columns = DenseColumns(layout.number_columns, MAX_COLUMNS, way_out)
+        self._moments = Moments.blank(1, len(self._columns))
         self._points = RowFile(np.empty((0, len(self._columns))))
         # Each row's class or number, and its weight.
         self._votes = RowFile(np.empty((0, 2)))
         self._rows = 0
         self.graph: Graph | None = None
 
-    @classmethod
-    def create(cls, settings: NeighborSettings, schema: Schema, features: FeatureSpec) -> Self:
-        if settings.regression and schema.positive is not None:
-            raise SettingsError("--positive is for classes, and --regression for numbers")
-        return cls(settings, schema.number_columns(features.bin), by_positive=schema.positive is not None)
+    @property
+    def target(self) -> Target:
+        return self.classes.target if self.classes else Target.NUMBER
 
     @property
     def output(self) -> Output:
         if self.classes is None:
             return Output.NUMBER
-        return Output.PROBABILITY if self.classes.is_binary else Output.CLASSES
+        return self.classes.output
 
     @property
     def rows(self) -> int:
         return self._rows
 
-    def learn(self, batch: Batch) -> None:
+    def learn(self, batch: Batch, scratch: Scratch) -> None:
         targets, kept = self.classes.grow(batch) if self.classes else batch.labels, batch.learnable()
         self._columns.grow(batch)
         self._columns.grade(batch, kept)
@@ -93,7 +93,7 @@ class Neighbors(Model):
                 self.graph.nearest(space, points, queries, k) if self.graph else search(space, points, queries, k).rows,
             )
 
-    def predict(self, batch: Batch) -> Array:
+    def predict(self, batch: Batch, scratch: Scratch) -> Array:
         """The neighbors' mean, or each class's share of them, by their weights."""
         count = len(self.classes.names) if self.classes else 1
         shares = np.zeros((batch.rows, count))
@@ -125,7 +125,7 @@ class Neighbors(Model):
         return None if not weight else sums / weight if self.classes else np.sqrt(sums / weight)
 
     def set_neighbors(self, k: int) -> None:
-        self.settings = dataclasses.replace(self.settings, neighbors=k)
+        self.settings = self.settings.replace(neighbors=k)
 
     def arrays(self) -> dict[str, Array]:
         arrays = {"points": self._matrix(), "votes": self._votes.matrix(2), **self._columns.arrays()}
@@ -147,7 +147,7 @@ class Neighbors(Model):
             ):
                 raise ValueError("its votes don't fit its classes")
         self._points, self._votes, self._rows = RowFile(points), RowFile(votes), len(points)
-        self._moments = ColumnMoments.restored(unnest("moments", arrays), 1, len(self._columns))
+        self._moments = Moments.restored(unnest("moments", arrays), 1, len(self._columns))
         self.graph = Graph.restored(graph) if (graph := unnest("graph", arrays)) else None
 
     def merge(self, others: Sequence[Self]) -> None:

@@ -5,10 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamlearn.models.column_moments import ColumnMoments
-from streamlearn.models.neighbors.settings import NeighborSettings
+from streamlearn.models.grades import standardized
+from streamlearn.moments import Moments
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, absolute, broadcast, load_vector, total, where
+from streamlearn.settings.models import NeighborSettings
 
 # Squares of this, summed over any allowed number of columns, fit in a float32.
 _FARTHEST = 1e15
@@ -24,9 +25,9 @@ class Space(NamedTuple):
     squared: bool  # L2, whose distances are left squared; otherwise L1
 
     @classmethod
-    def fit(cls, moments: ColumnMoments, grades: Array, settings: NeighborSettings) -> Self:
+    def fit(cls, moments: Moments, grades: Array, settings: NeighborSettings) -> Self:
         means, variances = moments.means[0].copy(), moments.variances()[0]
-        deviations = np.where(settings.standardized(grades, means, variances), np.sqrt(variances), 1)
+        deviations = np.where(standardized(settings, grades, means, variances), np.sqrt(variances), 1)
         scales = 1 / np.maximum(deviations, 1 / _LARGEST_SCALE)
         return cls(means, np.where(variances > 0, scales, 0.0), settings.distance == "l2")
 

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamlearn.errors import DataError
+from streamlearn.models.covariance import Summary, degrees_of_freedom
 from streamlearn.models.memory import require_memory
-from streamlearn.models.moments import Summary, degrees_of_freedom
 from streamlearn.native.primitives import Array
 
 MAX_WIDE_COMPONENTS = 500

@@ -1,22 +1,23 @@
 """Principal component analysis, which sums the covariance for as long as the columns are few enough."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.errors import ModelError, SettingsError
-from streamlearn.features.schema import Schema
-from streamlearn.features.spec import FeatureSpec
-from streamlearn.models.base import Model, Output
+from streamlearn.errors import ModelError
+from streamlearn.features.layout import Layout
+from streamlearn.labels.target import Output, Target
+from streamlearn.models.arrays import require_counts
+from streamlearn.models.base import Model, Scratch
+from streamlearn.models.covariance import Covariances
 from streamlearn.models.dense import CHUNK_ROWS, DenseColumns, TooWideError, centered
-from streamlearn.models.grades import Standardizing, grades_of
-from streamlearn.models.moments import Moments
+from streamlearn.models.grades import grades_of, standardized
 from streamlearn.models.pca.components import Components, Scaling, exact, randomized
 from streamlearn.models.pca.wide import Buckets, Census, Covariance, Projector
 from streamlearn.native.primitives import Array
+from streamlearn.settings.models import PcaSettings
 
 MAX_EXACT_COLUMNS = 2000
 # Features are mostly sparse, so passes over them overtake a dense matrix sooner.
@@ -24,39 +25,30 @@ MAX_EXACT_FEATURES = 1000
 _WAY_OUT = "wider rows take several passes, which 'streamlearn pca' makes only in one process and without --checkpoint"
 
 
-@dataclass(frozen=True)
-class PcaSettings(Standardizing):
-    components: float = 2  # a count, or below 1 a share of the variance
-    bits: int | None = None
-
-    def __post_init__(self) -> None:
-        if not (0 < self.components < 1 or (self.components >= 1 and float(self.components).is_integer())):
-            raise SettingsError("--components is a count, or a share of the variance between 0 and 1")
-
-
 class Pca(Model):
     """To learn wide rows, set `spill` to a function that keeps them, and then hand them back to `solve_wide`."""
 
-    kind = "pca"
-    settings_class = PcaSettings
+    # A column that has had no number has no origin.
+    nonfinite_arrays = ("origins",)
     settings: PcaSettings
     spill: Callable[[Batch], None] | None = None
 
-    def __init__(self, settings: PcaSettings, number_columns: Sequence[str]) -> None:
+    def __init__(self, settings: PcaSettings, layout: Layout) -> None:
+        number_columns = layout.number_columns
         self.settings, self._number_columns = settings, number_columns
-        self._moments: Moments | None = None
+        self._moments: Covariances | None = None
         if len(number_columns) <= MAX_EXACT_COLUMNS:
             limit = min(len(number_columns) + MAX_EXACT_FEATURES, MAX_EXACT_COLUMNS)
-            self._moments = Moments(DenseColumns(number_columns, limit, _WAY_OUT), apart=False)
+            self._moments = Covariances(DenseColumns(number_columns, limit, _WAY_OUT), apart=False)
         self._census: Census | None = None
         self._buckets: Buckets | None = None
         self._wide_rows = 0
         self._solved: tuple[Scaling, Components] | None = None
         self._projector: tuple[int, Projector] | None = None
 
-    @classmethod
-    def create(cls, settings: Any, schema: Schema, features: FeatureSpec) -> Self:
-        return cls(settings, schema.number_columns(features.bin))
+    @property
+    def target(self) -> Target:
+        return Target.ANY
 
     @property
     def output(self) -> Output:
@@ -81,12 +73,12 @@ class Pca(Model):
         if self._solved is None:
             moments = self._sums("used before its passes")
             summary = moments.summary()
-            standardized = self.settings.standardized(moments.columns.grades, summary.mean, summary.variances())
-            scaling = Scaling.of(summary.mean, summary.variances(), summary.missing, standardized)
+            divided = standardized(self.settings, moments.columns.grades, summary.mean, summary.variances())
+            scaling = Scaling.of(summary.mean, summary.variances(), summary.missing, divided)
             self._solved = scaling, exact(summary, scaling, self.settings.components)
         return self._solved
 
-    def learn(self, batch: Batch) -> None:
+    def learn(self, batch: Batch, scratch: Scratch) -> None:
         if self._buckets:
             self._sums("continued")
         self._solved, learned = None, batch.importances > 0
@@ -123,7 +115,7 @@ class Pca(Model):
         self._buckets, self._solved = buckets, (covariance.scaling, found)
         return settled
 
-    def predict(self, batch: Batch) -> Array:
+    def predict(self, batch: Batch, scratch: Scratch) -> Array:
         return self.project(batch, self.solved()[1].size)
 
     def project(self, batch: Batch, count: int) -> Array:
@@ -156,6 +148,7 @@ class Pca(Model):
         self._moments, self._buckets = None, Buckets.restored(self._number_columns, arrays)
         rows, total, count = arrays["totals"].tolist()
         scaling = Scaling(*(arrays[name] for name in Scaling._fields))
+        require_counts(scaling.missing)
         components = Components(arrays["loadings"], arrays["variances"], total, int(count))
         width, kept = len(self._number_columns) + len(self._buckets.indices), len(components.variances)
         if (
@@ -198,7 +191,7 @@ class Pca(Model):
         scaling, components = self.solved()
         return np.asarray(components.loadings[:, :count] / scaling.scale[:, None])
 
-    def _sums(self, purpose: str) -> Moments:
+    def _sums(self, purpose: str) -> Covariances:
         if self._moments is None or self.is_wide:
             raise ModelError(
                 f"a PCA of wide rows keeps no covariance, so it can't be {purpose}; fit all the rows in one run"

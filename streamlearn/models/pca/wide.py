@@ -7,12 +7,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from streamlearn.batch import Batch
+from streamlearn.models.arrays import stored_ids
+from streamlearn.models.covariance import Covariances
 from streamlearn.models.dense import centered
-from streamlearn.models.grades import MEASURED, Standardizing
+from streamlearn.models.grades import MEASURED, standardized
 from streamlearn.models.memory import require_memory
-from streamlearn.models.moments import Moments
 from streamlearn.models.pca.components import Scaling, freedom
 from streamlearn.native.primitives import Array
+from streamlearn.settings.models import Standardizing
 
 _FINEST_BITS = 24
 _MOST_BUCKETS = 2**18
@@ -62,7 +64,7 @@ class Buckets(NamedTuple):
     @classmethod
     def restored(cls, number_columns: Sequence[str], arrays: Mapping[str, Array]) -> Self:
         names = {int(index): str(name) for index, name in json.loads(arrays["index_names"].tobytes())}
-        return cls(number_columns, int(arrays["mask"].item()), arrays["indices"].astype(np.uint32), names)
+        return cls(number_columns, int(arrays["mask"].item()), stored_ids(arrays["indices"], rising=True), names)
 
 
 class Projector:
@@ -122,7 +124,7 @@ class Covariance:
     def __init__(
         self,
         buckets: Buckets,
-        head: Moments | None,
+        head: Covariances | None,
         passes: Callable[[], Iterable[Batch]],
         grades: Array,
         settings: Standardizing,
@@ -147,7 +149,7 @@ class Covariance:
         squares = self._find_squares(mean)
         # Unlike the exact sums, these leave a trace of rounding in a constant column.
         variance = np.where(squares > self.weight * (1e-13 * mean) ** 2, squares / self.weight, 0)
-        self.scaling = Scaling.of(mean, variance, missing, settings.standardized(grades, mean, variance))
+        self.scaling = Scaling.of(mean, variance, missing, standardized(settings, grades, mean, variance))
         self.total = float((variance / self.scaling.scale**2).sum() * self.weight / self._divisor)
 
     def times(self, vectors: Array) -> Array:
@@ -169,7 +171,7 @@ class Covariance:
         for batch in self._passes():
             yield self._buckets.split(batch), batch.importances.astype(np.float64)
 
-    def _find_mean(self, head: Moments | None) -> tuple[Array, Array]:
+    def _find_mean(self, head: Covariances | None) -> tuple[Array, Array]:
         numbers, self.weight, count = slice(self._numbers), 0.0, 0
         (sums, present), missing = np.zeros((2, self.width)), np.zeros(self.width, np.int64)
         if head is not None:

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pyarrow as pa
 
-from streamlearn.features.schema import Kind
+from streamlearn.features.layout import Kind
 from streamlearn.native.primitives import Array
 from streamlearn.readers.piece import Workspace
 from streamlearn.readers.tables.arrow_grid import ArrowGrid, Part
@@ -49,7 +49,7 @@ class ArrowRows(ArrowGrid):
         own = plan.columns == column
         plan = Plan(plan.columns[own], plan.kinds[own], plan.seeds[own], plan.namespaces[own], -1, -1, -1, False)
         alone = self._columns._replace(plan=plan, numbers=nothing, strict=nothing)
-        piece = ArrowGrid(self.path, {column: entries}, alone, self._request, Workspace(self._space.label_rule), 0)
+        piece = ArrowGrid(self.name, {column: entries}, alone, self._request, Workspace(self._space.label_rule), 0)
         hashes, offsets = piece.batch.hashes, piece.batch.offsets
         del piece.batch  # the two refer to each other, and would wait for the garbage collector
         counts = np.diff(offsets)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamlearn.errors import quote
-from streamlearn.features.schema import Kind
+from streamlearn.features.layout import Kind
 from streamlearn.native.kernel import kernel
 from streamlearn.native.primitives import Array, lane_numbers, load_vector, minimum, store, where
 from streamlearn.readers.numbers import POINT
@@ -67,7 +67,7 @@ class ArrowGrid(GridPiece):
 
     def __init__(
         self,
-        path: str,
+        name: str,
         arrays: dict[int, pa.Array],
         columns: Columns,
         request: Request,
@@ -75,7 +75,7 @@ class ArrowGrid(GridPiece):
         position: int,
     ) -> None:
         rows = len(next(iter(arrays.values())))
-        super().__init__(path, columns, request, space, rows)
+        super().__init__(name, columns, request, space, rows)
         self.line_count, self.file_position = rows, position
         parts = {column: self.part(column, array) for column, array in arrays.items()}
         cell_count = sum(len(part.array) + _COLUMN_GAP + rows for part in parts.values())

@@ -3,14 +3,31 @@
 import numpy as np
 import pyarrow as pa
 
-from streamlearn.features.schema import Kind
+from streamlearn.features.layout import Header, Kind
 from streamlearn.native.primitives import Array
 from streamlearn.readers.tables.cells import WHOLE_LIMIT
 from streamlearn.readers.tables.grid_kernel import FLOATS, INTEGERS, SECONDS, SPANS
+from streamlearn.settings.spelling import column_name
 
 
 def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def arrow_header(source: str, schema: pa.Schema) -> Header:
+    """A table's header. The index that pandas stores has no name, and so is not used."""
+    names = ["" if name.startswith("__index_level_") else column_name(name) for name in schema.names]
+    return Header(source, names, [name for name, kind in zip(names, schema.types, strict=True) if is_list(kind)])
+
+
+def without_views(array: pa.Array) -> pa.Array:
+    """The array with plain strings for views of them, which Polars hands over and few of Arrow's functions take."""
+    if isinstance(array, pa.DictionaryArray):
+        entries = without_views(array.dictionary)
+        return (
+            array if entries.type == array.dictionary.type else pa.DictionaryArray.from_arrays(array.indices, entries)
+        )
+    return array.cast(pa.string()) if array.type == pa.string_view() else array
 
 
 def buffer_bytes(array: pa.Array, index: int) -> Array:
@@ -56,5 +73,5 @@ def simplify(array: pa.Array, kind: Kind) -> tuple[int, pa.Array]:
         return SPANS, integers.cast(pa.string()).fill_null(array.cast(pa.string()))
     if array.type == pa.binary(16):
         return SPANS, _uuid_text(array)
-    is_binary = pa.types.is_fixed_size_binary(array.type) or pa.types.is_large_binary(array.type)
+    is_binary = pa.types.is_fixed_size_binary(array.type) or array.type in (pa.large_binary(), pa.binary_view())
     return SPANS, array.cast(pa.binary() if is_binary else pa.string())

@@ -2,7 +2,6 @@
 
 import collections
 import logging
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -10,12 +9,11 @@ import mmh3
 import numpy as np
 
 from streamlearn.errors import quote
-from streamlearn.features.schema import Kind, column_name, no_such_column
+from streamlearn.features.layout import Header, Kind, no_such_column
 from streamlearn.features.tokens import name_bytes, namespace_id
+from streamlearn.labels.target import Target
 from streamlearn.native.primitives import Array
-from streamlearn.readers.labels import Labels
 from streamlearn.readers.piece import Request, UnreadableError
-from streamlearn.readers.sources import display_name
 from streamlearn.readers.tables.grid_kernel import Plan
 
 _log = logging.getLogger(__name__)
@@ -35,17 +33,14 @@ class Columns(NamedTuple):
         return sorted({*plan.columns.tolist(), *self.numbers.tolist(), plan.label, plan.weight, plan.tag} - {-1})
 
 
-def match_columns(path: str, names: Sequence[str], request: Request, lists: Sequence[str] = ()) -> Columns:
-    """The first table's columns become the schema's. Later ones may add columns and reorder them, but not lack any."""
+def match_columns(header: Header, request: Request) -> Columns:
+    """Find the layout's columns in a table, which may add others and reorder them, but not lack any."""
+    layout, names = request.layout, header.columns
+    schema, spec, kinds = layout.schema, layout.features, layout.kinds
     roles = _needed_roles(request)
-    if request.labels is Labels.ANY and request.schema.columns:
+    if request.target is Target.ANY:
         roles = {role: name for role, name in roles.items() if name in names}
-    first = not request.schema.columns
     _require(roles.values(), names)
-    if first:
-        request.schema = request.schema.with_columns(names, lists, request.spec.bin)
-    schema, spec = request.schema, request.spec
-    kinds = schema.kinds(spec.bin)
     _require(kinds, names)
     for name, count in collections.Counter(names).items():
         if count > 1 and (name in kinds or name in roles.values()):
@@ -54,17 +49,13 @@ def match_columns(path: str, names: Sequence[str], request: Request, lists: Sequ
             )
     if not kinds:
         raise UnreadableError("no column is left to give features; is the delimiter right?", 0)
-    if first and (keys := re.findall(r"([^/=]+)=[^/]*/", path)) and column_name(keys[-1]) not in names:
-        _log.warning(f"{display_name(path)}: {quote(keys[-1])} is only in the folder's name, so it is not a column")
-    if first and "" in names:
-        _log.warning(f"{display_name(path)}: column {names.index('') + 1} has no name, so it is not used")
-    if request.labels is not Labels.UNUSED and (new := set(names) - {"", *schema.columns, *roles.values()}):
-        _log.warning(f"{display_name(path)}: the model has no column {quote(min(new))}, so it is not used")
+    if request.target is not Target.UNUSED and (new := set(names) - {"", *schema.columns, *roles.values()}):
+        _log.warning(f"{header.source}: the model has no column {quote(min(new))}, so it is not used")
 
     places = {name: place for place, name in enumerate(names)}
     label, weight, tag = (places[roles[role]] if role in roles else -1 for role in ("label", "weight", "tag"))
-    numbers, hashed = schema.number_columns(spec.bin), [name for name in kinds if kinds[name] != Kind.NUMBER]
-    if listed := set(lists) & set(numbers):
+    numbers, hashed = layout.number_columns, [name for name in kinds if kinds[name] != Kind.NUMBER]
+    if listed := set(header.lists) & set(numbers):
         raise UnreadableError(f"the column {quote(min(listed))} holds lists, and the model's held numbers", 0)
     plan = Plan(
         np.array([places[name] for name in hashed], np.int64),
@@ -82,10 +73,10 @@ def match_columns(path: str, names: Sequence[str], request: Request, lists: Sequ
 
 def positional_names(width: int, request: Request) -> list[str]:
     """Names for a file with no header: 1, 2, ..., or the model's, from which a prediction may leave out the label."""
-    schema = request.schema
+    schema = request.layout.schema
     if not schema.columns:
         return [str(place + 1) for place in range(width)]
-    needs_label = request.labels not in (Labels.UNUSED, Labels.ANY)
+    needs_label = request.target.is_learned
     optional = [()] if needs_label else [(), (schema.label,), (schema.label, schema.weight)]
     for absent in optional:
         if len(names := [name for name in schema.columns if name not in absent]) == width:
@@ -96,8 +87,8 @@ def positional_names(width: int, request: Request) -> list[str]:
 def _needed_roles(request: Request) -> dict[str, str]:
     return {
         role: name
-        for role, name in request.schema.roles.items()
-        if role == "tag" or request.labels is not Labels.UNUSED
+        for role, name in request.layout.schema.roles.items()
+        if role == "tag" or request.target is not Target.UNUSED
     }
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
+from streamlearn.files.changes import Watch, watching
+from streamlearn.files.sources import Source, reading
 from streamlearn.native.primitives import Array
-from streamlearn.readers.changes import Stamp, Watch, watching
-from streamlearn.readers.sources import reading
 from streamlearn.readers.tables.arrow_types import buffer_values, is_list
 
 Cells: TypeAlias = dict[str, pa.Array]  # some rows, by column name
@@ -26,13 +26,13 @@ _OFFSET_TYPES |= {pa.LargeStringArray: "int64", pa.LargeBinaryArray: "int64"}
 
 
 @contextlib.contextmanager
-def open_parquet(path: str, listed: Stamp | None) -> Iterator[tuple[pa.NativeFile, Watch]]:
+def open_parquet(source: Source) -> Iterator[tuple[pa.NativeFile, Watch]]:
     # The file is opened twice because `OSFile.fileno` fails in pyarrow 17.
     with (
-        reading(path),
-        open(path, "rb") as file,
-        pa.OSFile(path) as opened,
-        watching(path, file.fileno(), listed) as watch,
+        reading(source.path),
+        open(source.path, "rb") as file,
+        pa.OSFile(source.path) as opened,
+        watching(source.name, file.fileno(), source.stamp) as watch,
     ):
         yield opened, watch
 

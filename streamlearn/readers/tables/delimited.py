@@ -1,70 +1,99 @@
 """Reads CSV and TSV."""
 
+import contextlib
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from streamlearn.batch import SLACK
+from streamlearn.features.layout import Header, Layout
+from streamlearn.files.sources import Source, Span
+from streamlearn.labels.target import Target
 from streamlearn.native.primitives import Array
-from streamlearn.readers.blocks import Block, cut_lines, line_start, open_text
-from streamlearn.readers.labels import Labels
+from streamlearn.readers.blocks import GRAIN_BYTES, Block, TextReader, cut_lines, line_start
+from streamlearn.readers.formats import Cuts, example_columns
 from streamlearn.readers.piece import Request, Tasks, UnreadableError
-from streamlearn.readers.sources import open_source
 from streamlearn.readers.tables.columns import Columns, match_columns
 from streamlearn.readers.tables.grid import GridPiece
 from streamlearn.readers.tables.grid_kernel import OTHER_HEADER, RAGGED, SPANS, STRAY_QUOTE, Grid
-from streamlearn.readers.tables.header import check_utf8, find_header
+from streamlearn.readers.tables.header import DELIMITERS, check_utf8, find_header
 from streamlearn.readers.tables.split_kernel import CASE_BITS, Dialect, Split, cut_records, mark_headers, split_records
+from streamlearn.settings.input import Reading
 
 
-def read_csv(path: str, request: Request) -> Tasks:
-    return _read(path, request, "csv")
+class TsvReader(TextReader):
+    """Reads delimited text in which a quote is usually a plain character."""
 
+    dialect = "tsv"
 
-def read_tsv(path: str, request: Request) -> Tasks:
-    return _read(path, request, "tsv")
+    def __init__(self, source: Source, request: Request, resources: contextlib.ExitStack) -> None:
+        super().__init__(source, request, resources)
+        self.line = find_header(self.name, self.text, self.dialect, request)
+        self.header = self.line and Header(self.name, self.line.names)
 
+    @classmethod
+    def example(cls, rows: Sequence[Sequence[float]]) -> bytes:
+        delimiter = DELIMITERS[cls.dialect][0]
+        return "".join(delimiter.join(map(str, row)) + "\n" for row in [example_columns(rows), *rows]).encode()
 
-def _read(path: str, request: Request, kind: str) -> Tasks:
-    with open_text(path, request) as source:
-        if not (header := find_header(path, source, kind, request)):
+    def tasks(self, request: Request, span: Span | None) -> Tasks:
+        line = self.line
+        if not line or not self.header:
             return
-        columns = match_columns(path, header.names, request)
-        lines = 0 if request.span and request.span.start else header.lines
-        if request.span:
-            source.narrow(request.span)
-        yield lambda: lines
-        written = np.frombuffer(header.written, np.uint8)
+        columns = match_columns(self.header, request)
+        if span:
+            self.text.narrow(span)
+        yield lambda: 0 if span and span.start else line.lines
         dialect = Dialect(
-            ord(header.delimiter), kind == "tsv", len(header.names), request.labels is Labels.UNUSED, written
+            delimiter=ord(line.delimiter),
+            lenient=self.dialect == "tsv",
+            width=len(line.names),
+            keeps_empty_rows=request.target is Target.UNUSED,
+            header=np.frombuffer(line.written, np.uint8),
         )
-        for block in source.blocks(request.workspace, functools.partial(_cut, dialect)):
-            yield functools.partial(_Records, path, block, dialect, columns, request)
+        for block in self.text.blocks(request.workspace, functools.partial(_cut, dialect)):
+            yield functools.partial(_Records, self.name, block, dialect, columns, request)
 
 
-def record_ends(path: str, request: Request, offsets: Sequence[int]) -> Iterator[tuple[int, int, int]]:
+class CsvReader(TsvReader):
+    """Reads delimited text in which a quoted cell may hold line breaks."""
+
+    dialect = "csv"
+
+    @classmethod
+    def cuts(cls, source: Source, request: Request) -> Cuts:
+        return super().cuts(source, request)._replace(survey=functools.partial(record_ends, request.layout))
+
+
+def record_ends(layout: Layout, source: Source, offsets: Sequence[int]) -> Array:
     """For the lines of a plain CSV between each two offsets: where they end, and where their last whole record does.
 
     Only the text before them shows whether they begin inside a quoted cell, so the record's end is given twice: for
     lines that don't, and for lines that do. It is 0 where no record ends.
     """
-    with open_text(path, request) as source:
-        if not (header := find_header(path, source, "csv", request)):
-            return
-    with open_source(path) as (_, file):
-        starts = [max(line_start(file, offset), source.header_bytes) for offset in offsets]
+    with contextlib.ExitStack() as resources:
+        reader = CsvReader(source, Request(layout, Target.UNUSED, Reading(block_bytes=GRAIN_BYTES)), resources)
+    ends = []
+    with source.open() as (_, file):
+        starts = [max(line_start(file, offset), reader.text.header_bytes) for offset in offsets]
         for start, stop in itertools.pairwise(starts):
             file.seek(start)
             lines = file.read(stop - start)
-            outside, inside = len(lines), 0
-            if b'"' in lines:
-                text = np.frombuffer(b'"' + lines + b"x" * SLACK, np.uint8).copy()
-                outside = cut_records(text[1:], len(lines), ord(header.delimiter))
-                inside = max(cut_records(text, len(lines) + 1, ord(header.delimiter)) - 1, 0)
-            if lines:
-                yield stop, outside and start + outside, inside and start + inside
+            if lines and reader.line:
+                outside, inside = _last_record_ends(lines, ord(reader.line.delimiter))
+                ends.append((stop, outside and start + outside, inside and start + inside))
+    return np.array(ends, np.int64).reshape(-1, 3)
+
+
+def _last_record_ends(lines: bytes, delimiter: int) -> tuple[int, int]:
+    if b'"' not in lines:
+        return len(lines), 0
+    text = np.frombuffer(b'"' + lines + b"x" * SLACK, np.uint8).copy()
+    outside = cut_records(text[1:], len(lines), delimiter)
+    inside = cut_records(text, len(lines) + 1, delimiter) - 1
+    return outside, max(inside, 0)
 
 
 def _cut(dialect: Dialect, buffer: bytearray, filled: int) -> int:
@@ -87,9 +116,9 @@ def _name_key(name: bytes) -> int:
 
 
 class _Records(GridPiece):
-    def __init__(self, path: str, block: Block, dialect: Dialect, columns: Columns, request: Request) -> None:
+    def __init__(self, name: str, block: Block, dialect: Dialect, columns: Columns, request: Request) -> None:
         space, size, most_rows = block.workspace, block.size, block.size // 2
-        super().__init__(path, columns, request, space, most_rows)
+        super().__init__(name, columns, request, space, most_rows)
         self._width = dialect.width
         if problem := check_utf8(space.text[:size]):
             self.fatal = UnreadableError(problem[1], space.text.count(b"\n", 0, problem[0]) + 1)
@@ -108,7 +137,7 @@ class _Records(GridPiece):
             )
             self.fatal = UnreadableError(cause, unclosed_line)
         mark_headers(text, cells, row_starts, self.faults[:rows], _name_keys(tuple(columns.names)))
-        storage, point = np.full(dialect.width, SPANS), ord(request.schema.decimal)
+        storage, point = np.full(dialect.width, SPANS), ord(request.layout.schema.decimal)
         grid = Grid(text, cells, cells.view(np.float64), row_starts, np.arange(dialect.width), storage, point)
         self.hash(grid, rows, cell_count, size)
 

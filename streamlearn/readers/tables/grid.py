@@ -9,7 +9,7 @@ from streamlearn.batch import MAX_ROW_FEATURES, Batch
 from streamlearn.errors import DataError, quote
 from streamlearn.features.bins import BIN, bin_name
 from streamlearn.features.tokens import CONSTANT_NAMESPACE
-from streamlearn.readers.labels import explain_label
+from streamlearn.labels.target import explain_label
 from streamlearn.readers.piece import Piece, Request, Workspace
 from streamlearn.readers.tables import grid_kernel
 from streamlearn.readers.tables.columns import Columns
@@ -33,8 +33,8 @@ _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 class GridPiece(Piece):
     """A subclass lays out the grid and the line numbers, and then calls `hash`."""
 
-    def __init__(self, path: str, columns: Columns, request: Request, space: Workspace, most_rows: int) -> None:
-        super().__init__(path)
+    def __init__(self, name: str, columns: Columns, request: Request, space: Workspace, most_rows: int) -> None:
+        super().__init__(name)
         self._columns, self._request, self._space, self._most_rows = columns, request, space, most_rows
         self.faults = space.array("faults", most_rows, np.uint8)
         self._fault_cells = space.array("fault_cells", 2 * most_rows, np.int64)
@@ -68,7 +68,7 @@ class GridPiece(Piece):
         column, at = self._fault_cells[2 * row : 2 * row + 2].tolist()
         storage, cell = self._grid.storage[column] % LISTS, int(self._grid.cells[at])
         text = self._text(cell) if storage == SPANS else str(self._grid.floats[at] if storage == FLOATS else cell)
-        label, name = explain_label(text, self._request.labels), quote(self._columns.names[column])
+        label, name = explain_label(text, self._request.target), quote(self._columns.names[column])
         return _CAUSES[self.faults[row]].format(cell=quote(text), column=name, label=label)
 
     def label_name(self, line: int, label: float) -> str:

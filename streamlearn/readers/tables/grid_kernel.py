@@ -7,12 +7,12 @@ import numpy as np
 
 from streamlearn.batch import MAX_ROW_FEATURES, Batch, expect_features, skip_row
 from streamlearn.features.bins import BIN, bin_of
+from streamlearn.features.layout import Kind
 from streamlearn.features.murmur import FINISHED, QUEUE_LENGTH, HashQueue, drain, enqueue, enqueue_pair
-from streamlearn.features.schema import Kind
 from streamlearn.features.tokens import CONSTANT_HASH, CONSTANT_NAMESPACE
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, broadcast, float_bits, prefetch, store, wrap32
-from streamlearn.readers.labels import LabelRule, read_label
+from streamlearn.readers.label_kernel import LabelRule, read_label
 from streamlearn.readers.numbers import FLOAT32_MAX, read_number
 from streamlearn.readers.tables.cells import (
     BOOLEAN,

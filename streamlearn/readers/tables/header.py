@@ -5,18 +5,18 @@ import csv
 import logging
 from typing import NamedTuple
 
-from streamlearn.features.schema import column_name, no_such_column
+from streamlearn.features.layout import no_such_column
 from streamlearn.readers.blocks import TextSource
 from streamlearn.readers.piece import Request, UnreadableError
-from streamlearn.readers.sources import display_name
 from streamlearn.readers.tables.columns import positional_names
+from streamlearn.settings.spelling import column_name
 
 DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;|"}
 _MOST_TITLE_LINES = 20
 _log = logging.getLogger(__name__)
 
 
-class Header(NamedTuple):
+class HeaderLine(NamedTuple):
     names: list[str]
     delimiter: str
     written: bytes  # empty where the file has no header
@@ -35,14 +35,14 @@ def check_utf8(text: bytes | bytearray) -> tuple[int, str] | None:
     return None
 
 
-def find_header(path: str, source: TextSource, kind: str, request: Request) -> Header | None:
+def find_header(file_name: str, source: TextSource, kind: str, request: Request) -> HeaderLine | None:
     """The first line that has an expected column, below any title. None for a file with nothing in it."""
-    schema = request.schema
+    schema = request.layout.schema
     wanted = {*schema.roles.values(), *schema.columns} - {""}
     delimiters = (schema.delimiter or "") + DELIMITERS[kind]
     above: list[list[str]] = []
     lines, read = 0, []
-    lone: Header | None = None
+    lone: HeaderLine | None = None
     while len(above) < _MOST_TITLE_LINES and (line := source.read_line().removeprefix(codecs.BOM_UTF8)):
         lines += 1
         read.append(line)
@@ -55,7 +55,7 @@ def find_header(path: str, source: TextSource, kind: str, request: Request) -> H
                 (each for each in delimiters if len(readings[each]) > 1), delimiters[0]
             )
             source.unread(line)
-            return Header(positional_names(len(readings[delimiter]), request), delimiter, b"", lines - 1)
+            return HeaderLine(positional_names(len(readings[delimiter]), request), delimiter, b"", lines - 1)
         delimiter = max(delimiters, key=lambda each: (len(wanted & set(readings[each])), len(readings[each]) > 1))
         names = readings[delimiter]
         if line.count(b'"') % 2 and kind == "csv" and wanted & set(names):
@@ -64,10 +64,10 @@ def find_header(path: str, source: TextSource, kind: str, request: Request) -> H
             )
         if _is_header(names, wanted, above):
             if above:
-                _log.warning(f"{display_name(path)}: the header is on line {lines}; what is above it is not read")
-            return Header(names, delimiter, line.rstrip(b"\r\n"), lines)
+                _log.warning(f"{file_name}: the header is on line {lines}; what is above it is not read")
+            return HeaderLine(names, delimiter, line.rstrip(b"\r\n"), lines)
         if not above and names == [schema.label] and not names[0].isdigit():
-            lone = Header(names, delimiter, line.rstrip(b"\r\n"), lines)
+            lone = HeaderLine(names, delimiter, line.rstrip(b"\r\n"), lines)
         above.append([name for name in names if name])
     # The label's name alone could have been a title. With no header below it, it heads a table of one column.
     if lone:

@@ -1,21 +1,22 @@
 """Reads Parquet."""
 
+import contextlib
 import functools
 import math
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
 from streamlearn.errors import DataError
-from streamlearn.features.schema import column_name
+from streamlearn.features.layout import Header
+from streamlearn.files.sources import Source, Span
 from streamlearn.native.primitives import Array
+from streamlearn.readers.formats import Cuts, Reader, example_columns
 from streamlearn.readers.piece import Request, Tasks
-from streamlearn.readers.sources import STDIN, Span
 from streamlearn.readers.tables.arrow import ArrowRows
-from streamlearn.readers.tables.arrow_types import is_list
+from streamlearn.readers.tables.arrow_types import arrow_header
 from streamlearn.readers.tables.columns import match_columns
 from streamlearn.readers.tables.decoding import Cells, decode, open_parquet, sliced
 
@@ -23,27 +24,51 @@ from streamlearn.readers.tables.decoding import Cells, decode, open_parquet, sli
 _MOST_DICTIONARY_BYTES, _PLAIN_BYTES = 2**17, 4
 # About what a cell takes in a block of text.
 _CELL_BYTES = 6
+# The work of a cell, in bytes of text.
+_CELL_WORK = 8
+_CUTS_PER_ROW_GROUP = 8
 
 
-def read_parquet(path: str, request: Request) -> Tasks:
-    if path == STDIN or not Path(path).is_file():
-        raise DataError("Parquet can't be read from a pipe, because its index is at the end; name the file")
-    with open_parquet(path, request.stamp) as (opened, watch):
-        file = pa.parquet.ParquetFile(opened)
-        written = file.schema_arrow.names
-        names = ["" if name.startswith("__index_level_") else column_name(name) for name in written]
-        lists = [name for name, field in zip(names, file.schema_arrow, strict=True) if is_list(field.type)]
-        columns = match_columns(path, names, request, lists)
-        yield lambda: 0
-        used = columns.used
-        done, total, size = 0, _row_count(file.metadata), opened.size()
-        for rows, cells in _batches(opened, file.metadata, [written[column] for column in used], request):
-            watch.check()
+class ParquetReader(Reader):
+    """Reads a Parquet file. A span of it counts rows."""
+
+    header: Header
+
+    def __init__(self, source: Source, request: Request, resources: contextlib.ExitStack) -> None:
+        if source.size is None:
+            raise DataError("Parquet can't be read from a pipe, because its index is at the end; name the file")
+        self._opened, self._watch = resources.enter_context(open_parquet(source))
+        self._file = pa.parquet.ParquetFile(self._opened)
+        self.header = arrow_header(source.name, self._file.schema_arrow)
+
+    def tasks(self, request: Request, span: Span | None) -> Tasks:
+        columns = match_columns(self.header, request)
+        metadata, written = self._file.metadata, self._file.schema_arrow.names
+        used = {column: written[column] for column in columns.used}
+        done, total, size = 0, _row_count(metadata), self._opened.size()
+        for rows, cells in _batches(self._opened, metadata, list(used.values()), request, span or Span()):
+            self._watch.check()
             done += rows
-            arrays = {column: cells[written[column]] for column in used}
+            arrays = {column: cells[name] for column, name in used.items()}
+            space = request.workspace()
             yield functools.partial(
-                ArrowRows, path, arrays, columns, request, request.workspace(), size * done // total
+                ArrowRows, self.header.source, arrays, columns, request, space, size * done // total
             )
+
+    @classmethod
+    def example(cls, rows: Sequence[Sequence[float]]) -> bytes:
+        file = pa.BufferOutputStream()
+        pa.parquet.write_table(pa.table(list(zip(*rows, strict=True)), example_columns(rows)), file)
+        return bytes(file.getvalue())
+
+    @classmethod
+    def cuts(cls, source: Source, request: Request) -> Cuts:
+        with open_parquet(source) as (opened, _):
+            metadata = pa.parquet.read_metadata(opened)
+        starts = row_group_starts(metadata)
+        steps = np.diff(starts)[:, None] * np.arange(_CUTS_PER_ROW_GROUP) // _CUTS_PER_ROW_GROUP
+        row_bytes = max(_CELL_WORK * metadata.num_columns, (source.size or 0) / max(starts[-1], 1))
+        return Cuts(np.union1d(starts[:-1, None] + steps, starts), row_bytes, clean=starts)
 
 
 def row_group_starts(metadata: pa.parquet.FileMetaData) -> Array:
@@ -57,18 +82,18 @@ def _row_count(metadata: pa.parquet.FileMetaData) -> int:
 
 
 def _batches(
-    opened: pa.NativeFile, metadata: pa.parquet.FileMetaData, names: list[str], request: Request
+    opened: pa.NativeFile, metadata: pa.parquet.FileMetaData, names: list[str], request: Request, span: Span
 ) -> Iterator[tuple[int, Cells]]:
     """A span that starts inside a row group has to decode the group's earlier rows."""
-    span, starts = request.span or Span(), row_group_starts(metadata)
+    starts = row_group_starts(metadata)
     stop = int(starts[-1]) if span.stop is None else span.stop
     groups = np.flatnonzero((starts[1:] > span.start) & (starts[:-1] < stop)).tolist()
     if not groups:
         return
     at = int(starts[groups[0]])
-    most_rows = _rows_per_batch(metadata, len(names), request.block_bytes)
+    most_rows = _rows_per_batch(metadata, len(names), request.reading.block_bytes)
     repetitive = _repetitive_columns(metadata, set(names), most_rows)
-    for rows, cells in decode(opened, metadata, names, groups, most_rows, 2 * request.block_bytes, repetitive):
+    for rows, cells in decode(opened, metadata, names, groups, most_rows, 2 * request.reading.block_bytes, repetitive):
         first, last = max(span.start - at, 0), min(stop - at, rows)
         if first < last:
             yield last - first, cells if last - first == rows else sliced(cells, first, last)

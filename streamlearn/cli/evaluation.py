@@ -1,0 +1,82 @@
+"""From the options of `evaluate` to its job's objects, and from its figures to the report."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from streamlearn.cli.given import Given
+from streamlearn.cli.inputs import dask_of, policy_of, recipe_of, rows_of, shared_model
+from streamlearn.cli.outputs import check_endings, check_names, check_results
+from streamlearn.errors import SettingsError
+from streamlearn.files.listing import list_sources
+from streamlearn.files.outputs import is_stdout, open_output
+from streamlearn.files.sources import display_name
+from streamlearn.jobs.evaluate import evaluate
+from streamlearn.jobs.judging.accumulate import Accumulation
+from streamlearn.jobs.judging.subjects import Judging, PredictionsFile
+from streamlearn.losses.protocol import find_loss
+from streamlearn.metrics.requirements import Requirement
+from streamlearn.readers.rows import Files
+from streamlearn.settings.input import Reading
+
+_log = logging.getLogger(__name__)
+
+
+def evaluate_as_given(given: Given) -> dict[str, Any]:
+    """Evaluate, write any report, and return the figures of --json."""
+    check_endings(given)
+    requirements = [Requirement.parse(text) for text in given.get("require", ())]
+    judging, rows = _judging(given)
+    summary, evaluation = evaluate(judging, rows, given.settings(Reading), requirements, _way_to_run(given))
+    if "report" in given:
+        from streamlearn.report.evaluation_page import evaluation_page
+
+        names = [given[name] for name in ("model_in", "predictions_in", "baseline") if name in given]
+        page = evaluation_page(summary, evaluation.tallies, names, rows.name, judging.by)
+        with open_output(given["report"]) as sink:
+            sink.write(page.encode(errors="backslashreplace"))
+        _log.info(f"report saved to {given['report']}")
+    return summary
+
+
+def _judging(given: Given) -> tuple[Judging, Files]:
+    recipe, by = recipe_of(given), given.get("by")
+    if "model_in" in given:
+        stored = shared_model(given, "model_in")
+        rows = rows_of(given, stored)
+        _check_report(given, rows.paths)
+        judging = Judging.of_model(stored, recipe, rows, by)
+    else:
+        rows, file = rows_of(given, None), _predictions_file(given)
+        _check_report(given, [*rows.paths, *(source.path for source in file.sources)])
+        judging = Judging.of_file(file, recipe, rows, given.settings(Reading), by)
+    if "baseline" in given:
+        judging = judging.against(shared_model(given, "baseline"), recipe.schema, rows)
+    return dataclasses.replace(judging, policy=policy_of(given), charts="report" in given), rows
+
+
+def _predictions_file(given: Given) -> PredictionsFile:
+    path = given["predictions_in"]
+    output = find_loss(given["loss"]).output if "loss" in given else None
+    return PredictionsFile(
+        display_name(path), list_sources([path]), given.get("prediction_column"), output, "link" in given
+    )
+
+
+def _check_report(given: Given, inputs: list[str]) -> None:
+    if "report" not in given:
+        return
+    if is_stdout(given["report"]):
+        raise SettingsError("--report takes a file, since the figures go to stdout")
+    check_names(given, inputs)
+    check_results("--report", given["report"])
+
+
+def _way_to_run(given: Given) -> Callable[[Accumulation], object]:
+    if "dask" not in given:
+        return Accumulation.run
+    from streamlearn.cluster.evaluate import evaluate_in_shares
+
+    return functools.partial(evaluate_in_shares, dask_of(given))

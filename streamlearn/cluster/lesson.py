@@ -1,0 +1,55 @@
+"""How a worker learns one share, with a model of its own."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from streamlearn.cluster.worker import Report, Share
+from streamlearn.features.layout import Layout
+from streamlearn.features.names import Names
+from streamlearn.jobs.observers import NameCollector, Observer
+from streamlearn.jobs.steps import Steps
+from streamlearn.jobs.trial import Trial
+from streamlearn.models.arrays import Arrays
+from streamlearn.models.base import new_model
+from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.settings.input import Reading
+from streamlearn.settings.learning import ModelSettings
+
+
+class Lesson(NamedTuple):
+    """All that a worker needs to know of a pipeline, but for its arrays."""
+
+    layout: Layout
+    settings: ModelSettings
+    reading: Reading
+    keeps_names: bool
+
+    @classmethod
+    def of(cls, pipeline: Pipeline, reading: Reading) -> Self:
+        return cls(pipeline.layout, pipeline.model.settings, reading, pipeline.names is not None)
+
+    def pipeline(self, arrays: Arrays | None = None) -> Pipeline:
+        """A pipeline with no names yet, whose model is blank or has these arrays."""
+        model = new_model(self.settings, self.layout)
+        if arrays:
+            model.restore(arrays)
+        return Pipeline(self.layout, model, Names() if self.keeps_names else None)
+
+    def teach(self, trial: Trial, share: Share, observers: Sequence[Observer] = ()) -> Report:
+        """Have the trial learn the share. The report has yet to be given its value."""
+        names = trial.pipeline.names
+        collector = NameCollector(self.layout, names) if names else None
+        named = trial.needs_names or self.keeps_names
+        stream = share.rows().batches(self.layout, trial.model.target, self.reading, named=named)
+        trial.start_pass(1)
+        for rows in stream:
+            if collector:
+                collector.add(rows)
+            trial.learn(rows, Steps(), observers)
+        return Report.of(stream, None, trial.deriver.absences())
+
+
+def add_names(trial: Trial, found: Arrays | None) -> None:
+    """Add the names that a worker has found to a trial's own."""
+    if trial.pipeline.names and found:
+        trial.pipeline = trial.pipeline.replace(names=Names.merged([trial.pipeline.names, Names.restored(found)]))

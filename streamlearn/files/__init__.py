@@ -1,0 +1,1 @@
+"""Input files, and outputs that appear whole or not at all."""

@@ -1,0 +1,96 @@
+"""What `evaluate` judges, and by which layout it reads the rows for that."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from streamlearn.errors import SettingsError, quote
+from streamlearn.features.layout import Kind, Layout
+from streamlearn.files.sources import STDIN, Source
+from streamlearn.jobs.policy import Policy
+from streamlearn.jobs.predict import for_predicting
+from streamlearn.labels.target import Output
+from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.pipeline.recipe import Recipe
+from streamlearn.readers.rows import Files
+from streamlearn.settings.input import Features, Reading, Schema
+from streamlearn.settings.learning import ModelSettings
+from streamlearn.settings.spelling import column_name
+
+
+class PredictionsFile(NamedTuple):
+    """Any tool's predictions."""
+
+    name: str
+    sources: Sequence[Source]
+    column: str | None = None
+    # What they are, if --loss says so, and whether they are log-odds.
+    output: Output | None = None
+    are_log_odds: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class _LabelsOnly(Layout):
+    """A table whose other columns, but for that of --by, don't matter and needn't exist."""
+
+    by: str | None = None
+
+    @functools.cached_property
+    def kinds(self) -> dict[str, Kind]:
+        return {column_name(name): Kind.TEXT for name in (self.schema.label, self.by) if name}
+
+
+@dataclasses.dataclass(frozen=True)
+class Judging:
+    """A model or a file of predictions, with how it is to be judged."""
+
+    subject: Pipeline | PredictionsFile
+    layout: Layout
+    by: str | None
+    # The label that --positive or the model names.
+    positive: str | None
+    is_positive_given: bool
+    baseline: Pipeline | None = None
+    policy: Policy = Policy()  # noqa: RUF009
+    # Whether to keep what only the report's charts need.
+    charts: bool = False
+
+    @classmethod
+    def of_model(cls, stored: Pipeline, recipe: Recipe, rows: Files, by: str | None) -> Self:
+        """The judging of a model. Its rows may have weights of their own, and need no tags."""
+        weight = recipe.schema.weight
+        pipeline, positive = for_predicting(stored, recipe._replace(schema=recipe.schema.without("weight")), rows)
+        schema = pipeline.layout.schema
+        # A tag is kept as text, whatever the model makes of its column.
+        schema = schema.replace(tag=by if schema.is_table else None)
+        if weight is not None:
+            if column_name(weight) in pipeline.layout.kinds:
+                raise SettingsError(f"--weight {quote(weight)} names a column that {stored.source} uses as a feature")
+            schema = schema.replace(weight=weight, unused=(*schema.unused, schema.weight or "")).complete()
+        layout = pipeline.layout.with_schema(schema)
+        return cls(pipeline.replace(layout=layout), layout, by, positive, recipe.schema.positive is not None)
+
+    @classmethod
+    def of_file(cls, file: PredictionsFile, recipe: Recipe, rows: Files, reading: Reading, by: str | None) -> Self:
+        """The judging of a file of predictions."""
+        layout = recipe.blank_layout(rows)
+        if file.sources[0].path == STDIN and STDIN in rows.paths:
+            raise SettingsError("stdin can't be both the input and --predictions")
+        if file.sources[0].path in rows.paths and not layout.schema.is_table:
+            raise SettingsError("--predictions names the input, whose labels would pass for perfect predictions")
+        if layout.schema.is_table:
+            layout.require_label()
+            layout = rows.completed(_LabelsOnly(layout.schema, layout.features, by), reading)
+        positive = layout.schema.positive
+        return cls(file, layout, by, positive, positive is not None)
+
+    def against(self, baseline: Pipeline, asked: Schema, rows: Files) -> Self:
+        """The same, with a model to compare with. Of the options `asked`, those that describe a file apply to it."""
+        own = [name for name in asked.given if not Schema.declared[name].per_run]
+        baseline = Recipe(asked.without(*own).replace(tag=None), Features(), ModelSettings()).adapt(baseline, rows)
+        ours, theirs = self.layout.schema, baseline.layout.schema
+        if ours.is_table and ours.label and theirs.label != ours.label and not ours.no_header:
+            columns = f"{quote(theirs.label or '')}, not {quote(ours.label)}"
+            raise SettingsError(f"--baseline {baseline.source} predicts the column {columns}")
+        return dataclasses.replace(self, baseline=baseline)

@@ -1,0 +1,96 @@
+"""Runs the passes in this process."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from streamlearn.batch import Batch
+from streamlearn.errors import DivergedError
+from streamlearn.jobs.cache import Cache, cache_key
+from streamlearn.jobs.observers import NameCollector, Observer
+from streamlearn.jobs.passes import Passes
+from streamlearn.jobs.runner import Runner, Training
+from streamlearn.jobs.steps import Steps
+from streamlearn.jobs.trial import Trial
+from streamlearn.models.online import OnlineModel
+from streamlearn.report.progress import progress
+from streamlearn.settings.learning import WHOLE_PASS
+
+
+class LocalRunner(Runner):
+    """One thread learns, while others read ahead."""
+
+    def __init__(self, files: contextlib.ExitStack, checkpoint: Steps | None = None) -> None:
+        """An earlier cache is replaced only when `files` closes without an error. A checkpoint is for one trial."""
+        self._files, self._steps = files, checkpoint or Steps()
+        self.is_unbroken = checkpoint is None
+
+    @contextlib.contextmanager
+    def running(self, trials: Sequence[Trial], training: Training, observers: Sequence[Observer]) -> Iterator[None]:
+        first = trials[0]
+        if self._steps.resumed:
+            first.resume(self._steps.resumed)
+        self._training, self._observers, self._is_alone = training, observers, len(trials) == 1
+        models = [trial.model for trial in trials if isinstance(trial.model, OnlineModel)]
+        whole_pass = [model for model in models if model.settings.batch_size == WHOLE_PASS]
+        self._passes = self._open(trials, repeats=training.plan.passes > 1 or training.plan.shuffle or bool(whole_pass))
+        self.counts = self._passes.counts
+        for model in whole_pass:
+            model.set_step_rows(max(self._passes.learnable_rows(), 1))
+        with self._steps.saving(first.snapshot, lambda: first.is_sound):
+            yield
+
+    def run_pass(self, number: int, trials: Sequence[Trial]) -> None:
+        if trials[0].passes < number:
+            with self._steps.step():
+                self._steps.start_pass()
+                for trial in trials:
+                    trial.start_pass(number)
+        model = trials[0].model
+        if self._training.plan.shuffle and isinstance(model, OnlineModel):
+            batches = self._passes.shuffled(model.settings.seed, number)
+        else:
+            batches = self._passes.batches()
+        observers = self._observers if number == 1 else ()
+
+        def status() -> str:
+            return min(trials, key=lambda trial: trial.rank()).status()
+
+        with progress(self._passes.progress, status, lines=number == 1) as update:
+            for rows in batches:
+                for trial in trials:
+                    self._teach(trial, rows, observers)
+                update()
+
+    def step(self) -> contextlib.AbstractContextManager[None]:
+        return self._steps.step()
+
+    def _teach(self, trial: Trial, rows: Batch, observers: Sequence[Observer]) -> None:
+        """A trial that diverges drops out, unless it is the only one."""
+        if trial.failure:
+            return
+        try:
+            trial.learn(rows, self._steps, observers)
+        except DivergedError as error:
+            if self._is_alone:
+                raise
+            trial.failure = error
+
+    def _open(self, trials: Sequence[Trial], *, repeats: bool) -> Passes:
+        rows, reading, plan = self._training[:3]
+        layout, target = trials[0].pipeline.layout, trials[0].model.target
+        # Trials of the same features share their names.
+        named = {each.pipeline.names: each.pipeline.layout for each in trials if each.pipeline.names}
+        collectors = [NameCollector(its_layout, names) for names, its_layout in named.items()]
+
+        def collect_names(batch: Batch) -> None:
+            for collector in collectors:
+                collector.add(batch)
+
+        if not (repeats or plan.cache is not None or any(each.needs_every_row for each in self._observers)):
+            rows = self._steps.rest(rows)
+        stream = rows.batches(layout, target, reading, named=trials[0].needs_names or bool(collectors))
+        passes = Passes(self._steps.read(stream, collect_names), stream.counts, target, self._files, repeats=repeats)
+        if plan.cache is not None:
+            key = cache_key(rows, layout, target, reading.skip_bad)
+            passes.use(Cache(plan.cache, key, self._files), needs_names=bool(collectors))
+        return passes

@@ -1,0 +1,179 @@
+"""The trial of an online model: its losses pass by pass, its best pass, and what may be wrong with it."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from streamlearn.batch import Batch
+from streamlearn.errors import DataError, quote
+from streamlearn.jobs.observers import Observer
+from streamlearn.jobs.spot_check import SpotCheck
+from streamlearn.jobs.steps import Snapshot, Steps
+from streamlearn.jobs.trial import Trial
+from streamlearn.labels.order import LabelOrder
+from streamlearn.labels.target import Output
+from streamlearn.metrics.mean_loss import Labelled, MeanLoss
+from streamlearn.models.arrays import Arrays
+from streamlearn.models.base import new_model
+from streamlearn.models.online import OnlineModel
+from streamlearn.native.primitives import Array
+from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.readers.stream import Counts
+from streamlearn.settings.learning import WHOLE_PASS
+
+# On fewer rows than this, a sound model can lose to a constant that was chosen with hindsight.
+_ROWS_TO_JUDGE = 1000
+# As multiples of a constant's loss: a poor progressive loss, and a poor and a very poor final one.
+_POOR_PROGRESS, _WORSE, _FAR_WORSE = 1.25, 1.1, 1.5
+_log = logging.getLogger(__name__)
+
+
+class OnlineTrial(Trial):
+    """`progressive` is the loss of the first pass, and `latest` that of the current one."""
+
+    def __init__(self, pipeline: Pipeline, copies: int = 1) -> None:
+        """With `copies`, it is one of that many whose findings will be merged."""
+        super().__init__(pipeline)
+        model = self.model
+        self.progressive = self.latest = MeanLoss(model.loss, traced=True)
+        # For each finished pass.
+        self.training_losses: list[float] = []
+        self.validation_losses: list[float] = []
+        self.best_pass = 0
+        self._best_arrays: Arrays = {}
+        weights = model.class_weights()
+        rows_by_class = weights * model.rows / (weights.sum() or 1)
+        self.order = LabelOrder(None if model.output is Output.NUMBER else rows_by_class)
+        self.spot_check = SpotCheck(has_classes=model.classes is not None, parts=copies)
+
+    @property
+    def model(self) -> OnlineModel:
+        assert isinstance(self.pipeline.model, OnlineModel)
+        return self.pipeline.model
+
+    @property
+    def learned(self) -> int:
+        return self.progressive.rows
+
+    @property
+    def is_sound(self) -> bool:
+        # A step over a whole pass doesn't depend on the order.
+        return not self.order.is_sorted or self.model.settings.batch_size == WHOLE_PASS
+
+    @property
+    def validation(self) -> float | None:
+        """The best pass's figure on the held-out rows."""
+        return self.validation_losses[self.best_pass - 1] if self.best_pass else None
+
+    def start_pass(self, number: int) -> None:
+        super().start_pass(number)
+        if number > 1:
+            self.latest = MeanLoss(self.model.loss)
+
+    def learn(self, rows: Batch, steps: Steps, observers: Sequence[Observer]) -> None:
+        super().learn(rows, steps, observers)
+        if self.passes == 1:
+            self.spot_check.add(rows)
+
+    def note_validation(self, figure: float, *, is_last: bool) -> None:
+        """Note the current pass's figure, and keep a copy of the model if it is the best and may yet change."""
+        is_best = self.validation is None or figure < self.validation
+        self.validation_losses[self.passes - 1 :] = [figure]
+        if is_best:
+            self.best_pass = self.passes
+            self._best_arrays = {} if is_last else self.model.arrays()
+
+    def best_pipeline(self) -> Pipeline:
+        """The pipeline as it was after its best pass."""
+        if self.best_pass in (0, self.passes):
+            return self.pipeline
+        model = new_model(self.model.settings, self.pipeline.layout)
+        model.restore(self._best_arrays)
+        return self.pipeline.replace(model=model)
+
+    def status(self) -> str:
+        return f"{self.model.loss.title} {self.latest.value:.6f}" if self.latest.rows else ""
+
+    def rank(self) -> tuple[bool, float]:
+        return bool(self.failure), self.progressive.value if self.validation is None else self.validation
+
+    def snapshot(self) -> Snapshot:
+        state = {
+            "progressive": self.progressive.state(),
+            "latest": self.latest.state(),
+            "order": self.order.state(),
+            "losses": [self.training_losses, self.validation_losses],
+            "best_pass": self.best_pass,
+        }
+        return Snapshot(self.pipeline, {**super().snapshot().state, **state}, self._best_arrays)
+
+    def resume(self, snapshot: Snapshot) -> None:
+        super().resume(snapshot)
+        self.start_pass(self.passes)
+        state = snapshot.state
+        self.progressive.restore(state["progressive"])
+        self.latest.restore(state["latest"])
+        self.order.restore(state["order"])
+        self.training_losses, self.validation_losses = state["losses"]
+        self.best_pass, self._best_arrays = state["best_pass"], snapshot.arrays
+
+    def check(self, counts: Counts) -> None:
+        loss, layout, batch_size = self.progressive, self.pipeline.layout, self.model.settings.batch_size
+        if not self.rows_before and layout.schema.positive is not None and not loss.class_weights[1]:
+            raise DataError(f"no label in {counts.name} is {quote(layout.schema.positive)}, which --positive names")
+        if isinstance(batch_size, int) and batch_size > loss.rows * self.passes:
+            _log.warning(f"--batch-size {batch_size} is more than the rows read; 'all' makes a pass one step")
+        for warning in self.spot_check.narrow_features(layout):
+            _log.warning(warning)
+        if not loss.constant:
+            _log.warning(f"every label in {counts.name} is the same")
+        elif self.best_pass in (0, self.passes):
+            self._check_loss()
+
+    def figures(self) -> dict[str, Any]:
+        key = self.model.loss.key
+        figures = {key: None if self.failure else self.progressive.value, "passes": self.passes}
+        if self.best_pass:
+            figures |= {"best_pass": self.best_pass, f"validation_{key}": self.validation}
+        return figures
+
+    def label_summary(self) -> str:
+        weights = self.progressive.class_weights
+        if self.model.output is Output.PROBABILITY:
+            return f"{weights[1] / weights.sum():.2%} positive"
+        return super().label_summary()
+
+    def _parts(self, batch: Batch) -> Iterable[Batch]:
+        return self.model.parts(batch)
+
+    def _learn_part(self, batch: Batch) -> Array:
+        predictions = self.model.learn(batch, self._scratch)
+        labelled = Labelled.of(batch, self.model.targets(batch), predictions)
+        self.latest.add(labelled)
+        self.order.add(labelled.targets)
+        return predictions
+
+    def _check_loss(self) -> None:
+        """Compare the model with a constant, as it learned and in the end."""
+        loss, constant = self.model.loss, self.progressive.constant
+        learned_badly = self.learned >= _ROWS_TO_JUDGE and self.latest.value > _POOR_PROGRESS * constant
+        final = self.spot_check.loss(self.pipeline)
+        if not final or final.value <= _WORSE * final.constant + loss.sampling_noise:
+            if learned_badly:
+                _log.warning(f"the {loss.title} {self.latest.value:.4g} is well above a constant's {constant:.4g}")
+            return
+        finding = (
+            f"on a sample of its own rows, the final model's {loss.title} is {final.value:.4g} "
+            f"and a constant's {final.constant:.4g}"
+        )
+        has_fixed_rate = self.model.settings.learning_rate is not None
+        advice = "-l may be too high" if has_fixed_rate else "aggregated rows need --shuffle and several --passes"
+        # Either sign alone can come from drift, and so can both in a model that learned other rows first.
+        if learned_badly and not self.rows_before and final.value > _FAR_WORSE * final.constant + loss.sampling_noise:
+            raise DataError(f"{finding}, so it is not saved; {advice}")
+        _log.warning(f"{finding}; unless the rows have drifted, {advice}")
+
+
+def trial_of(pipeline: Pipeline) -> Trial:
+    """The kind of trial that the pipeline's model takes."""
+    return OnlineTrial(pipeline) if isinstance(pipeline.model, OnlineModel) else Trial(pipeline)

@@ -1,0 +1,101 @@
+"""From a classifier's probabilities to the class that is acted on."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from streamlearn.errors import DataError, SettingsError, quote
+from streamlearn.labels.classes import TRUTH
+from streamlearn.native.primitives import Array
+from streamlearn.settings.spelling import class_name
+
+TWO_CLASSES = ("0", "1")
+# The choice that stands for no class, and how it is written.
+ABSTAIN, ABSTAIN_NAME = -1, "?"
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+
+
+def class_order(name: str) -> tuple[float, str, str]:
+    """A sorting key: numbers by value, and then words."""
+    return float(name) if _NUMBER.fullmatch(name) else np.inf, name.lower(), name
+
+
+def same_class(first: str, second: str) -> bool:
+    """As --positive matches labels, and with 1, true and yes as one."""
+    first, second = (class_name(name.strip()).lower() for name in (first, second))
+    return first == second or TRUTH.get(first) == TRUTH.get(second) == 1
+
+
+def positive_class(names: Sequence[str], given: str | None) -> int | None:
+    """The place of the class that --positive names, or else of the later of two, such as 1, yes or spam."""
+    if given is None:
+        return names.index(max(names, key=class_order)) if len(names) == 2 else None
+    found = [name for name in names if name == given] or [name for name in names if same_class(name, given)]
+    if not found:
+        listed = ", ".join(map(quote, names[:12])) + ", ..." * (len(names) > 12)
+        raise SettingsError(f"--positive {quote(given)} is not one of the classes, which are {listed}")
+    return names.index(found[0])
+
+
+class Costs(NamedTuple):
+    """The cost of each predicted class, in columns, for each actual class, in rows."""
+
+    path: str
+    actual: Sequence[str]
+    predicted: Sequence[str]
+    matrix: Array
+
+    def between(self, actual: Sequence[str], predicted: Sequence[str]) -> Array:
+        """The matrix for these classes, in their order."""
+        rows, columns = self._places(actual, self.actual, "row"), self._places(predicted, self.predicted, "column")
+        matrix: Array = self.matrix[np.ix_(rows, columns)]
+        return matrix
+
+    def as_two_classes(self, positive: str) -> Self:
+        """The same costs, with the positive class named 1 and the other 0."""
+        known = positive if any(same_class(name, positive) for name in self.actual) else "1"
+        renamed = [[TWO_CLASSES[same_class(name, known)] for name in names] for names in (self.actual, self.predicted)]
+        if any(sorted(names) != list(TWO_CLASSES) for names in renamed):
+            wanted = f"two rows and two columns, one of each for the positive class {quote(positive)}"
+            raise DataError(f"{self.path} must have {wanted}")
+        return self._replace(actual=renamed[0], predicted=renamed[1])
+
+    def _places(self, wanted: Sequence[str], names: Sequence[str], part: str) -> Array:
+        places = {name: place for place, name in enumerate(names)}
+        if missing := [name for name in wanted if name not in places]:
+            raise DataError(f"{self.path} has no {part} for the class {quote(missing[0])}")
+        return np.array([places[name] for name in wanted], np.int64)
+
+
+class Decision(NamedTuple):
+    """A threshold on the positive class if there is one, else the least expected cost, else the likeliest class."""
+
+    positive: int | None = None
+    threshold: float | None = None
+    costs: Array | None = None  # actual x predicted, in the order of the probabilities
+    reject: float | None = None
+
+    def choose(self, predictions: Array) -> Array:
+        """Each row's class, or ABSTAIN. A row has a value for each class, or just that of the positive one."""
+        if predictions.ndim == 1:
+            if self.threshold is not None and self.reject is None:
+                return (predictions >= self.threshold).astype(np.int64)
+            predictions = by_class(predictions)
+        choices: Array
+        if self.threshold is not None:
+            assert self.positive is not None
+            others = np.where(np.arange(predictions.shape[1]) == self.positive, -1, predictions)
+            choices = np.where(predictions[:, self.positive] >= self.threshold, self.positive, others.argmax(axis=1))
+        elif self.costs is not None:
+            # A matrix product rounds a row differently in batches of other sizes, which would move ties.
+            choices = np.einsum("ra,ap->rp", predictions, self.costs).argmin(axis=1)
+        else:
+            choices = predictions.argmax(axis=1)
+        return choices if self.reject is None else np.where(predictions.max(axis=1) < self.reject, ABSTAIN, choices)
+
+
+def by_class(probabilities: Array) -> Array:
+    """A column for each class, also where only the positive one's was given."""
+    return probabilities if probabilities.ndim == 2 else np.column_stack([1 - probabilities, probabilities])

@@ -1,0 +1,125 @@
+"""A header and named arrays in one checksummed safetensors file. docs/model-format.md describes it.
+
+The safetensors library copies every array, and writes only to a path or to memory. A k-NN model may exceed memory,
+and `-f` may be a pipe, so the format's few lines are here, and the tests hold them to the library.
+"""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import mmh3
+import numpy as np
+
+from streamlearn.errors import ModelError, writing
+from streamlearn.files.outputs import open_output
+from streamlearn.models.memory import usable_bytes
+from streamlearn.native.primitives import Array
+from streamlearn.pipeline.migrations import FORMAT_VERSION
+
+_KEY = "streamlearn"
+_BLANK_CHECKSUM = b"0" * 32
+# The checksum is the header's first member, and the header the file's only metadata, so its place is fixed.
+_OPENING = re.compile(rb'.{8}\{"__metadata__":\{"streamlearn":"\{\\"checksum\\": \\"([0-9a-f]{32})', re.DOTALL)
+_OPENING_BYTES = 128
+_CHUNK_BYTES = 2**20
+_DTYPES = {
+    f"{kind.upper()}{8 * size}": np.dtype(f"<{kind}{size}") for kind in "uif" for size in (1, 2, 4, 8)[kind == "f" :]
+}
+_DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+
+
+def write_model_file(
+    path: str, header: Mapping[str, Any], arrays: Mapping[str, Array], check: Callable[[str], None] = lambda new: None
+) -> str:
+    """Returns the checksum. `check` is given that just before the file takes its name."""
+    members = {"checksum": _BLANK_CHECKSUM.decode(), **header}
+    index: dict[str, Any] = {"__metadata__": {_KEY: json.dumps(members, allow_nan=False)}}
+    contents, size = [], 0
+    # With the widest items first, every array is aligned.
+    for name, array in sorted(arrays.items(), key=lambda item: (-item[1].itemsize, item[0])):
+        place = [size, size := size + array.nbytes]
+        index[name] = {"dtype": _DTYPE_NAMES[array.dtype], "shape": array.shape, "data_offsets": place}
+        contents.append(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+    text = json.dumps(index, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    start = len(text).to_bytes(8, "little") + text
+    checksum = _checksum(start, _chunks(contents))
+    with open_output(path, lambda: check(checksum.decode())) as sink:
+        sink.write(start.replace(_BLANK_CHECKSUM, checksum, 1))
+        for chunk in _chunks(contents):
+            sink.write(chunk)
+            if len(chunk) > _CHUNK_BYTES:
+                sink.release()
+    return checksum.decode()
+
+
+def stored_checksum(path: str) -> str | None:
+    """The checksum that a model file gives for itself, or None if there is no model there."""
+    try:
+        with Path(path).open("rb") as file:
+            opening = _OPENING.match(file.read(_OPENING_BYTES))
+    except OSError:
+        return None
+    return opening[1].decode() if opening else None
+
+
+def read_model_file(path: str) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The header, and read-only arrays."""
+    try:
+        with Path(path).open("rb") as file:
+            start = file.read(_OPENING_BYTES)
+            if not (opening := _OPENING.match(start)):
+                raise ModelError(f"{path} is not a streamlearn model, or its start is damaged")
+            content = _private_copy(file, start)
+    except OSError as error:
+        raise ModelError(f"can't read the model {path}: {error.strerror}") from error
+    blanked = start[: opening.start(1)] + _BLANK_CHECKSUM + start[opening.end(1) :]
+    if _checksum(blanked, _chunks([content[len(start) :]])) != opening[1]:
+        raise ModelError(f"{path} is damaged or cut short: its checksum doesn't match")
+    data_start = 8 + int.from_bytes(start[:8], "little")
+    index = json.loads(content[8:data_start].tobytes())
+    header = json.loads(index.pop("__metadata__")[_KEY])
+    if header["format"] > FORMAT_VERSION:
+        raise ModelError(f"{path} has format {header['format']}, from a newer streamlearn; upgrade to open it")
+    data = content[data_start:]
+    return header, {
+        name: data[slice(*entry["data_offsets"])].view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
+        for name, entry in index.items()
+    }
+
+
+def _private_copy(file: BinaryIO, start: bytes) -> Array:
+    """The whole file, of which `start` has been read. A map of the file itself would change under `cp new live`."""
+    if not file.seekable():
+        return np.frombuffer(start + file.read(), np.uint8)
+    size = os.fstat(file.fileno()).st_size
+    file.seek(0)
+    if size <= usable_bytes() // 4:
+        content = np.fromfile(file, np.uint8, size)
+        content.flags.writeable = False
+        return content
+    name = f"a copy of the model in {tempfile.gettempdir()} (TMPDIR names the folder)"
+    with writing(name), tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(file, copy, _CHUNK_BYTES)
+        copy.flush()
+        return np.asarray(np.memmap(copy, np.uint8, "r"))
+
+
+def _chunks(contents: Iterable[Array]) -> Iterator[memoryview]:
+    """Small enough for Ctrl-C to be answered between them."""
+    for content in contents:
+        for at in range(0, len(content), 16 * _CHUNK_BYTES):
+            yield content[at : at + 16 * _CHUNK_BYTES].data
+
+
+def _checksum(start: bytes, rest: Iterable[bytes | memoryview]) -> bytes:
+    hasher = mmh3.mmh3_x64_128(start)
+    for chunk in rest:
+        hasher.update(chunk)
+    return hasher.digest().hex().encode()

@@ -1,0 +1,63 @@
+"""A model with all that it takes to turn input into its features, and what scores rows with it."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from streamlearn.batch import Batch
+from streamlearn.features.derive import Deriver
+from streamlearn.features.layout import Layout
+from streamlearn.features.names import Names
+from streamlearn.labels.target import Output, Target
+from streamlearn.models.arrays import Arrays
+from streamlearn.models.base import Model, Scratch
+from streamlearn.native.primitives import Array
+
+
+@dataclasses.dataclass(frozen=True)
+class Pipeline:
+    """A layout, a model and any names of its features. They are saved and loaded together."""
+
+    layout: Layout
+    model: Model
+    names: Names | None = None
+    # What messages call it, which is the path of its file if it was loaded, and that file's checksum.
+    source: str = "the model"
+    checksum: str | None = None
+    # What --resume needs beside the model.
+    checkpoint: Arrays | None = None
+    # What a Python estimator knows beside the model, as JSON values.
+    estimator: Mapping[str, Any] | None = None
+
+    def replace(self, **changes: Any) -> Self:
+        """A pipeline with other parts, which shares the rest."""
+        return dataclasses.replace(self, **changes)
+
+    def scorer(self) -> "Scorer":
+        """A scorer for one thread."""
+        return Scorer(self.layout, self.model)
+
+    def settings_json(self) -> dict[str, Any]:
+        """Every setting by its name."""
+        return self.layout.schema.to_json() | self.layout.features.to_json() | self.model.settings.to_json()
+
+    @property
+    def unused_target(self) -> Target:
+        """How to read labels that predictions ignore. A line can't be parsed without them, and they may be words."""
+        may_be_words = self.model.classes or self.model.output is Output.COORDINATES
+        return Target.ANY if may_be_words and not self.layout.schema.is_table else Target.UNUSED
+
+
+class Scorer:
+    """Scores batches as readers give them. It has its own working memory, so many can share one model."""
+
+    def __init__(self, layout: Layout, model: Model) -> None:
+        self._model = model
+        self._deriver = Deriver(layout)
+        self._scratch = Scratch()
+
+    def scores(self, rows: Batch) -> Iterator[tuple[Batch, Array]]:
+        """Runs of the rows, with their final features and their predictions. Each run takes bounded memory."""
+        for batch in self._deriver(rows):
+            for part in self._model.parts(batch):
+                yield part, self._model.predict(part, self._scratch)

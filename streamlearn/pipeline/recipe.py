@@ -1,0 +1,62 @@
+"""From the settings that a user asks for to a pipeline: the header, then the layout, then the model."""
+
+from typing import NamedTuple
+
+from streamlearn.errors import DataError, SettingsError
+from streamlearn.features.layout import Layout
+from streamlearn.features.names import Names
+from streamlearn.models.base import new_model
+from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.readers.rows import Rows
+from streamlearn.settings.input import Features, Reading, Schema
+from streamlearn.settings.learning import ModelSettings
+from streamlearn.settings.lists import FORMATS
+
+
+class Recipe(NamedTuple):
+    """Settings as they were given. The rest come from the defaults for a new model, or else from the model."""
+
+    schema: Schema
+    features: Features
+    model: ModelSettings
+
+    def blank_layout(self, rows: Rows) -> Layout:
+        """The layout of a new model, before a table's header has given it columns."""
+        schema = self.schema.replace(format=rows.format, cells=self.model.cells).complete()
+        features = self.features.for_columns() if schema.is_table else self.features
+        if not self.model.has_constant:
+            features = features.replace(noconstant=True)
+        return Layout(schema, features.complete())
+
+    def layout_to_train(self, rows: Rows, reading: Reading) -> Layout:
+        """The whole layout of a new model. For a table, this reads the header."""
+        layout = self.blank_layout(rows)
+        if self.model.needs_labels:
+            layout.require_label()
+        return rows.completed(layout, reading)
+
+    def adapt(self, stored: Pipeline, rows: Rows) -> Pipeline:
+        """A trained pipeline for these rows. A setting that contradicts it is refused."""
+        held, name = stored.layout.schema, stored.source
+        if held.is_table != FORMATS[rows.format].is_table:
+            problem = f"{name} was trained on {held.format} input, whose features differ from those of {rows.format}"
+            raise DataError(f"{rows.name} can't be used: {problem}; --format names the input's format")
+        # Nothing shows when UTF-8 is being read in a legacy encoding, so the model's is never assumed.
+        asked = self.schema.replace(format=rows.format, encoding=self.schema.encoding or "utf-8")
+        schema = held.overridden_by(asked, name)
+        features = self.features.for_columns() if schema.is_table else self.features
+        stored.layout.features.overridden_by(features, name)
+        stored.model.settings.overridden_by(self.model, name)
+        return stored.replace(layout=stored.layout.with_schema(schema))
+
+    def to_train(self, stored: Pipeline | None, rows: Rows, reading: Reading, *, names: bool) -> Pipeline:
+        """A new pipeline, or a `stored` one to continue. With `names`, it begins to keep its features' names."""
+        if stored is None:
+            settings = self.model.complete()
+            layout = self.layout_to_train(rows, reading)
+            return Pipeline(layout, new_model(settings, layout), Names() if names else None)
+        command = stored.model.settings.command
+        if command != self.model.command:
+            raise SettingsError(f"{stored.source} was made by 'streamlearn {command}', so only that continues it")
+        adapted = self.adapt(stored, rows)
+        return Pipeline(adapted.layout, stored.model, stored.names or (Names() if names else None))

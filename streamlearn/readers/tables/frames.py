@@ -1,0 +1,142 @@
+"""Reads a frame, an Arrow table or a matrix as a table."""
+
+import functools
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse
+
+from streamlearn.features.layout import Header, Layout
+from streamlearn.readers.held import HeldRows, Targets
+from streamlearn.readers.piece import Piece, Request, Tasks, Workspace
+from streamlearn.readers.tables.arrow import ArrowRows
+from streamlearn.readers.tables.arrow_types import arrow_header, without_views
+from streamlearn.readers.tables.columns import match_columns
+from streamlearn.settings.input import Reading
+
+# Each column of a block costs some Python, so the blocks of a wide table need enough rows to pay for it.
+_LEAST_ROWS = 256
+
+
+class _HeldTable(HeldRows):
+    """The schema's label and weight need no column where `targets` has them."""
+
+    format = "csv"
+
+    def __init__(self, own: Header, rows: int, cell_bytes: int, targets: Targets) -> None:
+        super().__init__(targets, rows * len(own.columns))
+        self._own, self._rows = own, rows
+        self._row_bytes = max(cell_bytes * len(own.columns), 64)
+
+    @abstractmethod
+    def _cut(self, rows: slice, columns: Sequence[int]) -> list[pa.Array]:
+        """Some rows of some columns."""
+
+    def header(self, layout: Layout, reading: Reading) -> Header:
+        beside = [name for name in self._roles_beside(layout).values() if name not in self._own.columns]
+        return self._own._replace(columns=[*self._own.columns, *beside])
+
+    def tasks(self, request: Request) -> Tasks:
+        columns = match_columns(self.header(request.layout, request.reading), request)
+        absent: dict[str, Any] = dict.fromkeys(self._roles_beside(request.layout), -1)
+        columns = columns._replace(plan=columns.plan._replace(**absent))
+        targets, label_names = self.targets.encoded(request.target, request.layout.schema.positive)
+        used = columns.used
+
+        def parse(start: int, arrays: list[pa.Array], space: Workspace) -> Piece:
+            piece = _Block(self.name, dict(zip(used, arrays, strict=True)), columns, request, space, 0)
+            piece.label_names = label_names
+            targets.fill(piece.batch, start)
+            return piece
+
+        step = max(request.reading.block_bytes // self._row_bytes, _LEAST_ROWS)
+        for start in range(0, self._rows, step):
+            yield functools.partial(parse, start, self._cut(slice(start, start + step), used), request.workspace())
+
+    def _roles_beside(self, layout: Layout) -> dict[str, str]:
+        beside = {"label": self.targets.labels, "weight": self.targets.weights}
+        return {role: name for role, name in layout.schema.roles.items() if beside.get(role) is not None}
+
+
+class Frame(_HeldTable):
+    """A pandas frame or an Arrow table. A column is converted only if the job uses it."""
+
+    def __init__(self, frame: Any, targets: Targets) -> None:
+        if hasattr(frame, "iloc"):
+            self._column = functools.cache(lambda at: _from_pandas(frame.iloc[:, at]))
+            types = [
+                _first_type(frame.iloc[:, at]) if kind.kind == "O" else pa.null()
+                for at, kind in enumerate(frame.dtypes)
+            ]
+        else:
+            self._column, types = frame.column, frame.schema.types
+        schema = pa.schema(zip(frame_names(frame) or (), types, strict=True))
+        super().__init__(arrow_header(self.name, schema), len(frame), 16, targets)
+
+    def _cut(self, rows: slice, columns: Sequence[int]) -> list[pa.Array]:
+        # Joining the chunks also cuts their buffers down to the block.
+        return [pa.concat_arrays([*map(without_views, self._column(at)[rows].chunks)]) for at in columns]
+
+
+class NumberTable(_HeldTable):
+    """A matrix, with a name for each column."""
+
+    def __init__(self, matrix: Any, names: Sequence[str], targets: Targets) -> None:
+        super().__init__(Header(self.name, names), matrix.shape[0], 8, targets)
+        self._matrix = matrix
+
+    def _cut(self, rows: slice, columns: Sequence[int]) -> list[pa.Array]:
+        block = self._matrix[rows].toarray() if scipy.sparse.issparse(self._matrix) else self._matrix[rows]
+        widest = np.int64 if block.dtype.kind in "bi" else np.float64
+        return list(map(pa.array, np.ascontiguousarray(block.T[columns], widest)))
+
+
+class _Block(ArrowRows):
+    label_names: dict[float, str]
+
+    def label_name(self, line: int, label: float) -> str:
+        return self.label_names[label] if self.label_names else super().label_name(line, label)
+
+
+def as_frame(data: Any) -> Any:
+    """Anything but pandas' own that offers Arrow batches, such as a Polars frame, becomes an Arrow table."""
+    is_foreign = hasattr(data, "__arrow_c_stream__") and not hasattr(data, "iloc")
+    return pa.table(data) if is_foreign and not isinstance(data, pa.ChunkedArray) else data
+
+
+def frame_names(data: Any) -> list[str] | None:
+    """None unless it is a frame. As in scikit-learn, one of numbers whose columns aren't named is a matrix."""
+    if isinstance(data, pa.Table):
+        return list(data.column_names)
+    if not hasattr(data, "iloc") or not hasattr(data, "columns"):
+        return None
+    is_named = any(isinstance(name, str) for name in data.columns)
+    return list(map(str, data.columns)) if is_named or any(kind.kind not in "biuf" for kind in data.dtypes) else None
+
+
+def _from_pandas(series: Any) -> pa.ChunkedArray:
+    """What Arrow has no plain type for, such as numbers among words, becomes the text that a CSV would hold."""
+    if isinstance(series.dtype, np.dtype) and not series.dtype.isnative:
+        series = series.astype(series.dtype.newbyteorder())
+    try:
+        array = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        array = None
+    if array is None or _is_pandas_own(array.type):
+        array = pa.array(series.astype("string"), from_pandas=True)
+    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+
+def _is_pandas_own(kind: pa.DataType) -> bool:
+    """Periods and intervals, such as those of `pandas.cut`."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return bool(getattr(kind, "extension_name", "").startswith("pandas."))
+
+
+def _first_type(series: Any) -> pa.DataType:
+    """Enough to tell a column of lists from the rest."""
+    present = np.flatnonzero(series.notna().to_numpy())
+    return _from_pandas(series.iloc[present[:1]]).type

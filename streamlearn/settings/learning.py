@@ -1,0 +1,200 @@
+"""The settings of `train`: those that its model keeps, and those of one run."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from streamlearn.errors import SettingsError
+from streamlearn.settings.base import Setting, Settings, flag, setting
+from streamlearn.settings.lists import LOSSES, MAX_CLASSES, ONLINE_MODELS, OPTIMIZERS, Entry
+from streamlearn.settings.spelling import class_name
+from streamlearn.settings.values import Choice, Each, Integer, Names, Number, Special, Switch, Values
+
+WHOLE_PASS = "all"
+USUAL_BITS = 18
+# The settings that choose from a list, whose entries say which further settings they take.
+_CHOOSERS = {"model": ONLINE_MODELS, "loss": LOSSES, "optimizer": OPTIMIZERS}
+
+
+class ModelSettings(Settings):
+    """What the settings of every kind of model say about that kind."""
+
+    command: ClassVar[str]
+    # Its `kind` in a model file.
+    family: ClassVar[str]
+    needs_labels: ClassVar[bool] = True
+    has_constant: ClassVar[bool] = False
+
+    @property
+    def entry(self) -> Entry:
+        """The model's class."""
+        raise NotImplementedError
+
+    @property
+    def cells(self) -> str:
+        """The rule for a table's cells; see `Schema.cells`."""
+        return "numbers"
+
+
+class Buckets(Settings):
+    """The size of a table of hashed features."""
+
+    bits: int | None = setting(
+        None,
+        Integer(1, 32),
+        "Hash into 2^B buckets (default 18, or 20 with factors).",
+        metavar="B",
+        letter="-b",
+        aliases=("--bit-precision",),
+        section="Features",
+        tunable=True,
+    )
+
+
+def seed_setting(help: str) -> Any:
+    """Declare a seed, with what it is for."""
+    return setting(0, Integer(0, 2**32 - 1), help, metavar="N", aliases=("--random-seed",))
+
+
+def _choice(entries: Mapping[str, Entry], **details: Any) -> Any:
+    first, *others = entries
+    return Setting(first, Choice(entries), f"{first} (default), {', '.join(others)}.", metavar="NAME", **details)
+
+
+def _batch_size(written: Any) -> Any:
+    return written if written == WHOLE_PASS else Integer(1, 2**50).parse(written)
+
+
+class Learning(Buckets, ModelSettings):
+    """The settings of an online model. One is None where it doesn't apply, or where the model works it out.
+
+    >>> Learning(model="fm").complete().factors
+    8
+    """
+
+    section, command, family = "Learning", "train", "gradient"
+    has_constant = True
+
+    bits: int = Buckets.again("bits")
+    model: str = _choice(ONLINE_MODELS, tunable=True)
+    loss: str = _choice(LOSSES, aliases=("--loss-function",))
+    classes: tuple[str, ...] | None = setting(None, Names(), "Softmax's classes. By default, those in the data.")
+    factors: int | None = setting(None, Integer(1, 1024), "For each feature (fm 8, ffm 4).", metavar="K", tunable=True)
+    factor_l2: float | None = setting(
+        None, Number(most=10), "Penalty on the factors of a row's features.", tunable=True
+    )
+    optimizer: str = _choice(OPTIMIZERS, tunable=True)
+    learning_rate: float | None = setting(
+        None,
+        Number(positive=True),
+        "A fixed rate. By default it tunes itself.",
+        letter="-l",
+        aliases=("--ftrl-alpha",),
+        tunable=True,
+    )
+    l1: float = setting(0.0, Number(), "L1 penalty; try 1e-6, or 1 with ftrl.", tunable=True)
+    l2: float = setting(0.0, Number(), "L2 penalty; try 1e-6, or 1 with ftrl.", tunable=True)
+    power_t: float | None = setting(
+        None, Number(most=1), "How fast sgd's and momentum's rate decays (default 0.5).", tunable=True
+    )
+    initial_t: float | None = setting(
+        None, Number(positive=True), "Steps before that decay sets in (default 1000).", tunable=True
+    )
+    momentum: float | None = setting(
+        None, Number(most=1, below=True), "The share of velocity kept (default 0.9).", tunable=True
+    )
+    batch_size: int | str = setting(
+        1, Special(_batch_size), "Rows for each step (default 1).", metavar="N|all", tunable=True
+    )
+    negative_rate: float | None = setting(
+        None, Number(positive=True, most=1), "Learn from this share of negative rows.", tunable=True
+    )
+    seed: int = seed_setting("For factors, shuffling and sampling.")
+
+    @property
+    def entry(self) -> Entry:
+        return ONLINE_MODELS[self.model]
+
+    @property
+    def cells(self) -> str:
+        return "hashed"
+
+    def complete(self) -> Self:
+        for name in sorted(self.given):
+            if getattr(self, name) is not None and not self.takes(name):
+                chooser, names = _takers(name)
+                raise SettingsError(f"{flag(name)} is only for {flag(chooser)} {' or '.join(names)}")
+        changes: dict[str, Any] = {}
+        for chooser, entries in _CHOOSERS.items():
+            defaults = entries[getattr(self, chooser)].takes
+            changes |= {name: default for name, default in defaults.items() if getattr(self, name) is None}
+        # A rare feature that shares a bucket borrows a common one's factors, so those need more buckets.
+        changes["bits"] = self.bits or (20 if self.takes("factors") else USUAL_BITS)
+        if self.classes is not None:
+            changes["classes"] = names = list(map(class_name, self.classes))
+            if not 2 <= len(set(names)) == len(names) <= MAX_CLASSES or "" in names:
+                raise SettingsError(f"--classes takes 2 to {MAX_CLASSES:,} different names")
+        return self.replace(**changes)
+
+    def takes(self, name: str) -> bool:
+        """Whether the model, the loss and the optimizer leave room for a setting."""
+        chooser, names = _takers(name)
+        return not names or getattr(self, chooser) in names
+
+
+def _takers(name: str) -> tuple[str, list[str]]:
+    """The setting that decides whether another applies, and the values under which it does. None, if it always does."""
+    for chooser, entries in _CHOOSERS.items():
+        names = [chosen for chosen, entry in entries.items() if name in entry.takes]
+        if names:
+            return chooser, names
+    return "", []
+
+
+class Naming(Settings):
+    """Whether a run collects the names of hashed features."""
+
+    section = "Models"
+    names: bool = setting(False, Switch(), "Keep feature names for 'model top' and 'model export'. It is slower.")
+
+
+class Plan(Settings):
+    """How one run goes over its input. None of it is kept in a model."""
+
+    section = "Passes"
+    passes: int = setting(1, Integer(1), "Go over the rows N times (default 1).", metavar="N")
+    shuffle: bool = setting(False, Switch(), "In a new random order each time.")
+    cache: str | None = setting(
+        None,
+        Values(),
+        "Keep the hashed rows for later runs.",
+        metavar="FILE",
+        aliases=("--cache-file",),
+        in_python=False,
+    )
+    validate: tuple[str, ...] = setting(
+        (), Each(Values()), "Score these rows after each pass, and keep the best.", metavar="INPUT", in_python=False
+    )
+    early_terminate: int = setting(
+        5, Integer(1), "Stop after N passes with no gain (default 5).", metavar="N", in_python=False
+    )
+
+    def complete(self) -> Self:
+        if "early_terminate" in self.given and not self.validate:
+            raise SettingsError("--early-terminate needs --validate, since no rows are held out otherwise")
+        return self
+
+
+class Checkpointing(Settings):
+    """Where and how often a run saves its job."""
+
+    section = "Checkpoints"
+    checkpoint: str | None = setting(
+        None, Values(), "Save the job here as it runs, and on Ctrl-C or SIGTERM.", metavar="FILE"
+    )
+    checkpoint_every: int | None = setting(None, Integer(1), "How often (default every minute).", metavar="ROWS")
+    resume: bool = setting(False, Switch(), "Go on from the checkpoint, if there is one yet.")
+
+    def complete(self) -> Self:
+        if self.given and self.checkpoint is None:
+            raise SettingsError(f"{flag(min(self.given))} needs --checkpoint FILE")
+        return self

@@ -1,0 +1,71 @@
+"""The lists of formats, losses, optimizers and models. A new one is a file, and a line here.
+
+An entry names its code and doesn't import it, because some libraries are slow to load.
+"""
+
+import importlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+MAX_CLASSES = 1000
+
+
+class Entry(NamedTuple):
+    """`code` is a path within the package. `takes` has the default of each setting that not every entry takes."""
+
+    code: str
+    takes: Mapping[str, Any] = {}
+
+    def load(self) -> Any:
+        """Import the class or the value."""
+        module, _, name = f"streamlearn.{self.code}".rpartition(".")
+        return getattr(importlib.import_module(module), name)
+
+
+class Format(NamedTuple):
+    """An input format. All tables give the same features for the same cells, and so do all kinds of line."""
+
+    reader: Entry
+    endings: tuple[str, ...]
+    is_table: bool = False
+
+
+# In each list, the first is the default.
+FORMATS = {
+    "vw": Format(Entry("readers.lines.VwReader"), (".vw",)),
+    "libsvm": Format(Entry("readers.lines.LibsvmReader"), (".libsvm", ".svm", ".svmlight")),
+    "csv": Format(Entry("readers.tables.delimited.CsvReader"), (".csv",), is_table=True),
+    "tsv": Format(Entry("readers.tables.delimited.TsvReader"), (".tsv",), is_table=True),
+    "parquet": Format(Entry("readers.tables.parquet.ParquetReader"), (".parquet", ".pq"), is_table=True),
+}
+
+LOSSES = {
+    "logistic": Entry("losses.logistic.Logistic", {"negative_rate": None}),
+    "squared": Entry("losses.squared.Squared"),
+    "softmax": Entry("losses.softmax.Softmax", {"classes": None}),
+}
+
+_DECAY = {"power_t": 0.5, "initial_t": 1000.0}
+OPTIMIZERS = {
+    "adagrad": Entry("optimizers.adagrad.METHOD"),
+    "sgd": Entry("optimizers.sgd.METHOD", _DECAY),
+    "momentum": Entry("optimizers.momentum.METHOD", _DECAY | {"momentum": 0.9}),
+    "ftrl": Entry("optimizers.ftrl.METHOD"),
+}
+
+# What `train --model` chooses from.
+ONLINE_MODELS = {
+    "linear": Entry("models.gradient.model.GradientModel"),
+    "fm": Entry("models.gradient.model.GradientModel", {"factors": 8, "factor_l2": None}),
+    "ffm": Entry("models.gradient.model.GradientModel", {"factors": 4, "factor_l2": None}),
+}
+
+
+def listed(names: Mapping[str, Any]) -> str:
+    """The names for a line of help.
+
+    >>> listed(dict.fromkeys("abc"))
+    'a, b or c'
+    """
+    *others, last = names
+    return f"{', '.join(others)} or {last}"
