@@ -7,8 +7,6 @@ import re
 from pathlib import Path
 from typing import Any, cast
 
-from xopen import xopen
-
 # A zstd file may begin with a skippable frame, as all of pzstd's do.
 SIGNATURES = {
     ".gz": rb"\x1f\x8b",
@@ -31,6 +29,9 @@ def decompressed(file: io.BufferedReader, path: str) -> io.BufferedReader:
         raise EOFError("it is empty")
     if ending in (".bz2", ".xz"):
         return io.BufferedReader(_Streams(file, is_xz=ending == ".xz"))
+    # It takes longer to import than a small run takes to learn.
+    from xopen import xopen
+
     return cast(io.BufferedReader, xopen(file, "rb", threads=0, format=ending[1:]))
 
 

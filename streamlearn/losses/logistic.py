@@ -66,5 +66,6 @@ class Logistic(Loss):
         return probabilities
 
     def losses(self, predictions: Array, targets: Array) -> Array:
-        losses: Array = -np.log(np.where(targets > 0, predictions, 1 - predictions))
+        # The probability of the label, without the branches that make `np.where` several times slower.
+        losses: Array = -np.log(abs(predictions - (targets <= 0)))
         return losses
