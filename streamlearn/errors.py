@@ -49,12 +49,21 @@ def counted(count: int, noun: str) -> str:
 
 
 def quote_some(texts: Sequence[str], most: int = 12) -> str:
-    """The first few of a user's texts, for a message."""
+    """The first few of a user's texts, quoted for a message.
+
+    >>> quote_some(["a", "b", "c"], most=2)
+    "'a', 'b', ..."
+    """
     more = ", ..." if len(texts) > most else ""
     return ", ".join(map(quote, texts[:most])) + more
 
 
 def quote(text: bytes | str, limit: int = 40) -> str:
-    """A user's text for a message: short, and with no control character that a terminal would obey."""
+    """A user's text for a message: short, and with no control character that a terminal would obey.
+
+    >>> quote(b"price"), quote("abcdef", limit=3)
+    ("'price'", "'abc...'")
+    """
     decoded = text if isinstance(text, str) else text[: 4 * limit + 4].decode(errors="replace")
-    return repr(decoded[:limit] + "..." * (len(decoded) > limit))
+    more = "..." if len(decoded) > limit else ""
+    return repr(decoded[:limit] + more)

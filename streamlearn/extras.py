@@ -7,7 +7,7 @@ from streamlearn.errors import StreamlearnError
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
-    """Call it before reading any data, so that a long job doesn't fail at its end."""
+    """Import an optional library, or say how to install it. Call it early, so that a long job doesn't fail late."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

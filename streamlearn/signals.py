@@ -20,24 +20,27 @@ class Signalled(BaseException):
 
 class _Signals:
     def __init__(self) -> None:
-        self._first_time, self._holding, self._waiting = math.inf, False, 0
+        self._first_time = math.inf
+        self._holding = False
+        self._waiting = 0  # the number of a signal that was put off
 
     def catch(self) -> None:
-        """Only a program may call this, not a library."""
+        """Install the handlers, but for signals that are ignored. Only a program may call this, not a library."""
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN:
                 signal.signal(number, self._receive)
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        """A first signal is raised at the end of the block. A later one doesn't wait."""
+        """Put a first signal off until the end of the block. A later one doesn't wait."""
         self._holding = True
         try:
             yield
         finally:
             self._holding = False
         if self._waiting:
-            number, self._waiting = self._waiting, 0
+            number = self._waiting
+            self._waiting = 0
             raise Signalled(number)
 
     def _receive(self, number: int, frame: FrameType | None) -> None:

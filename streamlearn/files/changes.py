@@ -17,11 +17,11 @@ class Stamp(NamedTuple):
     """A regular file at one moment."""
 
     status: os.stat_result
-    sample: int
+    sample: int  # a checksum of some of its bytes
 
 
 def stamp_of(path: str) -> Stamp | None:
-    """None for a pipe, which must not be opened before its turn."""
+    """The file as it is now. None for a pipe, which must not be opened before its turn."""
     if not Path(path).is_file():
         return None
     with open(path, "rb", buffering=0) as file:
@@ -44,14 +44,16 @@ class Watch:
     """Compares an open file with what it was when listed, or else when opened. A pipe always passes."""
 
     def __init__(self, name: str, descriptor: int, listed: Stamp | None) -> None:
-        self._name, self._descriptor = name, descriptor
+        self._name = name
+        self._descriptor = descriptor
         self._first = self._latest = listed or _stamp(descriptor)
 
     def check(self) -> None:
-        """Call it after a read, and before using what was read."""
+        """Raise a DataError if the file has changed but by growing. Call it between a read and the use of its bytes."""
         if self._latest is None:
             return
-        then, now = self._latest.status, os.fstat(self._descriptor)
+        then = self._latest.status
+        now = os.fstat(self._descriptor)
         if (now.st_ino, now.st_size, now.st_ctime_ns) == (then.st_ino, then.st_size, then.st_ctime_ns):
             return
         # Some network file systems give a file a new number when it has not been used for a while.
@@ -66,7 +68,10 @@ class Watch:
         self._latest = grown
 
     def finish(self) -> None:
-        """Also catches a write that the sample misses. `check` can't: an append sets the time before the size."""
+        """Check one last time, also for a write that the sample misses.
+
+        `check` can't look for that, because an append sets the time before the size.
+        """
         self.check()
         if self._first and self._latest:
             then, now = self._first.status, self._latest.status
@@ -79,6 +84,7 @@ class Watch:
 
 @contextlib.contextmanager
 def watching(name: str, descriptor: int, listed: Stamp | None) -> Iterator[Watch]:
+    """Watch a file for the length of the block, with a check at each end."""
     watch = Watch(name, descriptor, listed)
     watch.check()
     try:

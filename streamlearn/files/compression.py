@@ -19,8 +19,9 @@ _READ_BYTES = 2**16
 
 
 def decompressed(file: io.BufferedReader, path: str) -> io.BufferedReader:
-    """By the path's ending, or else by the content. Anything else is the file itself."""
-    ending, start = Path(path).suffix, file.peek(SIGNATURE_BYTES)
+    """The file's plain bytes. Its ending names the compression, or else its content; with none, it is returned."""
+    ending = Path(path).suffix
+    start = file.peek(SIGNATURE_BYTES)
     if ending not in SIGNATURES:
         ending = next((each for each, signature in SIGNATURES.items() if re.match(signature, start)), "")
     if not ending:
@@ -39,7 +40,9 @@ class _Streams(io.RawIOBase):
     """Joined bzip2 or xz streams. `bz2.open` and `lzma.open` take a damaged later stream, or padding, for the end."""
 
     def __init__(self, file: io.BufferedReader, *, is_xz: bool) -> None:
-        self._file, self._is_xz, self._ended = file, is_xz, False
+        self._file = file
+        self._is_xz = is_xz
+        self._ended = False
         self._decompressor = self._new_decompressor()
 
     def readable(self) -> bool:
@@ -51,7 +54,8 @@ class _Streams(io.RawIOBase):
             data = b""
             if self._decompressor.eof:
                 data = self._after_padding()
-                self._decompressor, self._ended = self._new_decompressor(), not data
+                self._decompressor = self._new_decompressor()
+                self._ended = not data
             elif self._decompressor.needs_input:
                 data = self._file.read1(_READ_BYTES)
                 if not data:
@@ -65,7 +69,8 @@ class _Streams(io.RawIOBase):
 
     def _after_padding(self) -> bytes:
         """The start of the next stream, or nothing. Null bytes may follow any xz stream in fours, or bzip2's last."""
-        data, nulls = self._decompressor.unused_data or self._file.read1(_READ_BYTES), 0
+        data = self._decompressor.unused_data or self._file.read1(_READ_BYTES)
+        nulls = 0
         while data.startswith(b"\0"):
             rest = data.lstrip(b"\0")
             nulls += len(data) - len(rest)

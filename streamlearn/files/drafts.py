@@ -20,7 +20,8 @@ from streamlearn.errors import OutputError
 _STEM_BYTES = 100
 _MARK_PATTERN = "[0-9a-f]" * 8
 _ACCESS_LIST = "system.posix_acl_access"
-_TURN_TRIES, _TURN_SECONDS = 100, 0.01
+_TURN_TRIES = 100
+_TURN_SECONDS = 0.01
 
 
 def draft_path(final: Path) -> Path:

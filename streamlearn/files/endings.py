@@ -16,7 +16,12 @@ _PROMISING = {*TABLE_ENDINGS, *" ".join([_COMPRESSED, _TABLES, _DATA, _MODELS, _
 
 
 def check_ending(option: str, path: str | None, written: Sequence[str]) -> None:
-    """Refuse an output whose ending names a format other than those that the option writes. Any other name will do."""
+    """Refuse an output whose ending names a format other than those that the option writes. Any other name will do.
+
+    >>> check_ending("-p", "out.csv.gz", [".csv"])
+    Traceback (most recent call last):
+    streamlearn.errors.SettingsError: -p doesn't compress; name the file without .gz, or end it in .csv
+    """
     ending = Path(path or "").suffix.lower()
     if ending not in _PROMISING or ending in written:
         return

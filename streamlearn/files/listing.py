@@ -50,7 +50,8 @@ def _files(names: Sequence[str]) -> dict[str, list[str]]:
         with reading(entry.path):
             status = os.stat(0 if entry.path == STDIN else entry.path)  # noqa: PTH116 (Path takes "" for ".")
             # Some file systems number every file 0.
-            first = visited.setdefault((status.st_dev, status.st_ino or os.path.realpath(entry.path)), entry)
+            identity = (status.st_dev, status.st_ino or os.path.realpath(entry.path))
+            first = visited.setdefault(identity, entry)
             if first.number != entry.number:
                 overlaps[entry.number] = first.number
             elif first is entry and stat.S_ISDIR(status.st_mode):

@@ -12,7 +12,7 @@ from streamlearn.errors import SettingsError, writing
 from streamlearn.files import drafts
 
 STDOUT_NAMES = ("-", "stdout", "/dev/stdout")
-_DESCRIPTOR = re.compile(r"(?:/dev|/proc/(\d+)(?:/task/\d+)?)/fd/(\d+)")
+_DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d+)")
 _MOST_LINKS = 40
 
 
@@ -20,7 +20,8 @@ class Sink:
     """An open output, whose failures name it."""
 
     def __init__(self, file: BinaryIO, name: str) -> None:
-        self.file, self.name = file, name
+        self.file = file
+        self.name = name
 
     def write(self, data: bytes | memoryview) -> None:
         """Hand the bytes to the operating system at once, since a reader may be waiting for them."""
@@ -36,7 +37,7 @@ class Sink:
 
 @contextlib.contextmanager
 def open_output(path: str, check: Callable[[], None] = lambda: None) -> Iterator[Sink]:
-    """A regular file is written as a draft and renamed on success; a pipe or a device, directly.
+    """Open an output. A regular file is written as a draft and renamed on success; a pipe or a device, directly.
 
     `check` runs just before the rename, and may raise an OutputError to keep the old file.
     """
@@ -87,10 +88,15 @@ def check_writable(path: str) -> None:
 
 
 def is_stdout(path: str) -> bool:
-    """Whether the name stands for this process's stdout, or is a link to it."""
+    """Whether the name stands for this process's stdout, or is a link to it.
+
+    >>> is_stdout("-"), is_stdout("/dev/fd/1"), is_stdout("/dev/fd/2")
+    (True, True, False)
+    """
     descriptor = _descriptor_behind(path)
-    is_ours = descriptor is not None and descriptor[1] in (None, str(os.getpid()))
-    return path in STDOUT_NAMES or bool(descriptor and is_ours and descriptor[2] == "1")
+    if descriptor and descriptor["number"] == "1" and descriptor["process"] in (None, str(os.getpid())):
+        return True
+    return path in STDOUT_NAMES
 
 
 def is_replaceable(path: str) -> bool:
@@ -109,7 +115,11 @@ def refuse_overwrite(option: str, output: str | None, others: Iterable[str | Non
 
 
 def same_file(first: str, second: str) -> bool:
-    """Whether two names lead to one file, which needn't exist yet."""
+    """Whether two names lead to one file, which needn't exist yet.
+
+    >>> same_file("new.model", "./new.model")
+    True
+    """
     try:
         return Path(first).samefile(second)
     except OSError:
@@ -146,7 +156,10 @@ def _close(file: BinaryIO) -> None:
 
 
 def _descriptor_behind(path: str) -> re.Match[str] | None:
-    """Follows links one at a time, since the last step from a descriptor leads to the file that is open on it."""
+    """The descriptor's name that a path leads to, if any.
+
+    Links are followed one at a time, since the last step from a descriptor leads to the file that is open on it.
+    """
     step = Path(path)
     for _ in range(_MOST_LINKS):
         step = Path(os.path.realpath(step.parent), step.name)
@@ -158,4 +171,4 @@ def _descriptor_behind(path: str) -> re.Match[str] | None:
 
 
 class _TrialOverError(Exception):
-    pass
+    """Ends a trial of an output, so that its draft is dropped."""

@@ -60,7 +60,11 @@ class Span:
 
 
 def display_name(path: str) -> str:
-    """What messages call a path."""
+    """What messages call a path.
+
+    >>> display_name("-"), display_name("day.vw")
+    ('stdin', 'day.vw')
+    """
     return "stdin" if path == STDIN else path
 
 
@@ -72,8 +76,9 @@ def reading(path: str) -> Iterator[None]:
     except (StreamlearnError, MemoryError):
         raise
     except Exception as error:  # Each decompressor has exceptions of its own, with no common base.
+        name = getattr(error, "filename", None) or display_name(path)
         cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({' '.join(str(error).split())})"
-        raise DataError(f"can't read {getattr(error, 'filename', None) or display_name(path)}: {cause}") from error
+        raise DataError(f"can't read {name}: {cause}") from error
 
 
 class _WholeFile(io.FileIO):

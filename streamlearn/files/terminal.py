@@ -9,7 +9,7 @@ _OBEYED = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def write_text(sink: Sink, text: bytes | memoryview) -> None:
-    """A terminal is shown escapes for controls and for bytes that aren't UTF-8. A file or a pipe gets every byte."""
+    """Write text to an output. A terminal gets escapes for controls and stray bytes, and a file or pipe every byte."""
     if sink.file.isatty():
         decoded = bytes(text).decode(errors="backslashreplace")
         text = _OBEYED.sub(lambda found: ascii(found[0])[1:-1], decoded).encode()

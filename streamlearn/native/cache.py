@@ -31,7 +31,7 @@ def cache_folder() -> Path:
 
 
 def writable_folder() -> Path:
-    """The folder, which is made if it is missing. Raises OSError unless code can be kept there for later runs."""
+    """The cache folder, made if it is missing. Raises OSError unless code can be kept there for later runs."""
     folder = cache_folder()
     folder.mkdir(_FOLDER_MODE, parents=True, exist_ok=True)
     _require_trusted(folder.stat())
@@ -80,7 +80,7 @@ def turn(name: str) -> Iterator[None]:
 
 
 def _read_trusted(name: str) -> bytes:
-    """Both are checked once they are open, so neither can be swapped afterwards, whoever owns the folders above."""
+    """Folder and file are checked once open, so neither can be swapped afterwards, whoever owns the folders above."""
     folder = os.open(cache_folder(), os.O_RDONLY | os.O_DIRECTORY)
     try:
         _require_trusted(os.fstat(folder))
@@ -107,7 +107,7 @@ def _write_whole(path: Path, content: bytes) -> None:
         with contextlib.suppress(FileNotFoundError):
             draft.replace(path)
     finally:
-        # With those that killed runs left.
+        # This also removes the drafts that killed runs left.
         for each in path.parent.glob(f"{path.name}.*.tmp"):
             each.unlink(missing_ok=True)
 

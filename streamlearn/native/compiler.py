@@ -71,7 +71,10 @@ def _numba_settings() -> Iterator[None]:
 
 
 def _register(helper: Callable[..., Any]) -> None:
-    """Methods of one name, whatever their class, must take the same parameters, and no field may share it."""
+    """Let compiled code call a helper.
+
+    Methods of one name, whatever their class, must take the same parameters, and no field may share that name.
+    """
     if helper in _registered:
         return
     _registered.add(helper)

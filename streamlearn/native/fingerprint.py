@@ -23,7 +23,7 @@ _CONSTANTS = (int, float, complex, str, bytes, np.dtype, enum.Enum)
 
 
 def fingerprint(function: Callable[..., Any], layout: Layout, helpers: Sequence[Callable[..., Any]]) -> str:
-    """`helpers` are the functions that a kernel may call."""
+    """A hash of all that shapes a kernel's machine code. `helpers` are the functions that a kernel may call."""
     description = _Describer([function, *helpers]).describe((function, layout))
     return mmh3.mmh3_x64_128_digest(repr((_toolchain(), description)).encode()).hex()
 

@@ -41,7 +41,8 @@ from streamlearn.native.primitives import (
 from streamlearn.native.target import BOUNDS_CHECKED
 
 Definition: TypeAlias = tuple[Any, Callable[..., Any]] | None
-_INT, _WORD = ir.IntType(32), ir.IntType(64)
+_INT = ir.IntType(32)
+_WORD = ir.IntType(64)
 
 
 class Span(types.Type):  # type: ignore[misc]
@@ -56,7 +57,8 @@ class Vector(types.Type):  # type: ignore[misc]
     """An LLVM vector."""
 
     def __init__(self, item: Any, lanes: int) -> None:
-        self.item, self.lanes = item, lanes
+        self.item = item
+        self.lanes = lanes
         super().__init__(f"vector({item}, {lanes})")
 
 
@@ -77,13 +79,16 @@ class Code:
     """Emits instructions for one call."""
 
     def __init__(self, context: Any, builder: Any) -> None:
-        self.context, self.builder = context, builder
+        self.context = context
+        self.builder = builder
 
     def call(self, name: str, result: Any, *values: Any) -> Any:
+        """Call an LLVM intrinsic or a C function that returns the LLVM type `result`."""
         signature = ir.FunctionType(result, [value.type for value in values])
         return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), values)
 
     def convert(self, value: Any, source: Any, target: Any) -> Any:
+        """Cast a value between Numba types. A scalar becomes a vector by filling every lane."""
         if isinstance(target, Vector) and not isinstance(source, Vector):
             empty = self.context.get_value_type(target)(ir.Undefined)
             first = self.builder.insert_element(empty, self.convert(value, source, target.item), _INT(0))
@@ -91,10 +96,11 @@ class Code:
         return self.context.cast(self.builder, value, source, target)
 
     def shuffle(self, vector: Any, lanes: list[int], more: Any = None) -> Any:
+        """A vector of the chosen lanes. Those of `more` are numbered after the first vector's."""
         return self.builder.shuffle_vector(vector, more or vector, ir.VectorType(_INT, len(lanes))(lanes))
 
     def transpose(self, rows: list[Any]) -> list[Any]:
-        """Four vectors of eight lanes, as two 4 x 4 matrices side by side."""
+        """Transpose four vectors of eight lanes, as two 4 x 4 matrices side by side."""
         pairs = [
             self.shuffle(rows[row], [lane + half for lane in (0, 8, 1, 9, 4, 12, 5, 13)], rows[row + 1])
             for half in (0, 2)
@@ -116,7 +122,8 @@ class Code:
         """A pointer through which a value of LLVM type `held` is read or written at an index."""
         builder = self.builder
         at = self.convert(at, at_type, types.int64)
-        data, size = builder.extract_value(span, 0), builder.extract_value(span, 1)
+        data = builder.extract_value(span, 0)
+        size = builder.extract_value(span, 1)
         if BOUNDS_CHECKED:
             items = self.context.get_abi_sizeof(held) // self.context.get_abi_sizeof(span.type.elements[0].pointee)
             past = builder.icmp_signed(">", at, builder.sub(size, _WORD(items)))
@@ -125,16 +132,20 @@ class Code:
         return builder.bitcast(builder.gep(data, [at]), held.as_pointer())
 
     def load(self, span: Any, at: Any, at_type: Any, kind: Any) -> Any:
+        """Read a value of Numba type `kind` at an index, whatever its alignment."""
         return self.builder.load(self.address(span, at, at_type, self.context.get_value_type(kind)), align=1)
 
     def store(self, span: Any, at: Any, at_type: Any, value: Any) -> None:
+        """Write a value at an index, whatever its alignment."""
         self.builder.store(value, self.address(span, at, at_type, value.type), align=1)
 
     def compare(self, symbol: str, kind: Any, first: Any, second: Any) -> Any:
+        """Compare two scalars or vectors of Numba type `kind`. A NaN makes any comparison false."""
         item = _item(kind)
         if isinstance(item, types.Float):
             return self.builder.fcmp_ordered(symbol, first, second)
-        return (self.builder.icmp_signed if item.signed else self.builder.icmp_unsigned)(symbol, first, second)
+        compare = self.builder.icmp_signed if item.signed else self.builder.icmp_unsigned
+        return compare(symbol, first, second)
 
 
 def _defines(function: Any, *patterns: tuple[Any, ...]) -> Callable[[Callable[..., Definition]], None]:
@@ -175,7 +186,9 @@ def _common(first: Any, second: Any) -> Any:
 
 @_defines(len, (Span,))
 def _length(span: Any) -> Definition:
-    return (types.int64, lambda code, array: code.builder.extract_value(array, 1)) if isinstance(span, Span) else None
+    if not isinstance(span, Span):
+        return None
+    return types.int64, lambda code, array: code.builder.extract_value(array, 1)
 
 
 @_defines(operator.getitem, (Span, types.Integer))
@@ -365,12 +378,14 @@ def _define_binary(function: Any, emit: Callable[..., Any], *, compares: bool = 
         def converted(code: Code, first: Any, second: Any) -> Any:
             return emit(code, kind, code.convert(first, left, kind), code.convert(second, right, kind))
 
-        return Vector(types.boolean, kind.lanes) if compares else kind, converted
+        result = Vector(types.boolean, kind.lanes) if compares else kind
+        return result, converted
 
 
 def _instruction(on_integers: str, on_floats: str = "") -> Callable[..., Any]:
     def emit(code: Code, kind: Any, first: Any, second: Any) -> Any:
-        return getattr(code.builder, on_floats if isinstance(kind.item, types.Float) else on_integers)(first, second)
+        name = on_floats if isinstance(kind.item, types.Float) else on_integers
+        return getattr(code.builder, name)(first, second)
 
     return emit
 
@@ -380,9 +395,10 @@ def _comparison(symbol: str) -> Callable[..., Any]:
 
 
 def _extreme(symbol: str) -> Callable[..., Any]:
-    return lambda code, kind, first, second: code.builder.select(
-        code.compare(symbol, kind, first, second), first, second
-    )
+    def emit(code: Code, kind: Any, first: Any, second: Any) -> Any:
+        return code.builder.select(code.compare(symbol, kind, first, second), first, second)
+
+    return emit
 
 
 _define_float_function(sqrt, "sqrt")
