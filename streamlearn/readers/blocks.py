@@ -24,14 +24,15 @@ _COMPRESSION_RATIO = 4
 _PIPE_BYTES = 2**20
 MAX_LINE_BYTES = 2**24
 # A writer that has sent this much is busy, not waiting for an answer, so a short wait for more is worth it.
-_BUSY_BYTES, _BUSY_WAIT_SECONDS = 2**14, 0.005
+_BUSY_BYTES = 2**14
+_BUSY_WAIT_SECONDS = 0.005
 
 # Given a buffer and how much of it is filled, the size of the whole records at its start.
 Cutter = Callable[[bytearray, int], int]
 
 
 class Block(NamedTuple):
-    """workspace.text[:size] is whole records, and ends in LF. SLACK bytes follow, none of them a delimiter."""
+    """Whole records in workspace.text[:size], which ends in LF. SLACK bytes follow, none of them a delimiter."""
 
     workspace: Workspace
     size: int
@@ -39,25 +40,35 @@ class Block(NamedTuple):
 
 
 def cut_lines(buffer: bytearray, filled: int) -> int:
+    r"""The size of the whole lines at the start of a buffer.
+
+    >>> cut_lines(bytearray(b"ab\ncd"), 5)
+    3
+    """
     return buffer.rfind(b"\n", 0, filled) + 1
 
 
 def line_start(file: io.BufferedReader, offset: int) -> int:
     """Where the first line from this offset on begins. A line past the limit is cut, and its reader refuses it."""
     file.seek(max(offset - 1, 0))
-    return offset and offset - 1 + len(file.readline(MAX_LINE_BYTES + 2))
+    if offset == 0:
+        return 0
+    return offset - 1 + len(file.readline(MAX_LINE_BYTES + 2))
 
 
 class TextSource:
     """A file or a pipe as UTF-8. A pipe's records are passed on as soon as its writer pauses."""
 
     def __init__(self, stream: io.BufferedReader, file: io.BufferedReader, encoding: str, block_bytes: int) -> None:
-        self._stream, self._file, self._block_bytes = stream, file, block_bytes
+        self._stream = stream
+        self._file = file
+        self._block_bytes = block_bytes
         self._decoded = None if encoding == "utf-8" else io.TextIOWrapper(stream, encoding, newline="")
         self._pipe = None if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else select.poll()
         # Sniffing the compression left a pipe's first bytes in the file object's buffer.
         self._rest = stream.read1(_PIPE_BYTES) if self._pipe and not self._decoded else b""
-        self._ended, self._bytes_left = False, sys.maxsize
+        self._ended = False
+        self._bytes_left = sys.maxsize
         self.header_bytes = 0  # taken by `read_line`
         if self._pipe:
             self._pipe.register(file, select.POLLIN)
@@ -74,7 +85,9 @@ class TextSource:
         return line + newline
 
     def unread(self, line: bytes) -> None:
-        self._rest, self.header_bytes = line + self._rest, self.header_bytes - len(line)
+        """Put back what `read_line` gave."""
+        self._rest = line + self._rest
+        self.header_bytes -= len(line)
 
     def narrow(self, span: Span) -> None:
         """Go on with only these lines of a plain UTF-8 file."""
@@ -82,9 +95,11 @@ class TextSource:
         if span.stop is not None:
             self._bytes_left = max(line_start(self._file, span.stop) - start, 0)
         self._file.seek(start)
-        self._rest, self._ended = b"", False
+        self._rest = b""
+        self._ended = False
 
     def blocks(self, workspaces: Callable[[], Workspace], cut: Cutter) -> Iterator[Block]:
+        """The rest of the text, with each block in the next of the workspaces."""
         while True:
             workspace = workspaces()
             workspace.text, size, filled = self._fill(workspace.text, cut)
@@ -97,30 +112,32 @@ class TextSource:
     def _fill(self, buffer: bytearray, cut: Cutter) -> tuple[bytearray, int, int]:
         """Read a block's worth, and at least one whole record. Returns the buffer, its cut, and how much is filled."""
         filled = len(self._rest)
-        room = min(max(self._block_bytes, 2 * filled * (b"\n" not in self._rest), filled), MAX_LINE_BYTES + 1)
+        needed = filled if b"\n" in self._rest else 2 * filled
+        room = min(max(self._block_bytes, needed), MAX_LINE_BYTES + 1)
         if len(buffer) < max(room, filled) + 2 * SLACK:
             buffer = bytearray(max(room, filled) + 2 * SLACK)
         buffer[:filled] = self._rest
         while not self._ended:
-            if (filled >= room or self._writer_paused(filled)) and (size := cut(buffer, filled)):
-                return buffer, size, filled
+            if filled >= room or self._writer_paused(filled):
+                size = cut(buffer, filled)
+                if size:
+                    return buffer, size, filled
             if filled >= room:
                 if filled > MAX_LINE_BYTES:
-                    cause = "has a quote that is never closed, or " * (b"\n" in buffer[:filled]) + "exceeds the limit"
-                    begins = quote(bytes(buffer[:200]))
-                    raise UnreadableError(f"the line {cause} of {MAX_LINE_BYTES >> 20} MiB; it begins {begins}")
+                    raise _too_long(buffer[:filled])
                 room = min(2 * filled, MAX_LINE_BYTES + 1)
                 buffer = buffer[:filled] + bytes(room - filled + 2 * SLACK)
             count = self._read_into(memoryview(buffer)[filled:], min(room - filled, self._bytes_left))
             self._bytes_left -= count
-            filled, self._ended = filled + count, not count
+            self._ended = not count
+            filled += count
         if filled and buffer[filled - 1] != ord("\n"):
             buffer[filled] = ord("\n")
             filled += 1
         return buffer, filled, filled
 
     def _read_into(self, space: memoryview, wanted: int) -> int:
-        """Decoding may overshoot by one character."""
+        """Read up to `wanted` bytes, and return how many came. Decoding may overshoot by one character."""
         if self._decoded:
             text = self._decoded.read(max(wanted // 4, 1)).encode()
             space[: len(text)] = text
@@ -131,7 +148,15 @@ class TextSource:
         return self._stream.readinto1(space[:wanted]) if self._pipe else self._stream.readinto(space[:wanted])
 
     def _writer_paused(self, filled: int) -> bool:
-        return bool(self._pipe and not self._pipe.poll(1000 * _BUSY_WAIT_SECONDS if filled >= _BUSY_BYTES else 0))
+        milliseconds = 1000 * _BUSY_WAIT_SECONDS if filled >= _BUSY_BYTES else 0
+        return bool(self._pipe and not self._pipe.poll(milliseconds))
+
+
+def _too_long(record: bytearray) -> UnreadableError:
+    cause = f"exceeds the limit of {MAX_LINE_BYTES >> 20} MiB"
+    if b"\n" in record:
+        cause = f"has a quote that is never closed, or {cause}"
+    return UnreadableError(f"the line {cause}; it begins {quote(bytes(record[:200]))}")
 
 
 class TextReader(Reader):

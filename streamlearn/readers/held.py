@@ -24,12 +24,20 @@ _CELLS_WORTH_A_THREAD = 2**18
 
 
 def name_of(label: object) -> str:
-    """A label's class, as a model names it."""
+    """A label's class, as a model names it.
+
+    >>> name_of(" spam "), name_of(1.0)
+    ('spam', '1')
+    """
     return class_name(str(label).strip())
 
 
 def positives(labels: Array, positive: str | None) -> Array:
-    """1 for each positive label, and 0 for the rest."""
+    """1 for each positive label, and 0 for the rest.
+
+    >>> positives(np.array(["ham", "spam", "ham"]), "spam").tolist()
+    [0, 1, 0]
+    """
     distinct, places = np.unique(labels, return_inverse=True)
     names = list(map(name_of, distinct))
     if positive is not None:
@@ -41,20 +49,22 @@ def positives(labels: Array, positive: str | None) -> Array:
 
 
 class Targets(NamedTuple):
-    """Either may be None, which leaves it to the rows."""
+    """The labels and weights that are given beside the rows. Either may be None, which leaves it to the rows."""
 
     labels: Array | None = None
     weights: Array | None = None
 
     def encoded(self, wanted: Target, positive: str | None) -> tuple["Targets", dict[float, str]]:
-        """With the labels as `Batch.labels` holds them, and the name of each class's key."""
+        """These targets with the labels as `Batch.labels` holds them, and the name of each class's key."""
         if self.labels is None:
             return self, {}
         if wanted is Target.BINARY:
             return self._replace(labels=positives(self.labels, positive)), {}
         if wanted is Target.NUMBER:
-            if (beyond := np.flatnonzero(~(abs(self.labels.astype(np.float64)) <= FLOAT32_MAX))).size:
-                raise DataError(f"y, row {beyond[0] + 1}: {self.labels[beyond[0]]} is not a finite 32-bit number")
+            fits = abs(self.labels.astype(np.float64)) <= FLOAT32_MAX
+            if not fits.all():
+                row = np.flatnonzero(~fits)[0]
+                raise DataError(f"y, row {row + 1}: {self.labels[row]} is not a finite 32-bit number")
             return self, {}
         distinct, places = np.unique(self.labels, return_inverse=True)
         names = list(map(name_of, distinct))
@@ -75,11 +85,12 @@ class HeldRows(Rows):
     name = "X"
 
     def __init__(self, targets: Targets, cells: int) -> None:
-        self.targets, self._cells = targets, cells
+        self.targets = targets
+        self._cells = cells
 
     @abstractmethod
     def tasks(self, request: Request) -> Tasks:
-        """As `Reader.tasks`."""
+        """Cut the rows into blocks, and leave each block's parsing to a task."""
 
     def batches(self, layout: Layout, target: Target, reading: Reading, *, named: bool = False) -> Stream:
         request = Request(layout, target, reading, named)

@@ -22,23 +22,28 @@ _COMMA, _MINUS, _NINE, _COLON = b",-9:"
 
 
 class LabelRule(NamedTuple):
+    """How a kernel turns a label's text into its number."""
+
     mode: int
     positive: float  # the key of the positive label, under MATCH
-    point: int
+    point: int  # the decimal mark
     lowered: Array  # room for one label
 
     @classmethod
     def of(cls, labels: Target, positive: str | None, decimal: str) -> Self:
-        """Each thread needs a rule of its own."""
-        rule = cls(_CLASS if labels is Target.CLASS else _ANY, 0.0, ord(decimal), np.zeros(256 + 8, np.uint8))
+        """The rule for a kind of label. Each thread needs one of its own."""
+        mode = _CLASS if labels is Target.CLASS else _ANY
+        rule = cls(mode, 0.0, ord(decimal), np.zeros(256 + 8, np.uint8))
         if labels in (Target.CLASS, Target.ANY) or (labels is Target.UNUSED and positive is not None):
             return rule
         if positive is None:
             # A word where a VW line's label belongs may be a misplaced tag, so even an unused label is checked.
             return rule._replace(mode=_BINARY if labels is Target.BINARY else _NUMBER)
-        text, key = name_bytes(positive.strip()), np.empty(1)
-        _positive_key(np.frombuffer(text + bytes(16), np.uint8), len(text), rule._replace(mode=MATCH), key)
-        return rule._replace(mode=MATCH, positive=float(key[0]))
+        rule = rule._replace(mode=MATCH)
+        text = name_bytes(positive.strip())
+        key = np.empty(1)
+        _positive_key(np.frombuffer(text + bytes(16), np.uint8), len(text), rule, key)
+        return rule._replace(positive=float(key[0]))
 
 
 @inline
@@ -52,7 +57,8 @@ def _key(text: Array, start: Scalar, end: Scalar, rule: LabelRule) -> Scalar:
         byte = text[start + at]
         rule.lowered[at] = byte | 0x20 if rule.mode == MATCH and 0x41 <= byte <= 0x5A else byte
     low = murmur(rule.lowered, 0, size, murmur(text, start + size, end, wrap32(0)))
-    return (1 + low + (murmur(rule.lowered, 0, size, low) & 0xFFFFF) * 2.0**32) * _TEXT_KEY_UNIT
+    high = murmur(rule.lowered, 0, size, low) & 0xFFFFF
+    return (1 + low + high * 2.0**32) * _TEXT_KEY_UNIT
 
 
 @kernel
@@ -70,7 +76,9 @@ def read_label(text: Array, start: Scalar, end: Scalar, rule: LabelRule) -> Scal
         return key
     if key >= _TEXT_KEY_UNIT:
         word = lower_word(text, start, end)
-        return 1.0 if word == TRUE or word == YES else 0.0 if word == FALSE or word == NO else math.nan
+        if word == TRUE or word == YES:
+            return 1.0
+        return 0.0 if word == FALSE or word == NO else math.nan
     return key if (rule.mode == _NUMBER) | (key == 0) | (abs(key) == 1) else math.nan
 
 

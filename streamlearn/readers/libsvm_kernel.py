@@ -44,24 +44,32 @@ def _read_whole_pairs(
     while True:
         chunk = load_vector(text, at, 32)
         others = bitmask((chunk < _ZERO) | (chunk > _NINE)) | np.uint64(3 << 32)
-        colon, end = at + trailing_zeros(others), at + trailing_zeros(others & (others - np.uint64(1)))
-        index, value = short_integer(text, at, colon), short_integer(text, colon + 1, end)
+        colon = at + trailing_zeros(others)
+        end = at + trailing_zeros(others & (others - np.uint64(1)))
+        index = short_integer(text, at, colon)
+        value = short_integer(text, colon + 1, end)
         if (text[colon] != _COLON) | (text[end] != _SPACE) | (index < 0) | (value < 0):
             return at, count
-        batch.hashes[count], batch.values[count], scratch.name_starts[count] = seed + index, value, at
+        batch.hashes[count] = seed + index
+        batch.values[count] = value
+        scratch.name_starts[count] = at
         batch.namespaces[count] = pack_namespace(0, DEFAULT_LETTER)
-        at, count = end + 1, count + ((value != 0) | options.keep_zeros)
+        at = end + 1
+        count += (value != 0) | options.keep_zeros
 
 
 @kernel
 def parse_libsvm(text: Array, size: int, options: Options, batch: Batch, scratch: Scratch) -> int:
     """Fill the batch from whole lines, and return the number of rows."""
-    seed, namespace = hash_name(text, 0, 0, wrap32(options.seed), 1), pack_namespace(0, DEFAULT_LETTER)
+    seed = hash_name(text, 0, 0, wrap32(options.seed), 1)
+    namespace = pack_namespace(0, DEFAULT_LETTER)
     at = row = line = count = 0
     while at < size:
         line += 1
-        start = token = at = _skip_blanks(text, at + 3 * (load_word(text, at) & 0xFFFFFF == BOM))
-        fault, label = 0, math.nan
+        has_bom = load_word(text, at) & 0xFFFFFF == BOM
+        start = token = at = _skip_blanks(text, at + 3 * has_bom)
+        fault = 0
+        label = math.nan
         while text[at] != _LF and text[at] != _HASH and not fault:
             token = at
             while _ZERO <= text[at] <= _NINE:
@@ -73,11 +81,14 @@ def parse_libsvm(text: Array, size: int, options: Options, batch: Batch, scratch
                 fault = LONE_CR if text[at] == _CR else NUL_BYTE
             elif text[colon] == _COLON and colon > token:
                 number, after = read_number(text, colon + 1, at, np.int64(POINT))
-                fault = (
-                    NOT_A_PAIR if after != at or at == colon + 1 else 0 if abs(number) <= FLOAT32_MAX else NOT_FINITE
-                )
+                if after != at or at == colon + 1:
+                    fault = NOT_A_PAIR
+                else:
+                    fault = 0 if abs(number) <= FLOAT32_MAX else NOT_FINITE
                 batch.hashes[count] = hash_name(text, token, colon, seed, options.hash_all)
-                batch.values[count], batch.namespaces[count], scratch.name_starts[count] = number, namespace, token
+                batch.values[count] = number
+                batch.namespaces[count] = namespace
+                scratch.name_starts[count] = token
                 count += (batch.values[count] != 0) | options.keep_zeros
             elif token == start:
                 label = read_line_label(text, token, at, options.label_rule)
@@ -97,11 +108,19 @@ def parse_libsvm(text: Array, size: int, options: Options, batch: Batch, scratch
         if count - batch.offsets[row] >= MAX_ROW_FEATURES:
             fault = TOO_MANY
         if options.constant:
-            batch.hashes[count], batch.values[count], batch.namespaces[count] = CONSTANT_HASH, 1.0, CONSTANT_NAMESPACE
+            batch.hashes[count] = CONSTANT_HASH
+            batch.values[count] = 1.0
+            batch.namespaces[count] = CONSTANT_NAMESPACE
             count += 1
-        batch.labels[row], batch.importances[row], batch.initials[row], batch.lines[row] = label, 1.0, 0.0, line
-        batch.offsets[row + 1], batch.tag_offsets[row + 1] = count, 0
-        scratch.faults[row], scratch.fault_starts[row], scratch.line_starts[row] = fault, token, start
+        batch.labels[row] = label
+        batch.importances[row] = 1.0
+        batch.initials[row] = 0.0
+        batch.lines[row] = line
+        batch.offsets[row + 1] = count
+        batch.tag_offsets[row + 1] = 0
+        scratch.faults[row] = fault
+        scratch.fault_starts[row] = token
+        scratch.line_starts[row] = start
         if fault:
             skip_row(batch, row)
             count = batch.offsets[row]

@@ -83,10 +83,13 @@ class LibsvmReader(_LineReader):
 class _Lines(Piece):
     def __init__(self, name: str, block: Block, request: Request, parse: Callable[..., int]) -> None:
         super().__init__(name)
-        space, spec = block.workspace, request.layout.features
+        space = block.workspace
+        spec = request.layout.features
         # The densest text has a row or a feature every two bytes, and each row adds the constant.
-        rows, features = block.size // 2, block.size
-        self._text, self._labels = space.text, request.target
+        rows = block.size // 2
+        features = block.size
+        self._text = space.text
+        self._target = request.target
         self._scratch = Scratch(
             space.array("marks", block.size, np.uint32),
             space.queue,
@@ -99,16 +102,17 @@ class _Lines(Piece):
         )
         options = Options(spec.hash_seed, spec.hash == "all", not spec.noconstant, bool(spec.bin), space.label_rule)
         batch = space.batch(rows, features, block.size, self)
-        self.batch = batch.slice(
-            0, parse(np.frombuffer(space.text, np.uint8), block.size, options, batch, self._scratch)
-        )
-        self.faults = self._scratch.faults[: self.batch.rows]
-        self.line_count, self.file_position = int(self._scratch.line_count[0]), block.file_position
+        parsed = parse(np.frombuffer(space.text, np.uint8), block.size, options, batch, self._scratch)
+        self.batch = batch.slice(0, parsed)
+        self.faults = self._scratch.faults[:parsed]
+        self.line_count = int(self._scratch.line_count[0])
+        self.file_position = block.file_position
 
     def explain(self, row: int) -> str:
         start = int(self._scratch.fault_starts[row])
-        token, line = self._match(_TOKEN, start)[0], bytes(self._text[start : self._text.find(b"\n", start)])
-        label = explain_label(token, self._labels)
+        token = self._match(_TOKEN, start)[0]
+        line = bytes(self._text[start : self._text.find(b"\n", start)])
+        label = explain_label(token, self._target)
         if _OTHER_GRAMMAR.search(token):
             label = f"the label {quote(token)} reads as several labels, or as an action with a cost; a row has just one"
         return _CAUSES[self.faults[row]].format(token=quote(token), line=quote(line), label=label)

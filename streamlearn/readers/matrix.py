@@ -9,9 +9,11 @@ import scipy.sparse
 
 from streamlearn.batch import MAX_ROW_FEATURES
 from streamlearn.features.tokens import CONSTANT_HASH, CONSTANT_NAMESPACE, namespace_id
+from streamlearn.native.primitives import Array
 from streamlearn.readers.held import HeldRows, Targets
 from streamlearn.readers.numbers import FLOAT32_MAX
 from streamlearn.readers.piece import Piece, Request, Tasks, Workspace
+from streamlearn.settings.input import Features
 
 _NOT_FINITE, _TOO_MANY = 1, 2
 _FEATURE_BYTES = 12
@@ -27,7 +29,8 @@ class Matrix(HeldRows):
         self._matrix = matrix
 
     def tasks(self, request: Request) -> Tasks:
-        matrix, (rows, width) = self._matrix, self._matrix.shape
+        matrix = self._matrix
+        rows, width = matrix.shape
         targets, label_names = self.targets.encoded(request.target, request.layout.schema.positive)
 
         def parse(start: int, stop: int, space: Workspace) -> Piece:
@@ -48,38 +51,45 @@ class _Block(Piece):
 
     def __init__(self, name: str, block: Any, request: Request, space: Workspace, names: dict[float, str]) -> None:
         super().__init__(name)
-        spec, rows = request.layout.features, block.shape[0]
-        self.line_count, self.file_position, self._label_names = rows, 0, names
+        spec = request.layout.features
+        self.line_count = rows = block.shape[0]
+        self.file_position = 0
+        self._label_names = names
         # The copy spares the caller's matrix. One whose entries are in another order is the same matrix.
         self._block = block = block.astype(np.float64, copy=True)
         block.sum_duplicates()
         block.eliminate_zeros()
         sizes = np.diff(block.indptr)
-        owners = np.repeat(np.arange(rows), sizes)
+        entry_rows = np.repeat(np.arange(rows), sizes)
         self.faults = np.where(sizes >= MAX_ROW_FEATURES, _TOO_MANY, 0)
-        self.faults[owners[~(abs(block.data) <= FLOAT32_MAX)]] = _NOT_FINITE
-        sound = self.faults == 0
+        self.faults[entry_rows[~(abs(block.data) <= FLOAT32_MAX)]] = _NOT_FINITE
+        is_good = self.faults == 0
         with np.errstate(over="ignore"):
             values = block.data.astype(np.float32)
-        kept = sound[owners] & ((values != 0) | bool(spec.bin))
-        owners, columns, constants = owners[kept], block.indices[kept], sound & (not spec.noconstant)
+        kept = is_good[entry_rows] & ((values != 0) | bool(spec.bin))
+        entry_rows = entry_rows[kept]
+        self._columns = block.indices[kept]
 
-        offsets = np.append(0, (np.bincount(owners, minlength=rows) + constants).cumsum())
+        has_constant = is_good & (not spec.noconstant)
+        offsets = np.append(0, (np.bincount(entry_rows, minlength=rows) + has_constant).cumsum())
         count = int(offsets[-1])
         self.batch = batch = space.batch(rows, count, 0, self).slice(0, rows)
-        batch.offsets[:], batch.tag_offsets[:], batch.lines[:] = offsets, 0, np.arange(1, rows + 1)
-        batch.labels[:], batch.importances[:], batch.initials[:] = np.nan, sound, np.where(sound, 0, np.nan)
-        batch.hashes[:count], batch.values[:count], batch.namespaces[:count] = CONSTANT_HASH, 1, CONSTANT_NAMESPACE
-        self._places = at = np.arange(len(owners)) + (constants.cumsum() - constants)[owners]
-        self._columns = columns
-        batch.values[at], batch.namespaces[at] = values[kept], namespace_id(b"")
-        seed = mmh3.hash(b"", spec.hash_seed, signed=False)
-        if spec.hash == "all":
-            distinct, places = np.unique(columns, return_inverse=True)
-            hashes = [mmh3.hash(str(column), seed, signed=False) for column in distinct.tolist()]
-            batch.hashes[at] = np.array(hashes, np.uint32)[places]
-        else:
-            batch.hashes[at] = columns.astype(np.uint32) + np.uint32(seed)
+        batch.offsets[:] = offsets
+        batch.tag_offsets[:] = 0
+        batch.lines[:] = np.arange(1, rows + 1)
+        batch.labels[:] = np.nan
+        batch.importances[:] = is_good
+        batch.initials[:] = np.where(is_good, 0, np.nan)
+
+        # Every feature starts as the constant, and the entries overwrite all but each row's own.
+        batch.hashes[:count] = CONSTANT_HASH
+        batch.values[:count] = 1
+        batch.namespaces[:count] = CONSTANT_NAMESPACE
+        constants_before = has_constant.cumsum() - has_constant
+        self._places = np.arange(len(entry_rows)) + constants_before[entry_rows]
+        batch.hashes[self._places] = _hashes(self._columns, spec)
+        batch.values[self._places] = values[kept]
+        batch.namespaces[self._places] = namespace_id(b"")
 
     def explain(self, row: int) -> str:
         if self.faults[row] == _TOO_MANY:
@@ -96,3 +106,13 @@ class _Block(Piece):
         if self.batch.namespaces[at] == CONSTANT_NAMESPACE:
             return "Constant"
         return str(self._columns[self._places.searchsorted(at)])
+
+
+def _hashes(columns: Array, spec: Features) -> Array:
+    """The hashes that column numbers have as a LIBSVM file's indices."""
+    seed = mmh3.hash(b"", spec.hash_seed, signed=False)
+    if spec.hash != "all":
+        return columns.astype(np.uint32) + np.uint32(seed)
+    distinct, places = np.unique(columns, return_inverse=True)
+    hashes = [mmh3.hash(str(column), seed, signed=False) for column in distinct.tolist()]
+    return np.array(hashes, np.uint32)[places]

@@ -64,7 +64,8 @@ def read_number(text: Array, start: Scalar, end: Scalar, point: Scalar) -> tuple
         exponent += -written if negative else written
     while exponent < 0 and mantissa > 2**53 and mantissa % 10 == 0:
         # The zero of 7234567890123457.0 would take the mantissa past what a float holds exactly.
-        mantissa, exponent = mantissa // 10, exponent + 1
+        mantissa //= 10
+        exponent += 1
     power = _POWERS_OF_TEN[min(abs(exponent), 308)]
     magnitude = mantissa / power if exponent < 0 else mantissa * power
     return (-magnitude if text[start] == _MINUS else magnitude), at

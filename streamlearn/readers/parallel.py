@@ -18,6 +18,9 @@ def in_order(tasks: Generator[Callable[[], Result], None, None], threads: int) -
     """Each task's result, as soon as it and all before it are done. An error arrives in its place in that order.
 
     `tasks` runs in a thread of its own, so it may wait for input without holding results back.
+
+    >>> list(in_order((word.upper for word in ["a", "b", "c"]), threads=2))
+    ['A', 'B', 'C']
     """
     pending: queue.SimpleQueue[Future[Result] | BaseException | None] = queue.SimpleQueue()
     room = threading.Semaphore(in_flight(threads))
@@ -26,7 +29,10 @@ def in_order(tasks: Generator[Callable[[], Result], None, None], threads: int) -
 
     def feed() -> None:
         try:
-            while room.acquire() and not stopped.is_set() and (task := next(tasks, None)):
+            while room.acquire() and not stopped.is_set():
+                task = next(tasks, None)
+                if task is None:
+                    break
                 pending.put(pool.submit(task))
             pending.put(None)
         except BaseException as error:

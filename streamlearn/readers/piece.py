@@ -58,19 +58,23 @@ class Workspace:
     """The buffers of one block in flight. They grow to fit, and room that stays unused costs no memory."""
 
     def __init__(self, label_rule: LabelRule) -> None:
-        self.text, self.queue, self.label_rule = bytearray(), HashQueue.allocate(), label_rule
+        self.text = bytearray()
+        self.queue = HashQueue.allocate()
+        self.label_rule = label_rule
         self._arrays: dict[str, Array] = {}
 
     def array(self, name: str, size: int, dtype: type[Any]) -> Array:
-        """At least `size` items and SLACK more."""
+        """The buffer of this name, with at least `size` items and SLACK more. Its content is arbitrary."""
         if name not in self._arrays or len(self._arrays[name]) < size + SLACK:
             self._arrays[name] = np.empty(size + size // 8 + SLACK, dtype)
         return self._arrays[name]
 
     def matrix(self, rows: int, width: int) -> Array:
+        """A buffer for `Batch.numbers`, of exactly this shape."""
         return self.array("numbers", rows * width, np.float64)[: rows * width].reshape(rows, width)
 
     def batch(self, rows: int, features: int, tag_bytes: int, origin: Origin) -> Batch:
+        """An unfilled batch with room for at least so many rows, features and bytes of tags."""
         batch = Batch(
             self.array("offsets", rows, np.int64),
             self.array("hashes", features, np.uint32),
@@ -95,7 +99,10 @@ class Request:
     def __init__(self, layout: Layout, target: Target, reading: Reading, named: bool = False) -> None:
         if target.is_learned:
             layout.require_label()
-        self.layout, self.target, self.reading, self.named = layout, target, reading, named
+        self.layout = layout
+        self.target = target
+        self.reading = reading
+        self.named = named
         # What `tables.arrow` has hashed ahead.
         self.lookups: dict[tuple[str, int], tuple[Any, Array | None]] = {}
         schema = layout.schema
@@ -103,7 +110,7 @@ class Request:
         self._ring = itertools.cycle(map(Workspace, rules))
 
     def workspace(self) -> Workspace:
-        """Ask at most once for each task, or a block that is still in use may be overwritten."""
+        """The next buffers in turn. Ask at most once for each task, or a block still in use may be overwritten."""
         return next(self._ring)
 
 

@@ -48,7 +48,9 @@ class Files(Rows):
     """Files and pipes, in order. With a `span`, they are a share of a larger input."""
 
     def __init__(self, sources: Sequence[Source], formats: Sequence[str], span: Span | None = None) -> None:
-        self.sources, self.formats, self.span = sources, formats, span
+        self.sources = sources
+        self.formats = formats
+        self.span = span
         self.format = formats[0]
         self.name = sources[0].name + (f" and {len(sources) - 1:,} more" if len(sources) > 1 else "")
         # A pipe can't be opened twice, so the reader that found the header is kept for its rows.
@@ -61,14 +63,17 @@ class Files(Rows):
         """Sources in the format that is `named`, or else by their endings, or else in the `usual` one."""
         # A pipe can't carry Parquet.
         for_stdin = "csv" if usual == "parquet" else usual
-        return cls(sources, [named or format_of(s.path, for_stdin if s.path == STDIN else usual) for s in sources])
+        formats = [named or format_of(each.path, for_stdin if each.path == STDIN else usual) for each in sources]
+        return cls(sources, formats)
 
     @property
     def paths(self) -> list[str]:
+        """Each file's path, with "-" for stdin."""
         return [source.path for source in self.sources]
 
     @property
     def has_pipe(self) -> bool:
+        """Whether some of the input can be read only once."""
         return any(source.size is None for source in self.sources)
 
     def require_alike(self, source: Source, name: str) -> None:
@@ -80,7 +85,8 @@ class Files(Rows):
     def without_first(self, count: int) -> Self:
         """The files after the first few."""
         rest = copy.copy(self)
-        rest.sources, rest.formats = self.sources[count:], self.formats[count:]
+        rest.sources = self.sources[count:]
+        rest.formats = self.formats[count:]
         return rest
 
     def header(self, layout: Layout, reading: Reading) -> Header | None:

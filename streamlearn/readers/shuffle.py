@@ -31,10 +31,11 @@ def remixed(spool: Spool, target: Spool, seed: int, number: int) -> Spool:
 
 
 def shuffled(spool: Spool, seed: int, pass_number: int) -> Iterator[Batch]:
-    """Takes chunks from all over the spool, a window at a time, and mixes the window's rows."""
+    """The spool's rows in a random order. It takes a window of chunks from all over, and mixes the window's rows."""
     random = np.random.RandomState([seed, pass_number])
     # Windows of equal size, since a small last one would end the pass on rows from a single place.
-    for chunks in np.array_split(random.permutation(len(spool)), max(-(-len(spool) // _WINDOW_CHUNKS), 1)):
+    windows = max(math.ceil(len(spool) / _WINDOW_CHUNKS), 1)
+    for chunks in np.array_split(random.permutation(len(spool)), windows):
         if chunks.size:
             window = concatenate(list(spool.read(chunks.tolist())), spool)
             for rows in np.array_split(random.permutation(window.rows), chunks.size):

@@ -59,19 +59,22 @@ class BadRow(NamedTuple):
 
 
 class Stream:
-    """Iterate once: it gives batches up to the first bad row that may not be skipped, and then raises a DataError."""
+    """An input's batches, to be iterated once. It raises a DataError at the first bad row that may not be skipped."""
 
     def __init__(
         self, name: str, parts: Sequence[Part], request: Request, span: Span | None = None, *, is_small: bool = False
     ) -> None:
         """With a `span`, someone else reports the totals. A small input is parsed without threads."""
-        self._parts, self._reading, self._is_small = parts, request.reading, is_small
-        self._is_share, self._span = span is not None, span or Span()
+        self._parts = parts
+        self._reading = request.reading
+        self._is_small = is_small
+        self._is_share = span is not None
+        self._span = span or Span()
         sizes = [part.size for part in parts]
         self._total_bytes = 0 if None in sizes else sum(filter(None, sizes))
         self.counts = Counts(name, share_read=0.0 if self._total_bytes else None)
-        # The number of the file that the latest batch is from, and the lines of the last file that has ended.
-        self.file = self.last_lines = 0
+        self.file = 0  # the number of the file that the latest batch is from
+        self.last_lines = 0  # of the last file that has ended
         self._bytes_before = 0
         self._lines_before = self._span.lines_before
 
@@ -101,12 +104,15 @@ class Stream:
             self._lines_before += result if isinstance(result, int) else result.line_count
             return
         self._bytes_before += self._parts[self.file].size or 0
-        self.last_lines, self._lines_before = self._lines_before, 0
+        self.last_lines = self._lines_before
+        self._lines_before = 0
         self.file += 1
 
     def _screen(self, piece: Piece) -> Iterator[Batch]:
         """The piece's rows up to the first bad one that is one too many."""
-        batch, counts, limit = piece.batch, self.counts, self._reading.skip_bad
+        batch = piece.batch
+        counts = self.counts
+        limit = self._reading.skip_bad
         np.add(batch.lines, self._lines_before, out=batch.lines)
         if self._total_bytes:
             counts.share_read = min((self._bytes_before + piece.file_position) / self._total_bytes, 1)

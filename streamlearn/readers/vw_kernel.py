@@ -52,6 +52,8 @@ BOM = int.from_bytes(b"\xef\xbb\xbf", "little")
 
 
 class Options(NamedTuple):
+    """The settings that shape a line's features and its label."""
+
     seed: int
     hash_all: bool
     constant: bool
@@ -62,7 +64,7 @@ class Options(NamedTuple):
 class Scratch(NamedTuple):
     """The parser's working arrays, and what it reports besides the batch."""
 
-    marks: Array
+    marks: Array  # where the window's delimiters are
     queue: HashQueue
     name_starts: Array  # for each feature, where its token begins
     line_starts: Array  # for each row
@@ -100,7 +102,9 @@ def _find_marks(text: Array, base: Scalar, end: Scalar, marks: Array) -> Scalar:
 @inline
 def _read_header(text: Array, start: Scalar, end: Scalar, batch: Batch, row: Scalar, rule: LabelRule) -> Scalar:
     """Store the label, importance, initial score and tag. Returns a fault or 0, and where the token at fault begins."""
-    batch.labels[row], batch.importances[row], batch.initials[row] = math.nan, 1.0, 0.0
+    batch.labels[row] = math.nan
+    batch.importances[row] = 1.0
+    batch.initials[row] = 0.0
     tag_at = batch.tag_offsets[row]
     batch.tag_offsets[row + 1] = tag_at
     word = np.int64(load_word(text, start) & 0xFFFFFFFF)
@@ -111,7 +115,8 @@ def _read_header(text: Array, start: Scalar, end: Scalar, batch: Batch, row: Sca
     last = end
     while last > start and (text[last - 1] == _SPACE or text[last - 1] == _TAB):
         last -= 1
-    position, at = 0, start
+    position = 0
+    at = start
     while at < last:
         if text[at] == _SPACE:
             at += 1
@@ -176,23 +181,27 @@ def _read_common(
 
     It stops before a name that might be all digits, and at a full queue.
     """
-    marks, slot = scratch.marks, count - drained
+    marks = scratch.marks
+    slot = count - drained
     end = np.int64(marks[mark - 1])
     while slot < QUEUE_LENGTH:
         start = end + 1
         name_end = end = np.int64(marks[mark])
         if trailing_zeros(bitmask(load_vector(text, start, 16) > _NINE) | 2**62) >= end - start:
             break
-        stop, whole = text[end], 1
+        stop = text[end]
+        whole = 1
         if stop == _COLON:
             end = np.int64(marks[mark + 1])
-            stop, whole = text[end], short_integer(text, name_end + 1, end)
+            stop = text[end]
+            whole = short_integer(text, name_end + 1, end)
             if (whole < 0) | (stop == _COLON):
                 break
             mark += 1
         mark += 1
         batch.hashes[drained + slot] = enqueue(scratch.queue, slot, text, start, name_end, seed)
-        batch.values[drained + slot], scratch.name_starts[drained + slot] = whole, start
+        batch.values[drained + slot] = whole
+        scratch.name_starts[drained + slot] = start
         slot += (whole != 0) | keep_zeros
         if stop != _SPACE:
             break
@@ -202,7 +211,8 @@ def _read_common(
 @inline
 def _read_feature(text: Array, mark: Scalar, marks: Array, seed: Scalar, hash_all: Scalar) -> Scalar:
     """Any one feature. Returns a fault or 0, the next mark, the hash, and the value: NaN if the token is text."""
-    start, name_end = marks[mark - 1] + 1, np.int64(marks[mark])
+    start = marks[mark - 1] + 1
+    name_end = np.int64(marks[mark])
     whole = -1 if hash_all else short_integer(text, start, name_end)
     hashed = wrap32(seed + whole) if whole >= 0 else hash_name(text, start, name_end, seed, hash_all)
     if text[name_end] != _COLON:
@@ -221,22 +231,26 @@ def _read_feature(text: Array, mark: Scalar, marks: Array, seed: Scalar, hash_al
 def _read_namespace(
     text: Array, mark: Scalar, options: Options, batch: Batch, scratch: Scratch, count: Scalar, drained: Scalar
 ) -> Scalar:
-    """From a bar to the next, or to the line's end.
+    """Store the features from a bar to the next, or to the line's end.
 
     Returns a fault or 0, where its token begins, and the new `mark`, `count` and `drained`.
     """
-    marks, first = scratch.marks, count
-    token, end = marks[mark - 1] + 1, np.int64(marks[mark])
+    marks = scratch.marks
+    first = count
+    token = marks[mark - 1] + 1
+    end = np.int64(marks[mark])
     named = end > token
     seed = name_hash = murmur(text, token, end, wrap32(0))
     if (options.seed != 0) | (text[token] <= _NINE) | (scratch.has_controls[0] != 0):
         seed = hash_name(text, token, end, wrap32(options.seed), options.hash_all | (not named))
     namespace = broadcast(wrap32(pack_namespace(name_hash, text[token] if named else DEFAULT_LETTER)), 32)
-    fault, weight, anonymous = 0, np.float32(1), 0
+    fault = anonymous = 0
+    weight = np.float32(1)
     mark += 1
     if text[end] == _COLON:
         fault, number = _read_value(text, end + 1, np.int64(marks[mark]))
-        fault, weight = (BAD_NAMESPACE if fault or not named or math.isnan(number) else 0), np.float32(number)
+        fault = BAD_NAMESPACE if fault or not named or math.isnan(number) else 0
+        weight = np.float32(number)
         mark += 1
     common = (weight == 1) & (scratch.has_controls[0] == 0)
 
@@ -244,7 +258,8 @@ def _read_namespace(
         if count - drained >= QUEUE_LENGTH:
             drain(scratch.queue, batch.hashes, drained, count)
             drained = count
-        token, before = marks[mark - 1] + 1, mark
+        token = marks[mark - 1] + 1
+        before = mark
         if token == marks[mark] and text[token] != _COLON:
             mark += 1
         elif common:
@@ -260,7 +275,9 @@ def _read_namespace(
                     anonymous += 1
             if abs(value) > FLOAT32_MAX:
                 fault = NOT_FINITE
-            batch.hashes[count], batch.values[count], scratch.name_starts[count] = hashed, value, token
+            batch.hashes[count] = hashed
+            batch.values[count] = value
+            scratch.name_starts[count] = token
             scratch.queue.lengths[count - drained] = FINISHED
             count += (value != 0) | (options.keep_zeros & (weight != 0))
     while first < count:
@@ -276,7 +293,8 @@ def parse_lines(text: Array, size: int, options: Options, batch: Batch, scratch:
     at = mark = row = line = count = drained = window_end = 0
     while at < size:
         if at == window_end:
-            mark, window_end = 0, _window_end(text, at, size)
+            mark = 0
+            window_end = _window_end(text, at, size)
             scratch.has_controls[0] = _find_marks(text, at, window_end, marks)
         line += 1
         expect_features(batch, count)
@@ -295,7 +313,8 @@ def parse_lines(text: Array, size: int, options: Options, batch: Batch, scratch:
             if text[at] == _LF:
                 at += 1
                 continue
-            fault, token = (NO_BAR if text[end] == _LF else NUL_BYTE), at
+            fault = NO_BAR if text[end] == _LF else NUL_BYTE
+            token = at
         while text[end] == _BAR and not fault:
             fault, token, mark, count, drained = _read_namespace(text, mark, options, batch, scratch, count, drained)
             end = np.int64(marks[mark - 1])
@@ -316,13 +335,17 @@ def parse_lines(text: Array, size: int, options: Options, batch: Batch, scratch:
             skip_row(batch, row)
             scratch.fault_starts[row] = token
         elif options.constant:
-            batch.hashes[count], batch.values[count], batch.namespaces[count] = CONSTANT_HASH, 1.0, CONSTANT_NAMESPACE
+            batch.hashes[count] = CONSTANT_HASH
+            batch.values[count] = 1.0
+            batch.namespaces[count] = CONSTANT_NAMESPACE
             scratch.queue.lengths[count - drained] = FINISHED
             count += 1
         if count - drained >= QUEUE_LENGTH:
             drain(scratch.queue, batch.hashes, drained, count)
             drained = count
-        scratch.faults[row], batch.lines[row], batch.offsets[row + 1] = fault, line, count
+        scratch.faults[row] = fault
+        batch.lines[row] = line
+        batch.offsets[row + 1] = count
         row += 1
     drain(scratch.queue, batch.hashes, drained, count)
     scratch.line_count[0] = line

@@ -18,6 +18,7 @@ def lower_word(text: Array, start: Scalar, end: Scalar) -> Scalar:
     if end - start > LONGEST_WORD:
         return -1
     word = np.int64(load_word(text, start) & ((1 << 8 * (end - start)) - 1))
+    # A byte's top bit is set by the first sum from "A" on, and by the second past "Z".
     capitals = (word + 0x3F3F3F3F3F) & ~(word + 0x2525252525) & ~word & 0x8080808080
     return word | capitals >> 2
 

@@ -11,6 +11,11 @@ from streamlearn.settings.spelling import column_name
 
 
 def is_list(kind: pa.DataType) -> bool:
+    """Whether a type is any of Arrow's lists.
+
+    >>> is_list(pa.list_(pa.int8(), 3)), is_list(pa.string())
+    (True, False)
+    """
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
@@ -24,20 +29,25 @@ def without_views(array: pa.Array) -> pa.Array:
     """The array with plain strings for views of them, which Polars hands over and few of Arrow's functions take."""
     if isinstance(array, pa.DictionaryArray):
         entries = without_views(array.dictionary)
-        return (
-            array if entries.type == array.dictionary.type else pa.DictionaryArray.from_arrays(array.indices, entries)
-        )
+        if entries.type == array.dictionary.type:
+            return array
+        return pa.DictionaryArray.from_arrays(array.indices, entries)
     return array.cast(pa.string()) if array.type == pa.string_view() else array
 
 
 def buffer_bytes(array: pa.Array, index: int) -> Array:
+    """One of an array's buffers as bytes, whole even if the array is a slice."""
     return np.frombuffer(array.buffers()[index] or b"", np.uint8)
 
 
 def buffer_values(array: pa.Array, dtype: str, extra: int = 0) -> Array:
-    """A fixed-width array's values or a string array's offsets, whatever stands in the null slots."""
-    count, width = len(array) + extra, np.dtype(dtype).itemsize
-    return np.frombuffer(array.buffers()[1] or b"", dtype, count, array.offset * width)
+    """A fixed-width array's values or a string array's offsets, whatever stands in the null slots.
+
+    >>> buffer_values(pa.array(["ab", "c"]), "int32", extra=1).tolist()
+    [0, 2, 3]
+    """
+    start = array.offset * np.dtype(dtype).itemsize
+    return np.frombuffer(array.buffers()[1] or b"", dtype, len(array) + extra, start)
 
 
 def _uuid_text(array: pa.Array) -> pa.Array:

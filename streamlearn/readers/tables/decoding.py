@@ -20,13 +20,15 @@ _STREAMING = {"pre_buffer": False, "buffer_size": 2**16, "page_checksum_verifica
 # Long cells that follow short ones come without notice, and at most this many are then decoded at once.
 _MOST_STEP_ROWS = 4096
 _STEP_GROWTH = 16
-_ITEM_BYTES, _SHORT_BYTES = 8, 64
+_ITEM_BYTES = 8
+_SHORT_BYTES = 64
 _OFFSET_TYPES = {pa.StringArray: "int32", pa.BinaryArray: "int32"}
 _OFFSET_TYPES |= {pa.LargeStringArray: "int64", pa.LargeBinaryArray: "int64"}
 
 
 @contextlib.contextmanager
 def open_parquet(source: Source) -> Iterator[tuple[pa.NativeFile, Watch]]:
+    """Open a file for Arrow, with a watch on it. A failed read in the block names the file."""
     # The file is opened twice because `OSFile.fileno` fails in pyarrow 17.
     with (
         reading(source.path),
@@ -65,6 +67,7 @@ def decode(
 
 
 def sliced(cells: Cells, start: int, stop: int) -> Cells:
+    """The rows from `start` to `stop` of every column."""
     return {name: array.slice(start, stop - start) for name, array in cells.items()}
 
 
@@ -80,7 +83,9 @@ class _Steps:
     """Reads columns whose cells can be of any size. The size of each step's rows sets the length of the next."""
 
     def __init__(self, file: pa.parquet.ParquetFile, groups: Sequence[int], names: list[str], most_bytes: int) -> None:
-        self._file, self._most_bytes, self._step = file, most_bytes, 1
+        self._file = file
+        self._most_bytes = most_bytes
+        self._step = 1
         self._batches = file.iter_batches(self._step, groups, names, use_threads=False)
 
     def take(self, most_rows: int) -> tuple[int, Cells]:
@@ -103,7 +108,10 @@ class _Steps:
 
 
 def _cut(rows: int, cells: Cells, most_bytes: int) -> Iterator[tuple[int, Cells]]:
-    """Parsing writes a dictionary's entries out and widens a list's items, so a small batch may still be too much."""
+    """Cut rows into parts of about `most_bytes` once parsed.
+
+    Parsing writes a dictionary's entries out and widens a list's items, so a small batch may still be too much.
+    """
     sizes = np.full(rows, sum(map(_cell_bytes, cells.values())))
     if sizes.sum() <= most_bytes:
         yield rows, cells
@@ -141,6 +149,7 @@ def _list_bytes(array: pa.Array) -> Array:
     items = _cell_bytes(array.flatten()) + _ITEM_BYTES
     if isinstance(items, int):
         return lengths * items
-    totals, ends = np.append(0, items.cumsum()), lengths.cumsum()
+    totals = np.append(0, items.cumsum())
+    ends = lengths.cumsum()
     sizes: Array = totals[ends] - totals[ends - lengths]
     return sizes

@@ -22,13 +22,14 @@ _LEAST_ROWS = 256
 
 
 class _HeldTable(HeldRows):
-    """The schema's label and weight need no column where `targets` has them."""
+    """A table in memory. The schema's label and weight need no column where `targets` has them."""
 
     format = "csv"
 
     def __init__(self, own: Header, rows: int, cell_bytes: int, targets: Targets) -> None:
         super().__init__(targets, rows * len(own.columns))
-        self._own, self._rows = own, rows
+        self._own = own
+        self._rows = rows
         self._row_bytes = max(cell_bytes * len(own.columns), 64)
 
     @abstractmethod
@@ -72,7 +73,8 @@ class Frame(_HeldTable):
                 for at, kind in enumerate(frame.dtypes)
             ]
         else:
-            self._column, types = frame.column, frame.schema.types
+            self._column = frame.column
+            types = frame.schema.types
         schema = pa.schema(zip(frame_names(frame) or (), types, strict=True))
         super().__init__(arrow_header(self.name, schema), len(frame), 16, targets)
 
@@ -102,19 +104,25 @@ class _Block(ArrowRows):
 
 
 def as_frame(data: Any) -> Any:
-    """Anything but pandas' own that offers Arrow batches, such as a Polars frame, becomes an Arrow table."""
+    """An Arrow table for what offers Arrow batches, such as a Polars frame. Pandas' own and the rest pass through."""
     is_foreign = hasattr(data, "__arrow_c_stream__") and not hasattr(data, "iloc")
     return pa.table(data) if is_foreign and not isinstance(data, pa.ChunkedArray) else data
 
 
 def frame_names(data: Any) -> list[str] | None:
-    """None unless it is a frame. As in scikit-learn, one of numbers whose columns aren't named is a matrix."""
+    """A frame's column names, or None for anything else. As in scikit-learn, unnamed numbers are a matrix.
+
+    >>> frame_names(pa.table({"age": [30], "city": ["Oslo"]})), frame_names(np.eye(2))
+    (['age', 'city'], None)
+    """
     if isinstance(data, pa.Table):
         return list(data.column_names)
     if not hasattr(data, "iloc") or not hasattr(data, "columns"):
         return None
     is_named = any(isinstance(name, str) for name in data.columns)
-    return list(map(str, data.columns)) if is_named or any(kind.kind not in "biuf" for kind in data.dtypes) else None
+    if not is_named and all(kind.kind in "biuf" for kind in data.dtypes):
+        return None
+    return list(map(str, data.columns))
 
 
 def _from_pandas(series: Any) -> pa.ChunkedArray:

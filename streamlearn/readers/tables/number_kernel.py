@@ -37,15 +37,17 @@ def _text_number(grid: Grid, cell: Scalar, strict: Scalar) -> tuple[Scalar, Scal
 
 @kernel
 def fill_numbers(grid: Grid, rows: int, columns: Array, strict: Array, numbers: Array, work: Work) -> None:
-    """`columns` are the grid's, and a cell of a `strict` one must be a number. A bad row is all NaN."""
+    """Copy some of the grid's columns into `numbers`. A `strict` one's cells must be numbers. A bad row is all NaN."""
     width = len(columns)
     for row in range(rows):
         place = 0
         while place < width and not work.faults[row]:
             column = columns[place]
-            at, storage = grid.row_starts[row] + grid.column_starts[column], grid.storage[column]
+            at = grid.row_starts[row] + grid.column_starts[column]
+            storage = grid.storage[column]
             prefetch(grid.cells, at + 16)
-            fault, number = 0, grid.floats[at]
+            fault = 0
+            number = grid.floats[at]
             if storage == SPANS:
                 fault, number = _text_number(grid, grid.cells[at], strict[place])
             elif storage != FLOATS:
@@ -54,7 +56,8 @@ def fill_numbers(grid: Grid, rows: int, columns: Array, strict: Array, numbers: 
                 fault = NOT_A_NUMBER if present and storage != INTEGERS and strict[place] else 0
             if fault or abs(number) > FLOAT32_MAX:
                 work.faults[row] = fault if fault else NOT_A_NUMBER
-                work.fault_cells[2 * row], work.fault_cells[2 * row + 1] = column, at
+                work.fault_cells[2 * row] = column
+                work.fault_cells[2 * row + 1] = at
             numbers[row * width + place] = number
             place += 1
         for place in range(width if work.faults[row] else 0):

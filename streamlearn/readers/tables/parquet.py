@@ -20,8 +20,9 @@ from streamlearn.readers.tables.arrow_types import arrow_header
 from streamlearn.readers.tables.columns import match_columns
 from streamlearn.readers.tables.decoding import Cells, decode, open_parquet, sliced
 
+_MOST_DICTIONARY_BYTES = 2**17
 # A string outside a dictionary takes at least its length's four bytes.
-_MOST_DICTIONARY_BYTES, _PLAIN_BYTES = 2**17, 4
+_PLAIN_BYTES = 4
 # About what a cell takes in a block of text.
 _CELL_BYTES = 6
 # The work of a cell, in bytes of text.
@@ -43,17 +44,19 @@ class ParquetReader(Reader):
 
     def tasks(self, request: Request, span: Span | None) -> Tasks:
         columns = match_columns(self.header, request)
-        metadata, written = self._file.metadata, self._file.schema_arrow.names
+        metadata = self._file.metadata
+        written = self._file.schema_arrow.names
         used = {column: written[column] for column in columns.used}
-        done, total, size = 0, _row_count(metadata), self._opened.size()
+        total = _row_count(metadata)
+        size = self._opened.size()
+        done = 0
         for rows, cells in _batches(self._opened, metadata, list(used.values()), request, span or Span()):
             self._watch.check()
             done += rows
             arrays = {column: cells[name] for column, name in used.items()}
             space = request.workspace()
-            yield functools.partial(
-                ArrowRows, self.header.source, arrays, columns, request, space, size * done // total
-            )
+            position = size * done // total
+            yield functools.partial(ArrowRows, self.header.source, arrays, columns, request, space, position)
 
     @classmethod
     def example(cls, rows: Sequence[Sequence[float]]) -> bytes:
@@ -84,7 +87,7 @@ def _row_count(metadata: pa.parquet.FileMetaData) -> int:
 def _batches(
     opened: pa.NativeFile, metadata: pa.parquet.FileMetaData, names: list[str], request: Request, span: Span
 ) -> Iterator[tuple[int, Cells]]:
-    """A span that starts inside a row group has to decode the group's earlier rows."""
+    """The span's rows in batches. One that starts inside a row group has to decode the group's earlier rows."""
     starts = row_group_starts(metadata)
     stop = int(starts[-1]) if span.stop is None else span.stop
     groups = np.flatnonzero((starts[1:] > span.start) & (starts[:-1] < stop)).tolist()
@@ -112,7 +115,8 @@ def _repetitive_columns(metadata: pa.parquet.FileMetaData, names: set[str], batc
         column.path
         for place, column in enumerate(metadata.schema)
         if column.physical_type == "BYTE_ARRAY"
-        and column.path == column.name in names
+        and column.path == column.name
+        and column.name in names
         and all(_is_repetitive(group.column(place), batch_rows) for group in groups)
     ]
 
@@ -132,6 +136,8 @@ def _rows_per_batch(metadata: pa.parquet.FileMetaData, columns: int, block_bytes
     """
     groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
     stored = sum(group.total_byte_size for group in groups)
-    most = max(block_bytes // max(_CELL_BYTES * columns, stored // max(_row_count(metadata), 1), 64), 1)
-    span = max([most, *(group.num_rows for group in groups)])
-    return math.ceil(span / math.ceil(span / most))
+    row_bytes = max(_CELL_BYTES * columns, stored // max(_row_count(metadata), 1), 64)
+    most_rows = max(block_bytes // row_bytes, 1)
+    group_rows = max([most_rows, *(group.num_rows for group in groups)])
+    batches = math.ceil(group_rows / most_rows)
+    return math.ceil(group_rows / batches)
