@@ -16,7 +16,7 @@ _NEEDS_QUOTES = r'^ *"|[\t\r\n]'
 
 
 def write_delimited(sink: Sink, table: pa.Table, form: str, *, header: bool) -> None:
-    """`form` is "csv" or "tsv"."""
+    """Write a table's rows, after its column names if `header`. `form` is "csv" or "tsv"."""
     if header:
         _write_rows(sink, [pa.array([name]) for name in table.column_names], form)
     for rows in table.to_batches(max(_CELLS_AT_ONCE // table.num_columns, 1)):
@@ -46,7 +46,7 @@ def _csv_lines(columns: list[pa.Array]) -> pa.Buffer:
 
 
 def _tsv_lines(columns: list[pa.Array]) -> pa.Buffer:
-    """Arrow's own writer quotes either all text or none."""
+    """Rows with quotes only where needed. Arrow's own writer quotes either all text or none."""
     cells = [_quoted(column) if column.type == pa.string() else column.cast(pa.string()) for column in columns]
     lines = pc.binary_join_element_wise(*cells, "\t", null_handling="replace")
     lines = pc.binary_join_element_wise(lines, "\n", "")

@@ -13,100 +13,117 @@ from streamlearn.native.primitives import Array
 from streamlearn.report.evaluation_tables import Summary, shown
 from streamlearn.report.svg_chart import Axis, Series, chart
 
+# The name and the style of each tally's series.
 _MODELS = (("model", "first"), ("baseline", "second"))
-_CURVE_POINTS, _GROUPS, _BINS = 400, 10, 40
+_CURVE_POINTS = 400
+_GROUPS = 10
+_BINS = 40
 _UNIT = np.array([0.0, 1.0])
 
 
 def charts(summary: Summary, tallies: Sequence[Tally]) -> Iterator[str]:
-    problem, table = tallies[0].task.problem, tallies[0].table
-    if problem is Problem.BINARY:
-        yield from _two_classes(summary, tallies)
+    """The HTML of each chart that suits the problem. `tallies` are the model's and any baseline's."""
+    tables = [tally.table for tally in tallies]
+    if tallies[0].task.problem is Problem.BINARY:
+        yield from _two_classes(summary, tables)
     elif isinstance(tallies[0], RegressionTally):
-        groups = [_groups(each.table, each.table.sums[0], each.table.sums[1]) for each in tallies]
+        groups = [_groups(table, table.sums[0], table.sums[1]) for table in tables]
         yield _calibration("Predicted and actual", "mean label", [(means, means - errors) for means, errors in groups])
-        errors = [each.errors for each in tallies if isinstance(each, RegressionTally)]
-        axis = _span("predicted less actual", errors[0], errors[0].sums[0])
-        yield _histogram(
-            "Errors", axis, [(*model, each, each.sums[0]) for model, each in zip(_MODELS, errors, strict=False)]
-        )
-    elif len(table):
-        parts = [(*model, each.table, each.table.sums[0]) for model, each in zip(_MODELS, tallies, strict=False)]
-        yield _histogram("Confidence in the right answer", Axis("probability given to the actual class"), parts)
+        errors = [tally.errors for tally in tallies if isinstance(tally, RegressionTally)]
+        axis = _covering_axis("predicted less actual", errors[0], errors[0].sums[0])
+        yield _histogram_by_model("Errors", axis, errors)
+    elif len(tables[0]):
+        axis = Axis("probability given to the actual class")
+        yield _histogram_by_model("Confidence in the right answer", axis, tables)
 
 
-def _two_classes(summary: Summary, tallies: Sequence[Tally]) -> Iterator[str]:
+def _two_classes(summary: Summary, tables: Sequence[ScoreTable]) -> Iterator[str]:
     if summary["auc"] is not None:
-        rocs, precisions = [], []
-        for (name, style), tally in zip(_MODELS, tallies, strict=False):
-            ranking = Ranking(tally.table)
-            alarms, recall = ranking.false_positives / ranking.negatives, ranking.true_positives / ranking.positives
-            at = _spread(alarms + recall)
-            rocs.append(Series(name, np.append(0, alarms[at]), np.append(0, recall[at]), style))
-            at = np.unique(recall.searchsorted(np.linspace(0, 1, _CURVE_POINTS)[1:] * recall[-1]))
-            precision = ranking.true_positives[at] / (ranking.true_positives[at] + ranking.false_positives[at])
-            precisions.append(Series(name, np.append(0, recall[at]).repeat(2)[1:-1], precision.repeat(2), style))
-        caption = f"The area under the model's curve is {summary['auc']:.4f}."
-        yield chart(
-            "ROC",
-            caption,
-            Axis("false positive rate"),
-            Axis("recall"),
-            [*rocs, Series("chance", _UNIT, _UNIT, "guide")],
-        )
-        chance = Series("chance", _UNIT, np.full(2, summary["positive_rate"]), "guide")
-        # The first few rows swing between 0 and 1, and would flatten the curve of a rare class.
-        top = min(1.5 * max(each.y[each.x >= 0.02].max() for each in precisions), 1)
-        caption = (
-            f"The model's average precision is {summary['average_precision']:.4g}."
-            + " Higher values are cut off." * any(each.y.max() > top for each in precisions)
-        )
-        yield chart("Precision and recall", caption, Axis("recall"), Axis("precision", 0, top), [*precisions, chance])
-    table, has_probabilities = tallies[0].table, summary["log_loss"] is not None
+        yield from _ranking_charts(summary, tables)
+    has_probabilities = summary["log_loss"] is not None
     if has_probabilities:
-        groups = [_groups(each.table, np.add(*each.table.sums), each.table.sums[1]) for each in tallies]
+        groups = [_groups(table, np.add(*table.sums), table.sums[1]) for table in tables]
         yield _calibration("Calibration", "share that was positive", groups)
-    axis = _span("predicted probability" if has_probabilities else "score", table, *table.sums)
-    names = list(map(shown, summary["classes"]))
-    parts = [
-        (f"actual: {names[1]}", "first", table, table.sums[1]),
-        (f"actual: {names[0]}", "third", table, table.sums[0]),
-    ]
+    table = tables[0]
+    axis = _covering_axis("predicted probability" if has_probabilities else "score", table, *table.sums)
+    names = [f"actual: {shown(name)}" for name in summary["classes"]]
+    parts = [(names[1], "first", table, table.sums[1]), (names[0], "third", table, table.sums[0])]
     yield _histogram("Scores", axis, parts)
 
 
-def _spread(lengths: Array) -> Array:
-    """Places evenly along a curve, with both ends of every long step."""
+def _ranking_charts(summary: Summary, tables: Sequence[ScoreTable]) -> Iterator[str]:
+    rocs, precisions = [], []
+    for (name, style), table in zip(_MODELS, tables, strict=False):
+        ranking = Ranking(table)
+        rocs.append(Series(name, *_roc_curve(ranking), style))
+        precisions.append(Series(name, *_precision_curve(ranking), style))
+
+    chance = Series("chance", _UNIT, _UNIT, "guide")
+    caption = f"The area under the model's curve is {summary['auc']:.4f}."
+    yield chart("ROC", caption, Axis("false positive rate"), Axis("recall"), [*rocs, chance])
+
+    chance = Series("chance", _UNIT, np.full(2, summary["positive_rate"]), "guide")
+    # The first few rows swing between 0 and 1, and would flatten the curve of a rare class.
+    top = min(1.5 * max(each.y[each.x >= 0.02].max() for each in precisions), 1)
+    caption = f"The model's average precision is {summary['average_precision']:.4g}."
+    if any(each.y.max() > top for each in precisions):
+        caption += " Higher values are cut off."
+    yield chart("Precision and recall", caption, Axis("recall"), Axis("precision", 0, top), [*precisions, chance])
+
+
+def _roc_curve(ranking: Ranking) -> tuple[Array, Array]:
+    """The false positive rate and the recall, at points evenly along the curve and at both ends of every long step."""
+    false_rate = ranking.false_positives / ranking.negatives
+    recall = ranking.true_positives / ranking.positives
+    lengths = false_rate + recall
     at = lengths.searchsorted(np.linspace(0, lengths[-1], _CURVE_POINTS))
-    return np.unique(np.append(at, np.maximum(at - 1, 0)))
+    at = np.unique(np.append(at, np.maximum(at - 1, 0)))
+    return np.append(0, false_rate[at]), np.append(0, recall[at])
+
+
+def _precision_curve(ranking: Ranking) -> tuple[Array, Array]:
+    """The recall and the precision, at the corners of a staircase."""
+    recall = ranking.true_positives / ranking.positives
+    at = np.unique(recall.searchsorted(np.linspace(0, 1, _CURVE_POINTS)[1:] * recall[-1]))
+    precision = ranking.true_positives[at] / (ranking.true_positives[at] + ranking.false_positives[at])
+    return np.append(0, recall[at]).repeat(2)[1:-1], precision.repeat(2)
 
 
 def _groups(table: ScoreTable, weights: Array, sums: Array) -> tuple[Array, Array]:
     """The mean score and the mean of `sums`, in groups of about equal weight."""
-    groups = ((weights.cumsum() - weights / 2) / weights.sum() * _GROUPS).astype(np.int64).clip(0, _GROUPS - 1)
+    quantiles = (weights.cumsum() - weights / 2) / weights.sum()
+    groups = (quantiles * _GROUPS).astype(np.int64).clip(0, _GROUPS - 1)
     totals = np.bincount(groups, weights)
-    scores, means = (
-        np.bincount(groups, each)[totals > 0] / totals[totals > 0] for each in (table.scores() * weights, sums)
-    )
+    used = totals > 0
+    scores = np.bincount(groups, table.scores() * weights)[used] / totals[used]
+    means = np.bincount(groups, sums)[used] / totals[used]
     return scores, means
 
 
 def _calibration(title: str, actual: str, groups: Sequence[tuple[Array, Array]]) -> str:
     axis = Axis.around("mean prediction", np.concatenate([np.concatenate(group) for group in groups]))
     margin = (axis.high - axis.low) / 30
-    axis = axis._replace(low=max(axis.low - margin, 0) if axis.low >= 0 else axis.low - margin, high=axis.high + margin)
+    low = max(axis.low - margin, 0) if axis.low >= 0 else axis.low - margin
+    axis = axis._replace(low=low, high=axis.high + margin)
     series = [Series(name, *group, f"{style} dots") for (name, style), group in zip(_MODELS, groups, strict=False)]
     ends = np.array([axis.low, axis.high])
     caption = "Each dot is about a tenth of the rows, in order of prediction."
     return chart(title, caption, axis, axis._replace(title=actual), [*series, Series("perfect", ends, ends, "guide")])
 
 
-def _span(title: str, table: ScoreTable, *weights: Array) -> Axis:
+def _covering_axis(title: str, table: ScoreTable, *weights: Array) -> Axis:
     """An axis for nearly all of each set of weights. Small probabilities get a logarithmic one."""
     places = [each.cumsum().searchsorted(each.sum() * np.array([0.001, 0.5, 0.999])) for each in weights if each.any()]
     scores = table.scores(np.concatenate(places))
-    is_skewed = bool(scores.min() > 1e-12 and scores[1] < scores.max() / 20 and scores.max() <= 1)
-    return Axis.around(title + " (log scale)" * is_skewed, scores, logarithmic=is_skewed)
+    median = scores[1]
+    if scores.min() > 1e-12 and median < scores.max() / 20 and scores.max() <= 1:
+        return Axis.around(f"{title} (log scale)", scores, logarithmic=True)
+    return Axis.around(title, scores)
+
+
+def _histogram_by_model(title: str, axis: Axis, tables: Sequence[ScoreTable]) -> str:
+    parts = [(name, style, table, table.sums[0]) for (name, style), table in zip(_MODELS, tables, strict=False)]
+    return _histogram(title, axis, parts)
 
 
 def _histogram(title: str, axis: Axis, parts: Sequence[tuple[str, str, ScoreTable, Array]]) -> str:
@@ -114,10 +131,10 @@ def _histogram(title: str, axis: Axis, parts: Sequence[tuple[str, str, ScoreTabl
     for name, style, table, weights in parts:
         if weights.any():
             bins = (axis.shares(table.scores()) * _BINS).astype(np.int64).clip(0, _BINS - 1)
-            shares = np.pad((np.bincount(bins, weights, _BINS) / weights.sum()).repeat(2), 1)
-            series.append(Series(name, axis.edges(_BINS).repeat(2), shares, f"{style} filled"))
+            shares = np.bincount(bins, weights, _BINS) / weights.sum()
+            outline = np.pad(shares.repeat(2), 1)
+            series.append(Series(name, axis.edges(_BINS).repeat(2), outline, f"{style} filled"))
     heights = Axis("share of its rows", 0, 1.05 * max(each.y.max() for each in series))
     is_whole = (axis.low, axis.high) == (0, 1)
-    return chart(
-        title, "" if is_whole else "The outermost bars include all that lies beyond them.", axis, heights, series
-    )
+    caption = "" if is_whole else "The outermost bars include all that lies beyond them."
+    return chart(title, caption, axis, heights, series)

@@ -18,7 +18,9 @@ from streamlearn.report.evaluation_tables import (
     weight_text,
 )
 
-_MOST_CLASSES, _MOST_MISTAKES, _MOST_SLICES = 40, 30, 1000
+_MOST_CLASSES = 40
+_MOST_MISTAKES = 30
+_MOST_SLICES = 1000
 _STYLE = """
 :root { color-scheme: light dark; --ink: #1c2430; --faint: #5d6877; --line: #dfe3e9; --paper: #fff }
 @media (prefers-color-scheme: dark) { :root { --ink: #e6e9ee; --faint: #9ca7b5; --line: #343b46; --paper: #14181e } }
@@ -49,7 +51,7 @@ path.dots { stroke: currentColor; stroke-width: 7; stroke-linecap: round }
 def evaluation_page(
     summary: Summary, tallies: Sequence[Tally], names: Sequence[str], source: str, by: str | None
 ) -> str:
-    """`names` are those of the model and of any baseline, and `source` that of the input."""
+    """The page's HTML. `names` are those of the model and of any baseline, and `source` that of the input."""
     title = escape(f"{names[0]} on {source}")
     against = "".join(f"; the baseline is {name}" for name in names[1:])
     details = list(detail_tables(summary, by, _MOST_SLICES))
@@ -71,10 +73,11 @@ def evaluation_page(
 
 
 def _table(table: Table, style: str = "", shades: np.ndarray | None = None) -> str:
-    """`shades` has a CSS colour for each cell that isn't a heading."""
+    """A table's HTML. `shades` has a CSS colour for each cell that isn't a heading."""
 
     def cell(row: int, column: int) -> str:
-        tag, attributes = "td" if row and column else "th", ' class="words"' * (column in table.words)
+        tag = "td" if row and column else "th"
+        attributes = ' class="words"' if column in table.words else ""
         if shades is not None and tag == "td":
             attributes += f' style="background:{shades[row - 1, column - 1]}"'
         return f"<{tag}{attributes}>{escape(table.rows[row][column])}</{tag}>"
@@ -82,13 +85,14 @@ def _table(table: Table, style: str = "", shades: np.ndarray | None = None) -> s
     header, *rows = (
         f"<tr>{''.join(cell(row, at) for at in range(len(cells)))}</tr>" for row, cells in enumerate(table.rows)
     )
-    heading = f"<h2>{escape(table.title)}</h2>" * bool(table.title)
-    head = f"<thead>{header}</thead>" * any(table.rows[0])
+    heading = f"<h2>{escape(table.title)}</h2>" if table.title else ""
+    head = f"<thead>{header}</thead>" if any(table.rows[0]) else ""
     return f'{heading}<div class="wide"><table class="{style}">{head}<tbody>{"".join(rows)}</tbody></table></div>'
 
 
 def _confusion(summary: Summary) -> str:
-    matrix, names = np.array(summary["confusion"], float), summary["classes"]
+    names = summary["classes"]
+    matrix = np.array(summary["confusion"], float)
     totals = matrix.sum(axis=1, keepdims=True)
     shares = matrix / np.where(totals > 0, totals, 1)
     if len(names) > _MOST_CLASSES:
@@ -103,5 +107,7 @@ def _confusion(summary: Summary) -> str:
     colours = np.where(np.eye(len(names), dtype=bool), "38 115 209", "221 112 22")
     shades = np.vectorize("rgb({} / {:.2f})".format)(colours, 0.6 * np.sqrt(shares))
     table = confusion_table(summary)
-    style = "many" * (len(names) > 8) + " upright" * (len(names) > 4 and sum(map(len, table.rows[0])) > 90)
+    style = "many" if len(names) > 8 else ""
+    if len(names) > 4 and sum(map(len, table.rows[0])) > 90:
+        style += " upright"
     return _table(table, style, shades)

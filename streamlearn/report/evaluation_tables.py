@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from streamlearn.errors import counted
+from streamlearn.report.columns import printable
+
 Summary = Mapping[str, Any]
 
 # Each figure's name, and the note beside it, in which other figures are filled in.
@@ -38,7 +41,7 @@ _LONGEST_NAME = 60
 
 
 class Table(NamedTuple):
-    """The first row is the header. Cells in the first column and in `words` are text, and the rest numbers."""
+    """Rows of cells under a header row. Cells in the first column and in `words` are text, and the rest numbers."""
 
     title: str
     rows: list[list[str]]
@@ -46,41 +49,59 @@ class Table(NamedTuple):
 
 
 def figure(value: float | None) -> str:
+    """A metric or a count, with as many decimals as suit its size.
+
+    >>> figure(0.25), figure(1234.5), figure(1234), figure(None)
+    ('0.250000', '1,234.50', '1,234', '-')
+    """
     if value is None:
         return "-"
     if isinstance(value, int):
         return f"{value:,}"
-    return (
-        f"{value:,.6f}"
-        if 1e-3 <= abs(value) < 1e3 or not value
-        else f"{value:,.2f}"
-        if 1 < abs(value) < 1e12
-        else f"{value:.4g}"
-    )
+    if value == 0 or 1e-3 <= abs(value) < 1e3:
+        return f"{value:,.6f}"
+    if 1e3 <= abs(value) < 1e12:
+        return f"{value:,.2f}"
+    return f"{value:.4g}"
 
 
 def shown(name: str) -> str:
-    """A user's name for something, with no character that a terminal would obey."""
-    name = name if name.isprintable() else repr(name)
-    return (name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 3] + "...") or "(none)"
+    """A user's name for something, short, never empty, and with no character that a terminal would obey."""
+    name = printable(name)
+    if len(name) > _LONGEST_NAME:
+        return name[: _LONGEST_NAME - 3] + "..."
+    return name or "(none)"
 
 
 def headline(summary: Summary) -> str:
-    parts = [f"{summary['rows']:,} row{'s' * (summary['rows'] != 1)}"]
-    parts += [f"total weight {summary['weight']:,.9g}"] * (summary["weight"] != summary["rows"])
-    parts += [f"{summary['skipped']:,} skipped"] * bool(summary["skipped"])
+    """One line on the rows that were evaluated.
+
+    >>> headline({"rows": 2000, "weight": 2000, "skipped": 3})
+    '2,000 rows, 3 skipped'
+    """
+    parts = [counted(summary["rows"], "row")]
+    if summary["weight"] != summary["rows"]:
+        parts.append(f"total weight {summary['weight']:,.9g}")
+    if summary["skipped"]:
+        parts.append(f"{summary['skipped']:,} skipped")
     if "positive_rate" in summary:
         positive = summary["classes"][1]
-        parts.append(f"{100 * summary['positive_rate']:.4g}% positive" + f" ({shown(positive)})" * (positive != "1"))
+        named = "" if positive == "1" else f" ({shown(positive)})"
+        parts.append(f"{100 * summary['positive_rate']:.4g}% positive{named}")
     elif "classes" in summary:
         parts.append(f"{len(summary['classes']):,} classes")
     return ", ".join(parts)
 
 
 def figures_table(summary: Summary) -> Table:
-    models = [summary, *([summary["baseline"]] if "baseline" in summary else [])]
-    fillings = {name: repr(value) if name.endswith("threshold") else figure(value) for name, value in _numbers(summary)}
-    rows = [["", "model", "baseline", ""]] if len(models) > 1 else [["", "", ""]]
+    """A row for each metric: the model's value, any baseline's, and a note."""
+    models = [summary]
+    rows = [["", "", ""]]
+    if "baseline" in summary:
+        models.append(summary["baseline"])
+        rows = [["", "model", "baseline", ""]]
+    numbers = {name: value for name, value in summary.items() if not isinstance(value, list | dict)}
+    fillings = {name: repr(value) if name.endswith("threshold") else figure(value) for name, value in numbers.items()}
     for name, (title, note) in _FIGURES.items():
         if name in summary:
             reason = summary["undefined"].get(name)
@@ -89,16 +110,21 @@ def figures_table(summary: Summary) -> Table:
 
 
 def confusion_table(summary: Summary) -> Table:
+    """The confusion matrix, with the classes' names along both edges."""
     names = list(map(shown, summary["classes"]))
     rows = [[name, *map(weight_text, row)] for name, row in zip(names, summary["confusion"], strict=True)]
     return Table("Confusion: actual in rows, predicted in columns", [["", *names], *rows])
 
 
 def weight_text(weight: float) -> str:
-    return f"{weight:,}" if isinstance(weight, int) else f"{weight:,.1f}" if weight >= 100 else f"{weight:.4g}"
+    """A count of rows, or a sum of their weights to at least four digits."""
+    if isinstance(weight, int):
+        return f"{weight:,}"
+    return f"{weight:,.1f}" if weight >= 100 else f"{weight:.4g}"
 
 
 def detail_tables(summary: Summary, by: str | None, most_slices: int) -> Iterator[Table]:
+    """The tables of the comparison, the requirements, the classes and the slices, where the summary has them."""
     if "comparison" in summary:
         yield _comparison(summary["comparison"])
     if "requirements" in summary:
@@ -117,19 +143,21 @@ def detail_tables(summary: Summary, by: str | None, most_slices: int) -> Iterato
         yield _slices(summary, by, most_slices)
 
 
-def _numbers(summary: Summary) -> Iterator[tuple[str, float | None]]:
-    return ((name, value) for name, value in summary.items() if not isinstance(value, list | dict))
-
-
 def _comparison(comparison: Summary) -> Table:
     rows = [["", "difference", "from", "to", ""]]
-    for name in filter(comparison.__contains__, _FIGURES):
-        if (found := comparison[name]) is None:
-            rows.append([_FIGURES[name][0], "-", "-", "-", comparison["undefined"][name]])
+    for name, (title, _) in _FIGURES.items():
+        if name not in comparison:
             continue
-        verdict = "better" if (found["difference"] > 0) == (name in _HIGHER_IS_BETTER) else "worse"
-        verdict = "no clear difference" if found["low"] <= 0 <= found["high"] else verdict
-        rows.append([_FIGURES[name][0], *("+" * (each > 0) + figure(each) for each in found.values()), verdict])
+        found = comparison[name]
+        if found is None:
+            rows.append([title, "-", "-", "-", comparison["undefined"][name]])
+            continue
+        if found["low"] <= 0 <= found["high"]:
+            verdict = "no clear difference"
+        else:
+            verdict = "better" if (found["difference"] > 0) == (name in _HIGHER_IS_BETTER) else "worse"
+        signed = [f"+{figure(each)}" if each > 0 else figure(each) for each in found.values()]
+        rows.append([title, *signed, verdict])
     return Table("Model less baseline, with paired 95% intervals", rows, (4,))
 
 
@@ -143,4 +171,5 @@ def _slices(summary: Summary, by: str, most: int) -> Table:
         values = [each["rows"], *map(each.get, titles), *(each["baseline"][key] for key in compared)]
         rows.append([shown(name), *map(figure, values)])
     count = len(summary["slices"])
-    return Table("Slices" + f": the {most:,} largest of {count:,}; --json has them all" * (count > most), rows)
+    title = f"Slices: the {most:,} largest of {count:,}; --json has them all" if count > most else "Slices"
+    return Table(title, rows)

@@ -9,6 +9,7 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.readers.numbers import FLOAT32_MAX
+from streamlearn.report.columns import printable
 
 
 def _shortest(values: np.ndarray) -> list[float]:
@@ -19,24 +20,24 @@ def _shortest(values: np.ndarray) -> list[float]:
 
 
 def _label(batch: Batch, row: int) -> float | str | None:
-    """As written: a number, or text."""
+    """A row's label as written: a number, text, or None."""
     label = float(batch.labels[row])
     if abs(label) > FLOAT32_MAX:
         return batch.label_name(row)
-    return None if math.isnan(label) else int(label) if label.is_integer() else label
+    if math.isnan(label):
+        return None
+    return int(label) if label.is_integer() else label
 
 
 def describe_rows(batch: Batch, bits: int) -> Iterator[tuple[str, dict[str, Any]]]:
     """The place and the content of each row that wasn't skipped."""
-    importances, initials = _shortest(batch.importances), _shortest(batch.initials)
+    importances = _shortest(batch.importances)
+    initials = _shortest(batch.initials)
     span = slice(batch.offsets[0], batch.offsets[-1])
-    features = list(
-        zip((batch.hashes[span] & np.uint32(2**bits - 1)).tolist(), _shortest(batch.values[span]), strict=True)
-    )
-    names, offsets = (
-        list(map(batch.origin.feature_name, range(span.start, span.stop))),
-        (batch.offsets - span.start).tolist(),
-    )
+    indices = batch.hashes[span] & np.uint32(2**bits - 1)
+    features = list(zip(indices.tolist(), _shortest(batch.values[span]), strict=True))
+    names = list(map(batch.origin.feature_name, range(span.start, span.stop)))
+    offsets = (batch.offsets - span.start).tolist()
     for row in np.flatnonzero(~np.isnan(batch.initials)).tolist():
         start, end = offsets[row : row + 2]
         tag = batch.tags[batch.tag_offsets[row] : batch.tag_offsets[row + 1]].tobytes()
@@ -52,13 +53,15 @@ def describe_rows(batch: Batch, bits: int) -> Iterator[tuple[str, dict[str, Any]
 
 
 def as_json(place: str, row: dict[str, Any]) -> str:
+    """A described row as one line of JSON, which leaves its place out."""
     return json.dumps(row) + "\n"
 
 
 def as_text(place: str, row: dict[str, Any]) -> str:
+    """A described row as a heading, and then a line for each feature: index, value and name."""
     header = {"label": "none" if row["label"] is None else repr(row["label"]), "importance": f"{row['importance']:g}"}
     header |= {name: repr(row[name]) for name in ("initial", "tag") if row[name]}
     lines = [f"{place}: " + ", ".join(f"{name} {value}" for name, value in header.items())]
     for (index, value), name in zip(row["features"], row["names"], strict=True):
-        lines.append(f"{index:>12} {value:>12g}  {name if name.isprintable() else repr(name)}")
+        lines.append(f"{index:>12} {value:>12g}  {printable(name)}")
     return "\n".join(lines) + "\n"

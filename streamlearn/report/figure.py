@@ -17,7 +17,7 @@ _STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right
 
 
 def check_plot(path: str) -> None:
-    """Fail before the work, not after it."""
+    """Refuse a plot that can't be drawn or written, before the work rather than after it."""
     if Path(path).suffix.lower()[1:] not in _FORMATS:
         raise SettingsError(f"--plot takes a file that ends in .{', .'.join(_FORMATS)}")
     import_extra("matplotlib", "plot", "--plot")
@@ -27,10 +27,12 @@ def check_plot(path: str) -> None:
 @contextlib.contextmanager
 def open_figure(path: str, width: float, height: float) -> Iterator[Any]:
     """A matplotlib figure, sized in inches, that is saved at the end of the block."""
-    matplotlib, figures = (import_extra(module, "plot", "--plot") for module in ("matplotlib", "matplotlib.figure"))
+    matplotlib = import_extra("matplotlib", "plot", "--plot")
+    figures = import_extra("matplotlib.figure", "plot", "--plot")
+    content = io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure, content = figures.Figure((width, height), dpi=120, layout="constrained"), io.BytesIO()
+        figure = figures.Figure((width, height), dpi=120, layout="constrained")
         yield figure
         figure.savefig(content, format=Path(path).suffix.lower()[1:])
     with open_output(path) as sink:

@@ -14,8 +14,8 @@ _MOST_MARKED_PASSES = 40
 def draw_learning_curve(
     path: str, first_pass: MeanLoss, training: Sequence[float], validation: Sequence[float]
 ) -> None:
-    """`training` and `validation` hold a loss for each pass, and get a panel if there were several."""
-    panels = 1 + (len(training) > 1)
+    """Plot the first pass's loss by rows. If there were several passes, a second panel has the losses of each."""
+    panels = 2 if len(training) > 1 else 1
     with open_figure(path, 1.5 + 5.5 * panels, 4.5) as figure:
         axes = figure.subplots(1, panels, squeeze=False)[0]
         _draw_rows(axes[0], first_pass)
@@ -43,7 +43,8 @@ def _draw_rows(axes: Any, loss: MeanLoss) -> None:
 
 
 def _draw_passes(axes: Any, training: Sequence[float], validation: Sequence[float]) -> None:
-    passes, marker = np.arange(1, len(training) + 1), "." * (len(training) <= _MOST_MARKED_PASSES)
+    passes = np.arange(1, len(training) + 1)
+    marker = "." if len(training) <= _MOST_MARKED_PASSES else ""
     axes.plot(passes, training, marker=marker, label="training")
     if validation:
         axes.plot(passes, validation, marker=marker, color="C2", label="validation")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from streamlearn.report.columns import aligned
+from streamlearn.report.columns import aligned, printable
 from streamlearn.settings.base import is_set
 from streamlearn.settings.models import shown_name
 
@@ -11,6 +11,7 @@ _MOST_LISTED = 12
 
 
 def info_text(info: Mapping[str, Any]) -> str:
+    """A line for each fact about a model, and then one for each setting that is set."""
     lines = [(name.replace("_", " "), _shown(value)) for name, value in info.items() if name != "settings"]
     settings = [
         (f"  {shown_name(name)}", _shown(value, "")) for name, value in info["settings"].items() if is_set(value)
@@ -20,7 +21,7 @@ def info_text(info: Mapping[str, Any]) -> str:
 
 
 def top_text(features: Sequence[Mapping[str, Any]]) -> str:
-    """Numbers first, so that long names don't push them apart."""
+    """A table with a line for each feature. Numbers come first, so that long names don't push them apart."""
     if not features:
         return ""
     columns = [name for name in features[0] if name not in ("name", "times", "shared_with")]
@@ -29,8 +30,10 @@ def top_text(features: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _name(feature: Mapping[str, Any]) -> str:
-    others, parts = feature.get("shared_with"), filter(None, [feature["name"], feature.get("times")])
-    return ("*".join(map(_shown, parts)) or "?") + f"  (+{others})" * bool(others)
+    parts = filter(None, [feature["name"], feature.get("times")])
+    name = "*".join(map(_shown, parts)) or "?"
+    others = feature.get("shared_with")
+    return f"{name}  (+{others})" if others else name
 
 
 def _shown(value: Any, thousands: str = ",") -> str:
@@ -38,9 +41,11 @@ def _shown(value: Any, thousands: str = ",") -> str:
         value = [f"{_shown(name)} {_shown(item)}" for name, item in value.items()]
     if isinstance(value, list | tuple):
         items = [f"({_shown(item)})" if isinstance(item, list | tuple) else _shown(item) for item in value]
-        return ", ".join(items[:_MOST_LISTED]) + f", ... ({len(items):,} in all)" * (len(items) > _MOST_LISTED)
+        more = f", ... ({len(items):,} in all)" if len(items) > _MOST_LISTED else ""
+        return ", ".join(items[:_MOST_LISTED]) + more
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int | float):
-        return f"{value:{thousands}.0f}" if 1 <= abs(value) < 1e15 and value == int(value) else f"{value:.6g}"
-    return "" if value is None else value if value.isprintable() else repr(value)
+        is_whole = 1 <= abs(value) < 1e15 and value == int(value)
+        return f"{value:{thousands}.0f}" if is_whole else f"{value:.6g}"
+    return "" if value is None else printable(value)

@@ -17,7 +17,7 @@ from streamlearn.report.delimited import write_delimited
 
 
 def write_parameters(path: str, columns: Mapping[str, Array], info: Mapping[str, Any]) -> None:
-    """The file's ending picks the form. Parquet keeps `info` as its metadata."""
+    """Write columns as a table, in the format that the file's ending names. Parquet keeps `info` as its metadata."""
     form = format_of(Path(path).name, "csv")
     arrays = [pa.array(column, pa.string() if column.dtype.kind in "OU" else None) for column in columns.values()]
     with open_output(path) as sink, writing(sink.name):
@@ -31,5 +31,5 @@ def write_parameters(path: str, columns: Mapping[str, Array], info: Mapping[str,
 
 
 def _in_one_cell(names: pa.Array) -> pa.Array:
-    """Unlike a tag, a name is only for people, so it may lose what would end a cell for `cut` and the like."""
+    """Names without what would end a cell for `cut` and the like. Unlike a tag, a name is only for people."""
     return pc.replace_substring_regex(names, r"[\t\r\n]", "\N{REPLACEMENT CHARACTER}")

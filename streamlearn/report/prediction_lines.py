@@ -29,10 +29,12 @@ class _Cells(NamedTuple):
 
 @inline
 def _write_digits(text: Array, at: Scalar, number: Scalar, decimals: Scalar) -> Scalar:
-    """A whole number, with a point before its last `decimals` digits."""
-    digits, rest = decimals + 1, number // np.uint64(10 ** min(decimals, 18) * 10)
+    """Write a whole number, with a point before its last `decimals` digits. Returns where it ends."""
+    digits = decimals + 1
+    rest = number // np.uint64(10 ** min(decimals, 18) * 10)
     while rest:
-        digits, rest = digits + 1, rest // np.uint64(10)
+        digits += 1
+        rest //= np.uint64(10)
     end = at + digits + (decimals > 0)
     for place in range(digits):
         text[end - 1 - place - (0 < decimals <= place)] = _ZERO + number % np.uint64(10)
@@ -44,15 +46,20 @@ def _write_digits(text: Array, at: Scalar, number: Scalar, decimals: Scalar) -> 
 
 @inline
 def _write_number(text: Array, at: Scalar, number: Scalar, is_probability: Scalar) -> Scalar:
-    """Six decimals, and one more for each leading zero of the number, or of a probability's complement."""
-    text[at] = _MINUS
-    at, size, exponent = at + (number < 0), abs(number), 0
+    """Write six decimals, and one more for each leading zero of the number, or of a probability's complement."""
+    text[at] = _MINUS  # which the digits overwrite, unless the number is negative
+    at += number < 0
+    size = abs(number)
+    exponent = 0
     if not is_probability and (size >= 1e12 or 0 < size < 1e-12):
         exponent = math.floor(math.log10(size))
         size /= math.pow(10.0, exponent)
-    decimals, scale, nearest = 6, 1e6, minimum(size, 1 - size) if is_probability else size
+    decimals = 6
+    scale = 1e6
+    nearest = minimum(size, 1 - size) if is_probability else size
     while 0 < nearest * scale < 1e5 and decimals < _MOST_DECIMALS:
-        decimals, scale = decimals + 1, scale * 10
+        decimals += 1
+        scale *= 10
     at = _write_digits(text, at, np.uint64(size * scale + 0.5), decimals)
     if exponent:
         text[at], text[at + 1] = _LOWER_E, _MINUS

@@ -15,24 +15,34 @@ from streamlearn.readers.numbers import FLOAT32_MAX
 from streamlearn.report.delimited import write_delimited
 from streamlearn.settings.lists import MAX_CLASSES
 
-_ROW_GROUP_ROWS, _ROW_GROUP_CELLS = 2**18, 2**23
+_ROW_GROUP_ROWS = 2**18
+_ROW_GROUP_CELLS = 2**23
 
 
 @contextlib.contextmanager
 def table_writer(
     sink: Sink, tag: str | None, label: str | None, columns: Mapping[str, type], form: str
 ) -> Iterator[Callable[[Batch, Sequence[Array]], None]]:
-    """`tag` and `label` name their columns, if there are to be any; `columns` hold str or float, or null if skipped."""
+    """Gives a function that appends a batch's rows, from an array for each of `columns`.
+
+    `tag` and `label` name their columns, if there are to be any. `columns` hold str or float, or null if skipped.
+    """
     types = [pa.string() if kind is str else pa.float64() for kind in columns.values()]
-    names = [] if tag is None else ["tag" if tag in columns or tag == label else tag]
-    names += [] if label is None else ["label" if label in columns else label]
-    kept, names, labels = len(names), [*names, *columns], _WrittenLabels()
-    schema = pa.schema(zip(names, [pa.string()] * kept + types, strict=True))
+    fields = []
+    if tag is not None:
+        fields.append(("tag" if tag in columns or tag == label else tag, pa.string()))
+    if label is not None:
+        fields.append(("label" if label in columns else label, pa.string()))
+    schema = pa.schema([*fields, *zip(columns, types, strict=True)])
+    labels = _WrittenLabels()
 
     def rows_of(batch: Batch, values: Sequence[Array]) -> pa.Table:
+        arrays = []
+        if tag is not None:
+            arrays.append(_tags(batch, sink.name))
+        if label is not None:
+            arrays.append(labels.of(batch))
         skipped = np.isnan(batch.initials)
-        arrays = [_tags(batch, sink.name)] if tag is not None else []
-        arrays += [labels.of(batch)] if label is not None else []
         arrays += [pa.array(column, kind, mask=skipped) for column, kind in zip(values, types, strict=True)]
         return pa.table(arrays, schema=schema)
 
@@ -83,8 +93,9 @@ class _WrittenLabels:
 
 
 def tag_bytes(batch: Batch) -> pa.Array:
-    """A copy, since the batch's buffers are reused. An empty tag is null."""
-    offsets, first = batch.tag_offsets, batch.tag_offsets[0]
+    """The batch's tags as a binary array, with null for an empty one. It is a copy, since buffers are reused."""
+    offsets = batch.tag_offsets
+    first = offsets[0]
     present = np.packbits(np.diff(offsets) > 0, bitorder="little")
     buffers = (present, (offsets - first).astype(np.int32), batch.tags[first : offsets[-1]].copy())
     return pa.Array.from_buffers(pa.binary(), batch.rows, list(map(pa.py_buffer, buffers)))

@@ -34,6 +34,11 @@ class Described(Protocol):
 
 
 def is_table(path: str) -> bool:
+    """Whether predictions under this name are written as a table, rather than as lines.
+
+    >>> is_table("scores.CSV"), is_table("scores.txt")
+    (True, False)
+    """
     return Path(path).suffix.lower() in TABLE_ENDINGS
 
 
@@ -55,14 +60,16 @@ def open_predictions(
     """
     check_ending("-p", path, TABLE_ENDINGS)
     output = model.output
-    is_number, has_classes = output in (Output.NUMBER, Output.COORDINATES), output is Output.CLASSES
+    is_number = output in (Output.NUMBER, Output.COORDINATES)
+    has_classes = output is Output.CLASSES
     if probabilities and is_number:
         raise SettingsError("--probabilities is for classes, and the model predicts numbers")
     if probabilities and decision and not is_table(path):
         raise SettingsError("a line holds a decision or --probabilities; for both, give -p a .csv or .parquet file")
     # The model's own list, which grows as it learns.
     names: Sequence[str] = model.classes.names if model.classes and has_classes else TWO_CLASSES
-    decision = decision or (Decision() if has_classes and positive is None else None)
+    if not decision and has_classes and positive is None:
+        decision = Decision()
 
     def choose(predictions: Array) -> Array:
         """Places in `names`, and one past them for no class."""
@@ -73,9 +80,10 @@ def open_predictions(
         return predictions if positive is None else predictions[:, positive]
 
     def write_lines(batch: Batch, predictions: Array) -> None:
-        numbers, choices = None, None
+        numbers = choices = None
         if probabilities:
-            numbers, choices = by_class(predictions), np.tile(np.arange(len(names)), (batch.rows, 1))
+            numbers = by_class(predictions)
+            choices = np.tile(np.arange(len(names)), (batch.rows, 1))
         elif decision:
             choices = choose(predictions)[:, None] if names else predictions
         else:
@@ -84,11 +92,16 @@ def open_predictions(
         write_text(sink, lines)
 
     def write_table(batch: Batch, predictions: Array) -> None:
-        first = list(predictions.T) if output is Output.COORDINATES else [values(predictions)]
         if decision:
             written = np.array([*names, ABSTAIN_NAME], object)
-            first = [written[choose(predictions)] if names else np.full(batch.rows, None)]
-        append(batch, [*first, *(by_class(predictions).T if probabilities else ())])
+            arrays = [written[choose(predictions)] if names else np.full(batch.rows, None)]
+        elif output is Output.COORDINATES:
+            arrays = list(predictions.T)
+        else:
+            arrays = [values(predictions)]
+        if probabilities:
+            arrays.extend(by_class(predictions).T)
+        append(batch, arrays)
 
     with open_output(path) as sink:
         if is_table(path):
@@ -96,7 +109,8 @@ def open_predictions(
 
             first = model.coordinate_names if output is Output.COORDINATES else ["prediction"]
             columns: dict[str, type] = dict.fromkeys(first, str if decision else float)
-            columns |= {f"p_{name}": float for name in names if probabilities}
+            if probabilities:
+                columns |= {f"p_{name}": float for name in names}
             with table_writer(sink, tag, label, columns, format_of(path, "csv")) as append:
                 yield write_table
         else:

@@ -52,14 +52,17 @@ class _Lines:
     """A line each time the rows double, and at least one a minute while rows arrive."""
 
     def __init__(self, counts: Counts, status: Callable[[], str], first_rows: float) -> None:
-        self._counts, self._status = counts, status
+        self._counts = counts
+        self._status = status
         self._started = self._printed = time.monotonic()
         self._next_rows = first_rows
 
     def update(self) -> None:
-        now, counts = time.monotonic(), self._counts
+        now = time.monotonic()
+        counts = self._counts
         if counts.rows >= self._next_rows or now - self._printed >= _LONGEST_SILENCE_SECONDS:
-            self._printed, self._next_rows = now, 2 * counts.rows
+            self._printed = now
+            self._next_rows = 2 * counts.rows
             share = f", {counts.share_read:.0%}" if counts.share_read is not None else ""
             _log.info(f"{_describe(counts, self._status)} ({now - self._started:.1f} s{share})")
 

@@ -16,26 +16,17 @@ from streamlearn.report.figure import open_figure
 _LOADINGS_SHOWN = 4
 _MOST_COLOURS = 20
 # Ten colours are as many as the eye tells apart, so the second ten classes repeat them with another mark.
-_COLOURS = (
-    "#1f77b4",
-    "#ff7f0e",
-    "#2ca02c",
-    "#d62728",
-    "#9467bd",
-    "#8c564b",
-    "#e377c2",
-    "#222222",
-    "#bcbd22",
-    "#17becf",
-)
+_COLOURS = "#1f77b4 #ff7f0e #2ca02c #d62728 #9467bd #8c564b #e377c2 #222222 #bcbd22 #17becf".split()  # noqa: SIM905
 _GREY = "#c4c4c4"
 
 
 def components_table(components: Components, names: Sequence[str]) -> str:
+    """A line for each component, with its variance, its share of the total and its largest loadings."""
     lines = ["component    variance    share  cumulative  main loadings"]
     shares = components.shares
     for number, (share, reached) in enumerate(zip(shares, shares.cumsum(), strict=True)):
-        loadings, variance = components.loadings[:, number], components.variances[number]
+        loadings = components.loadings[:, number]
+        variance = components.variances[number]
         largest = np.argsort(-abs(loadings).round(6), kind="stable")[:_LOADINGS_SHOWN]
         main = ", ".join(f"{loadings[at]:+.2f} {_plain(names[at])}" for at in largest if abs(loadings[at]) >= 0.005)
         lines.append(f"{f'pc{number + 1}':<9} {variance:>11.6g} {share:>8.2%} {reached:>11.2%}  {main}".rstrip())
@@ -45,10 +36,11 @@ def components_table(components: Components, names: Sequence[str]) -> str:
 def plot_components(
     path: str, components: Components, points: Array, rows: Batch, total: int, label: str | None
 ) -> None:
-    """The scree, and the first two coordinates of a sample of `total` rows."""
+    """Draw a scree plot, and the first two coordinates of a sample of `total` rows."""
     with open_figure(path, 12, 5.5) as figure:
         scree, axes = figure.subplots(1, 2, width_ratios=(2, 3))
-        shares, kept = 100 * components.variances / components.total, components.size
+        shares = 100 * components.variances / components.total
+        kept = components.size
         numbers = np.arange(len(shares)) + 1
         scree.bar(numbers[:kept], shares[:kept], color=_COLOURS[0], label="kept")
         if kept < len(shares):
@@ -66,6 +58,7 @@ def plot_components(
 
 
 def plot_map(path: str, points: Array, rows: Batch, total: int, label: str | None, perplexity: float) -> None:
+    """Draw the t-SNE coordinates of a sample of `total` rows."""
     with open_figure(path, 9, 7.5) as figure:
         axes = figure.subplots()
         axes.set(xlabel="tsne1", ylabel="tsne2", xticks=[], yticks=[])
@@ -80,7 +73,7 @@ def _counted(points: Array, total: int) -> str:
 
 
 def _scatter(figure: Any, axes: Any, points: Array, rows: Batch, label: str | None) -> None:
-    """Classes get a legend, and a label with many numbers a colour scale."""
+    """Draw points in their labels' colours. Classes get a legend, and a label with many numbers a colour scale."""
     size = float(np.clip(20_000 / len(points), 4, 30))
     style = {"s": size, "linewidths": 0, "alpha": 0.8, "rasterized": len(points) > 2000}
     labelled = ~np.isnan(rows.labels)
@@ -95,14 +88,17 @@ def _scatter(figure: Any, axes: Any, points: Array, rows: Batch, label: str | No
         return
     commonest = np.argsort(-counts, kind="stable")[:_MOST_COLOURS]
     names = {keys[at]: rows.label_name(np.flatnonzero(labelled)[firsts[at]]) for at in commonest}
+    # Numbers by value, and then texts, whose keys are all larger, by name.
+    ordered = sorted(names, key=lambda key: (min(key, 2 * FLOAT32_MAX), _padded(names[key])))
     entries = []
-    for number, key in enumerate(sorted(names, key=lambda key: (min(key, 2 * FLOAT32_MAX), _padded(names[key])))):
+    for number, key in enumerate(ordered):
         own = rows.labels == key
         mark = {"marker": "x", "linewidths": 0.8} if number >= len(_COLOURS) else {}
         # The rarer a class, the further in front, or a common one would hide it.
         look = style | mark | {"color": _COLOURS[number % len(_COLOURS)], "zorder": 2 - own.mean()}
         entries.append((axes.scatter(*points[own].T, **look), _plain(names[key], 24)))
-    if (rest := ~np.isin(rows.labels, list(names)) & ~np.isnan(points[:, 0])).any():
+    rest = ~np.isin(rows.labels, list(names)) & ~np.isnan(points[:, 0])
+    if rest.any():
         name = f"{len(keys) - len(names):,} others" if len(keys) > len(names) else "none"
         entries.append((axes.scatter(*points[rest].T, color=_GREY, **style), name))
     place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
@@ -110,7 +106,7 @@ def _scatter(figure: Any, axes: Any, points: Array, rows: Batch, label: str | No
 
 
 def _padded(name: str) -> str:
-    """So that c2 sorts before c10."""
+    """A name with its numbers padded, so that c2 sorts before c10."""
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name.lower())
 
 

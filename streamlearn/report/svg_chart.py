@@ -9,10 +9,18 @@ import numpy as np
 
 from streamlearn.native.primitives import Array
 
-_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 440, 330, 66, 416, 12, 284
+_WIDTH, _HEIGHT = 440, 330
+# The edges of the plotted area.
+_LEFT, _RIGHT, _TOP, _BOTTOM = 66, 416, 12, 284
 
 
 class Axis(NamedTuple):
+    """The title and the range of one side of a chart.
+
+    >>> Axis("share", 0, 10).shares(np.array([5, 20])).tolist()
+    [0.5, 1.0]
+    """
+
     title: str
     low: float = 0.0
     high: float = 1.0
@@ -20,6 +28,7 @@ class Axis(NamedTuple):
 
     @classmethod
     def around(cls, title: str, values: Array, *, logarithmic: bool = False) -> Self:
+        """The axis from the least to the greatest value, widened if they are all but equal."""
         low, high = float(values.min()), float(values.max())
         if high - low <= 1e-12 * abs(high):
             margin = abs(high) / 10 or 1
@@ -34,9 +43,11 @@ class Axis(NamedTuple):
         return shares
 
     def edges(self, bins: int) -> Array:
+        """The edges of bins that look equally wide."""
         return (np.geomspace if self.logarithmic else np.linspace)(self.low, self.high, bins + 1)
 
     def ticks(self) -> dict[float, str]:
+        """A few round values on the axis, each with its text."""
         if self.logarithmic:
             powers = range(math.ceil(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)
             if len(powers) > 1:
@@ -45,12 +56,13 @@ class Axis(NamedTuple):
         rough = (self.high - self.low) / (6 if digits < 3 else 3)
         unit = 10.0 ** math.floor(math.log10(rough))
         step = unit * next(factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
+        precision = max(6, int(digits) + 3)
         counts = range(math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9) + 1)
-        return {count * step: f"{count * step:,.{max(6, int(digits) + 3)}g}" for count in counts}
+        return {count * step: f"{count * step:,.{precision}g}" for count in counts}
 
 
 class Series(NamedTuple):
-    """`style` holds the classes that the style sheet draws it by: first, second or guide, and dots or filled."""
+    """A line through points. `style` holds its CSS classes: first, second, third or guide, and dots or filled."""
 
     name: str
     x: Array
@@ -59,6 +71,8 @@ class Series(NamedTuple):
 
 
 def chart(title: str, caption: str, x: Axis, y: Axis, series: Sequence[Series]) -> str:
+    """An HTML figure with a title, a legend, the drawing and a caption. The first series is drawn on top."""
+
     def across(values: Array) -> list[float]:
         return [round(_LEFT + share * (_RIGHT - _LEFT), 1) for share in x.shares(values).tolist()]
 
