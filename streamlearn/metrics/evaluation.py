@@ -1,4 +1,4 @@
-"""All that `evaluate` accumulates. Those of different rows can be pickled, and merged into that of them all."""
+"""All that `evaluate` accumulates: a tally for each model and slice, the confusion matrix and the comparison."""
 
 import dataclasses
 import itertools
@@ -12,7 +12,7 @@ from streamlearn.errors import DataError
 from streamlearn.labels.decisions import class_order
 from streamlearn.metrics.classification import BinaryTally, MulticlassTally
 from streamlearn.metrics.figures import amount
-from streamlearn.metrics.paired import Paired
+from streamlearn.metrics.paired import PairedComparison
 from streamlearn.metrics.regression import RegressionTally
 from streamlearn.metrics.scored import Chunks, Problem, Scored, Task
 from streamlearn.metrics.tally import Tally
@@ -30,16 +30,21 @@ _TALLIES: dict[Problem, type[Tally]] = {
 
 
 class Evaluation:
-    """Rows give their classes and slices as places in `classes` and `slice_names`, which the caller may extend."""
+    """The metrics of a model and any baseline. Those of different rows can be pickled and merged.
+
+    Rows give their classes and slices as places in `classes` and `slice_names`, which the caller may extend.
+    """
 
     def __init__(self, tasks: Sequence[Task], classes: list[str], slice_names: list[str] | None = None) -> None:
         """`tasks` has the model's, and then the baseline's if there is one."""
-        self.tasks, self.classes, self.slice_names = list(tasks), classes, slice_names
+        self.tasks = list(tasks)
+        self.classes = classes
+        self.slice_names = slice_names
         self.skipped = self.ignored = 0
         # Under --positive, that label if it is known to exist, and some of the others.
         self.labels_seen: set[str] = set()
-        self.tallies = [_TALLIES[task.problem](task, SCORE_ENTRIES) for task in tasks]
-        self._paired = Paired(tasks[0]) if len(tasks) > 1 else None
+        self.tallies = _new_tallies(tasks)
+        self._comparison = PairedComparison(tasks[0]) if len(tasks) > 1 else None
         self._slices: dict[str, list[Tally]] = {}
         self._confusion = np.zeros((0, 0))
         self._chunks, self._slice_chunks = Chunks(), Chunks()
@@ -47,6 +52,7 @@ class Evaluation:
 
     @property
     def problem(self) -> Problem:
+        """What the models predict."""
         return self.tasks[0].problem
 
     def __getstate__(self) -> dict[str, Any]:
@@ -54,12 +60,14 @@ class Evaluation:
         return vars(self)
 
     def add(self, scored: Sequence[Scored], members: tuple[Array, Array] | None = None) -> None:
-        """The same rows for each task. `members` pairs rows with their slices, of which a row may have several."""
+        """Count the same rows for each task. `members` pairs rows with slices, of which a row may have several."""
         columns = list(itertools.chain(*scored))
         for chunk in self._chunks.add(columns):
             self._start(self._add_chunk, chunk)
         if members is not None:
-            for chunk in self._slice_chunks.add([*(column[members[0]] for column in columns), members[1]]):
+            rows, slices = members
+            slice_columns = [*(column[rows] for column in columns), slices]
+            for chunk in self._slice_chunks.add(slice_columns):
                 self._start(self._add_to_slices, chunk)
 
     def flush(self) -> None:
@@ -71,6 +79,7 @@ class Evaluation:
             self._add_to_slices(chunk)
 
     def merge(self, other: Self) -> None:
+        """Take in the evaluation of other rows, whose classes may be in another order."""
         if other.tasks != self.tasks:
             raise DataError("the parts of the input were not judged alike; name the kind of predictions with --loss")
         self.flush()
@@ -78,13 +87,15 @@ class Evaluation:
         known = set(self.classes)
         self.classes += [name for name in other.classes if name not in known]
         places = np.array(list(map(self.classes.index, other.classes)), np.int64)
-        self.skipped, self.ignored = self.skipped + other.skipped, self.ignored + other.ignored
+        self.skipped += other.skipped
+        self.ignored += other.ignored
         self.labels_seen |= other.labels_seen
         self._grown_confusion()[np.ix_(places, places)] += other._grown_confusion()
-        if self._paired and other._paired:
-            self._paired.merge(other._paired)
+        if self._comparison and other._comparison:
+            self._comparison.merge(other._comparison)
         self._open_slices(list(other._slices))
-        groups = [(self.tallies, other.tallies), *((self._slices[name], each) for name, each in other._slices.items())]
+        groups = [(self.tallies, other.tallies)]
+        groups += [(self._slices[name], tallies) for name, tallies in other._slices.items()]
         for ours, theirs in groups:
             for tally, part in zip(ours, theirs, strict=True):
                 tally.merge(part, places)
@@ -99,26 +110,27 @@ class Evaluation:
             if self.problem is Problem.MULTICLASS:
                 order.sort(key=lambda number: class_order(self.classes[number]))
             found["classes"] = [self.classes[number] for number in order]
-            found["confusion"] = [
-                list(map(amount, row)) for row in self._grown_confusion()[np.ix_(order, order)].tolist()
-            ]
+            confusion = self._grown_confusion()[np.ix_(order, order)]
+            found["confusion"] = [list(map(amount, row)) for row in confusion.tolist()]
         if isinstance(self.tallies[0], MulticlassTally):
             each = self.tallies[0].per_class(self.classes)
             found["per_class"] = {name: each[name] for name in found["classes"]}
-        if self._paired:
+        if self._comparison:
             pair = self.tallies[0], self.tallies[1]
-            found["comparison"] = self._paired.figures(pair, found, found["baseline"]).to_json()
+            found["comparison"] = self._comparison.figures(pair, found, found["baseline"]).to_json()
         if self.slice_names is not None:
             names = sorted(self._slices, key=lambda name: (-self._slices[name][0].rows, class_order(name)))
             found["slices"] = {name: self._figures(self._slices[name]) for name in names}
         return found
 
     def _figures(self, tallies: Sequence[Tally]) -> dict[str, Any]:
-        ours, *theirs = (tally.figures().to_json() for tally in tallies)
-        return ours | ({"baseline": theirs[0]} if theirs else {})
+        found = tallies[0].figures().to_json()
+        if len(tallies) > 1:
+            found["baseline"] = tallies[1].figures().to_json()
+        return found
 
     def _start(self, add: Callable[[Array], None], chunk: Array) -> None:
-        """Chunks are added in order, in another thread, so that the caller can go on predicting."""
+        """Add a chunk in another thread, after the one before it, so that the caller can go on predicting."""
         self._wait()
         pool = ThreadPoolExecutor(1, "streamlearn-tally")
         self._adding = pool.submit(add, chunk)
@@ -133,10 +145,11 @@ class Evaluation:
         scored = _split(chunk)
         for tally, rows in zip(self.tallies, scored, strict=True):
             tally.add(rows)
-        if self._paired:
-            self._paired.add(*scored)
+        if self._comparison:
+            self._comparison.add(*scored)
         confusion = self._grown_confusion()
-        if size := len(confusion):
+        size = len(confusion)
+        if size:
             # The first column takes the rows that were not answered.
             cells = (scored[0].labels * (size + 1) + scored[0].choices + 1).astype(np.int64)
             confusion += np.bincount(cells, scored[0].weights, size * (size + 1)).reshape(size, -1)[:, 1:]
@@ -148,21 +161,29 @@ class Evaluation:
         names = [self.slice_names[number] for number in np.flatnonzero(counts).tolist()]
         self._open_slices(names)
         grouped = chunk[:-1].take(numbers.argsort(kind="stable"), axis=1)
-        for name, part in zip(names, np.split(grouped, counts[counts > 0].cumsum()[:-1], axis=1), strict=True):
+        parts = np.split(grouped, counts[counts > 0].cumsum()[:-1], axis=1)
+        for name, part in zip(names, parts, strict=True):
             for tally, rows in zip(self._slices[name], _split(part), strict=True):
                 tally.add(rows)
 
     def _open_slices(self, names: Sequence[str]) -> None:
-        """Slices share a fixed number of entries, so more of them leave fewer for each."""
-        if new := [name for name in names if name not in self._slices]:
-            tasks = [dataclasses.replace(task, charts=False) for task in self.tasks]
-            self._slices |= {name: [_TALLIES[task.problem](task, SCORE_ENTRIES) for task in tasks] for name in new}
-            for tally in itertools.chain(*self._slices.values()):
-                tally.table.limit(_SLICE_ENTRIES >> (len(self._slices) - 1).bit_length())
+        """Give new slices their tallies. All share a fixed number of entries, so more slices leave fewer for each."""
+        new = [name for name in names if name not in self._slices]
+        if not new:
+            return
+        tasks = [dataclasses.replace(task, charts=False) for task in self.tasks]
+        self._slices |= {name: _new_tallies(tasks) for name in new}
+        capacity = _SLICE_ENTRIES >> (len(self._slices) - 1).bit_length()
+        for tally in itertools.chain(*self._slices.values()):
+            tally.table.limit(capacity)
 
     def _grown_confusion(self) -> Array:
         self._confusion = np.pad(self._confusion, (0, len(self.classes) - len(self._confusion)))
         return self._confusion
+
+
+def _new_tallies(tasks: Sequence[Task]) -> list[Tally]:
+    return [_TALLIES[task.problem](task, SCORE_ENTRIES) for task in tasks]
 
 
 def _split(chunk: Array) -> list[Scored]:

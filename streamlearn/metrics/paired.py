@@ -23,18 +23,23 @@ def _terms(rows: Scored, task: Task) -> dict[str, Array]:
     if task.problem is Problem.REGRESSION:
         return {"rmse": errors**2, "mae": abs(errors)}
     terms = {"accuracy": (rows.choices == rows.labels).astype(float), "mean_cost": rows.costs}
-    terms |= {"brier": errors**2} if task.problem is Problem.BINARY else {}
+    if task.problem is Problem.BINARY:
+        terms["brier"] = errors**2
     return terms | {"log_loss": log_losses(rows, task.problem)}
 
 
-class Paired:
+class PairedComparison:
+    """Accumulates the row-by-row differences between a model and its baseline."""
+
     def __init__(self, task: Task) -> None:
-        self._task, self._random = task, np.random.default_rng(0)
+        self._task = task
+        self._random = np.random.default_rng(0)
         self._differences: dict[str, Moments] = dict.fromkeys(_COMPARED, Moments.blank(1, 1))
         # For each of two classes, the rows with the lowest random keys: key, weight, and each model's score.
         self._samples = [np.empty((4, 0)), np.empty((4, 0))]
 
     def add(self, ours: Scored, theirs: Scored) -> None:
+        """Count the same rows as the model and as the baseline predicted them."""
         baseline = _terms(theirs, self._task)
         for name, terms in _terms(ours, self._task).items():
             moments = Moments.of(terms - baseline[name], ours.weights)
@@ -46,6 +51,7 @@ class Paired:
                 self._keep(label, rows[:, (ours.labels == label) & (rows[0] < highest)])
 
     def merge(self, other: Self) -> None:
+        """Take in the comparison on other rows."""
         for name, moments in other._differences.items():
             self._differences[name] = self._differences[name].merged(moments)
         for label, rows in enumerate(other._samples):
@@ -57,7 +63,9 @@ class Paired:
         from scipy.special import stdtrit
 
         figures = Figures()
-        for name in filter(ours.__contains__, _COMPARED):
+        for name in _COMPARED:
+            if name not in ours:
+                continue
             unless = ours["undefined"].get(name) or theirs["undefined"].get(name)
             if name in ("accuracy", "mean_cost") and "coverage" in {*ours, *theirs}:
                 unless = "the models may answer different rows"
@@ -73,7 +81,8 @@ class Paired:
     def _variance(self, name: str, tallies: tuple[Tally, Tally], ours: float, theirs: float) -> float:
         if name == "auc":
             return self._auc_variance(*(Ranking(tally.table) for tally in tallies))
-        weight, variance = tallies[0].weight, float(self._differences[name].variances().item())
+        weight = tallies[0].weight
+        variance = float(self._differences[name].variances().item())
         # A difference of squares is the difference times the sum.
         scale = (ours + theirs or 1) if name == "rmse" else 1
         return variance / (weight - 1) / scale**2 if weight >= 2 else math.nan
@@ -90,5 +99,6 @@ class Paired:
 
     def _keep(self, label: int, rows: Array) -> None:
         held = np.concatenate([self._samples[label], rows], axis=1)
-        full = held.shape[1] > _SAMPLE_ROWS
-        self._samples[label] = held[:, held[0].argpartition(_SAMPLE_ROWS)[:_SAMPLE_ROWS]] if full else held
+        if held.shape[1] > _SAMPLE_ROWS:
+            held = held[:, held[0].argpartition(_SAMPLE_ROWS)[:_SAMPLE_ROWS]]
+        self._samples[label] = held

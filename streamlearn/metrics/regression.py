@@ -14,11 +14,16 @@ from streamlearn.native.primitives import Array
 
 
 class RegressionTally(Tally):
-    """For charts, `table` has the weight and the weighted error of each prediction, and `errors` each one's weight."""
+    """The sums for predicted numbers.
+
+    For charts, `table` has the weight and the weighted error of each prediction, and `errors` each one's weight.
+    """
 
     def __init__(self, task: Task, capacity: int) -> None:
         super().__init__(task, CHART_ENTRIES)
-        self.errors, self._labels, self._sums = ScoreTable(CHART_ENTRIES), Moments.blank(1, 1), np.zeros(3)
+        self.errors = ScoreTable(CHART_ENTRIES)
+        self._labels = Moments.blank(1, 1)
+        self._sums = np.zeros(3)  # weighted, of the signed, the absolute and the squared errors
 
     def _add(self, rows: Scored) -> None:
         errors = rows.values - rows.labels
@@ -34,7 +39,8 @@ class RegressionTally(Tally):
         self.errors.merge(other.errors)
 
     def _describe(self, figures: Figures) -> None:
-        (signed, absolute, squared), spread = self._sums.tolist(), self._labels.squares.item()
+        signed, absolute, squared = self._sums.tolist()
+        spread = self._labels.squares.item()
         figures.ratio("rmse", math.sqrt(squared), math.sqrt(self.weight), NO_ROWS)
         figures.ratio("constant_rmse", math.sqrt(spread), math.sqrt(self.weight), NO_ROWS)
         figures.ratio("mae", absolute, self.weight, NO_ROWS)

@@ -22,7 +22,11 @@ _FROM_DATA = ("slices", "per_class")
 
 
 class Requirement(NamedTuple):
-    """Each side is a number, or the keys that lead to a figure in the summary, with dots between."""
+    """A comparison of two sides. Each is a number, or the dotted path of a figure in the summary.
+
+    >>> Requirement.parse("auc >= 0.75").outcome({"auc": 0.5})
+    {'require': 'auc>=0.75', 'met': False, 'found': 'auc is 0.5'}
+    """
 
     left: str
     test: str
@@ -30,25 +34,24 @@ class Requirement(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        if not (match := _FORM.fullmatch(text)):
+        """The requirement that the text of a --require states."""
+        match = _FORM.fullmatch(text)
+        if not match:
             raise SettingsError(f"--require takes a condition in quotes, such as 'auc>=0.75', not {quote(text)}")
         return cls(*match.groups())
 
     def check_names(self, summary: Mapping[str, Any]) -> None:
-        """The summary may be that of no rows."""
+        """Refuse a side that names no figure of the summary, which may be that of no rows."""
         figures = dict(_flatten(summary))
         for side in (self.left, self.right):
-            if (
-                math.isnan(_number(side))
-                and side not in figures
-                and side.partition(".")[0] not in summary.keys() & _FROM_DATA
-            ):
+            is_from_data = side.partition(".")[0] in summary.keys() & _FROM_DATA
+            if math.isnan(_number(side)) and side not in figures and not is_from_data:
                 close = difflib.get_close_matches(side.lower(), figures, 1)
                 hint = f"did you mean {close[0]!r}?" if close else "--json shows their names"
                 raise SettingsError(f"--require: {quote(side)} is neither a number nor a figure of this run; {hint}")
 
     def outcome(self, summary: Mapping[str, Any]) -> dict[str, Any]:
-        """A condition on a figure that is undefined is not met."""
+        """Whether the condition is met, and what was found. One on an undefined figure is not met."""
         figures = dict(_flatten(summary))
         sides = {side: figures.get(side, _number(side)) for side in (self.left, self.right)}
         found = [
@@ -56,9 +59,8 @@ class Requirement(NamedTuple):
             for side, value in sides.items()
             if side in figures
         ]
-        found += [
-            f"there is no {quote(side, 100)}" for side in sides if side not in figures and math.isnan(sides[side])
-        ]
+        unknown = [side for side in sides if side not in figures and math.isnan(sides[side])]
+        found += [f"there is no {quote(side, 100)}" for side in unknown]
         left, right = (math.nan if isinstance(sides[side], str) else sides[side] for side in (self.left, self.right))
         return {"require": "".join(self), "met": bool(_TESTS[self.test](left, right)), "found": " and ".join(found)}
 

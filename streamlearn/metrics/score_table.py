@@ -46,7 +46,8 @@ def _put(ours: _Entries, at: Scalar, source: _Entries, place: Scalar, exact: Sca
 @kernel
 def _merge(ours: _Entries, count: int, theirs: _Entries, exact: int, shift: int) -> int:
     """Merge from the top down into `ours`, which is as long as both. Returns where the result starts."""
-    own, at = count - 1, len(ours.keys)
+    own = count - 1
+    at = len(ours.keys)
     for other in range(len(theirs.keys) - 1, -2, -1):
         floor = theirs.keys[other] if other >= 0 else _LOWEST_KEY
         while own >= 0 and ours.keys[own] >= floor:
@@ -76,13 +77,16 @@ def _keys(scores: Array) -> Array:
     sizes = np.abs(scores)
     keys = sizes.view(np.int64)
     high = np.flatnonzero(sizes > 0.5)
-    keys[high] = np.where(sizes[high] < 1, _HALF + (_HALF - (1 - sizes[high]).view(np.int64)), keys[high] + _NEAR_ONE)
+    near_one = _HALF + (_HALF - (1 - sizes[high]).view(np.int64))
+    keys[high] = np.where(sizes[high] < 1, near_one, keys[high] + _NEAR_ONE)
     return np.negative(keys, out=keys, where=scores < 0)
 
 
 def _scores(keys: Array) -> Array:
+    """The inverse of `_keys`."""
     bits = np.abs(keys)
-    near, above = (bits > _HALF) & (bits < _ONE + _NEAR_ONE), bits >= _ONE + _NEAR_ONE
+    near = (bits > _HALF) & (bits < _ONE + _NEAR_ONE)
+    above = bits >= _ONE + _NEAR_ONE
     bits[near] = (1 - (_HALF - (bits[near] - _HALF)).view(np.float64)).view(np.int64)
     bits[above] -= _NEAR_ONE
     scores: Array = np.copysign(bits.view(np.float64), keys)
@@ -94,10 +98,13 @@ def _allocate(size: int) -> _Entries:
 
 
 class ScoreTable:
-    """Scores are finite and below 1e290. All that it gives is in rising order of score."""
+    """Two sums for each score, in rising order of score. Scores are finite and below 1e290."""
 
     def __init__(self, capacity: int) -> None:
-        self._capacity, self._shift, self._count, self._room = capacity, 0, 0, _allocate(0)
+        self._capacity = capacity
+        self._shift = 0  # how many of a key's lowest bits are given up
+        self._count = 0
+        self._room = _allocate(0)
 
     def __len__(self) -> int:
         return self._count
@@ -107,10 +114,12 @@ class ScoreTable:
 
     @property
     def sums(self) -> tuple[Array, Array]:
+        """Each entry's first and second sum."""
         return self._entries.first, self._entries.second
 
     @property
     def mixed(self) -> Array:
+        """Whether each entry holds more than one score."""
         return self._entries.mixed.view(bool)
 
     def scores(self, places: Array | slice = slice(None)) -> Array:
@@ -122,10 +131,12 @@ class ScoreTable:
         return self._entries.keys.searchsorted(_keys(scores), "right") - 1
 
     def add(self, scores: Array, first: Array, second: Array) -> None:
+        """Add two amounts to the sums of each score."""
         keys, order = _sorted(_keys(scores))
         self._absorb(_Entries(keys, first[order], second[order], np.zeros(len(keys), np.uint8)))
 
     def merge(self, other: Self) -> None:
+        """Add the other table's sums."""
         self._shift = max(self._shift, other._shift)
         self._absorb(other._entries)
 
@@ -134,7 +145,8 @@ class ScoreTable:
         if capacity < self._capacity:
             self._capacity = capacity
             self._absorb(_allocate(0))
-        if (excess := self._count - self._capacity) > 0:
+        excess = self._count - self._capacity
+        if excess > 0:
             keys = self._entries.keys[: self._count - self._exact].view(np.uint64)
             differences = keys[1:] ^ keys[:-1]
             differences.partition(excess - 1)
@@ -145,6 +157,7 @@ class ScoreTable:
 
     @property
     def _exact(self) -> int:
+        """How many of the highest entries are never shared."""
         return self._capacity // 4
 
     @property

@@ -17,6 +17,8 @@ _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 
 
 class Problem(enum.Enum):
+    """What is predicted. The values are words for messages."""
+
     BINARY = "two classes"
     MULTICLASS = "many classes"
     REGRESSION = "numbers"
@@ -24,6 +26,8 @@ class Problem(enum.Enum):
 
 @dataclass(frozen=True)
 class Task:
+    """What one model's predictions are, which decides the figures that they get."""
+
     problem: Problem
     # Why the predictions are not probabilities, if they aren't.
     no_probabilities: str | None = None
@@ -37,7 +41,7 @@ class Task:
 
 
 class Scored(NamedTuple):
-    """Float64 columns. Classes are numbered, and of two the positive one is 1."""
+    """Rows with their labels and predictions, as float64 columns. Of two classes, the positive one is 1."""
 
     labels: Array
     weights: Array
@@ -47,13 +51,18 @@ class Scored(NamedTuple):
 
 
 def log_losses(rows: Scored, problem: Problem) -> Array:
+    """Each row's negative log of the probability that its actual class was given."""
     actual = abs(1 - rows.labels - rows.values) if problem is Problem.BINARY else rows.values
     losses: Array = -np.log(np.clip(actual, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
     return losses
 
 
 def weighted_sum(weights: Array, values: Array) -> float:
-    """Not a dot product, whose rounding depends on the threads of the linear algebra library."""
+    """The sum of the products, which unlike a dot product rounds the same with any number of threads.
+
+    >>> weighted_sum(np.array([1, 2]), np.array([10, 100]))
+    210.0
+    """
     return float((weights * values).sum())
 
 
@@ -61,22 +70,27 @@ class Chunks:
     """Regroups rows in chunks of one size, so that sums don't depend on where batches end."""
 
     def __init__(self) -> None:
-        self._buffer, self._filled = np.empty((0, 0)), 0
+        self._buffer = np.empty((0, 0))
+        self._filled = 0
 
     def add(self, columns: Sequence[Array]) -> Iterator[Array]:
         """Each chunk that fills up, as columns x rows."""
-        done, rows = 0, len(columns[0])
-        while count := min(rows - done, CHUNK_ROWS - self._filled):
+        rows = len(columns[0])
+        done = 0
+        while done < rows:
+            count = min(rows - done, CHUNK_ROWS - self._filled)
             if not self._filled:
                 self._buffer = np.empty((len(columns), CHUNK_ROWS))
             for held, column in zip(self._buffer, columns, strict=True):
                 held[self._filled : self._filled + count] = column[done : done + count]
-            done, self._filled = done + count, (self._filled + count) % CHUNK_ROWS
+            done += count
+            self._filled = (self._filled + count) % CHUNK_ROWS
             if not self._filled:
                 yield self._buffer
 
     def drain(self) -> list[Array]:
         """The chunk that is partly filled, if there is one."""
         rest = [self._buffer[:, : self._filled]] if self._filled else []
-        self._buffer, self._filled = np.empty((0, 0)), 0
+        self._buffer = np.empty((0, 0))
+        self._filled = 0
         return rest

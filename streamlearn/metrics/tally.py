@@ -16,20 +16,26 @@ class Tally(ABC):
     """The sums over one model's predictions for one set of rows."""
 
     def __init__(self, task: Task, capacity: int) -> None:
-        self.task, self.rows, self.weight, self.table = task, 0, 0.0, ScoreTable(capacity)
+        self.task = task
+        self.rows = 0
+        self.weight = 0.0
+        self.table = ScoreTable(capacity)
 
     def add(self, rows: Scored) -> None:
-        """There is at least one row, and every weight is above 0."""
-        self.rows, self.weight = self.rows + len(rows.labels), self.weight + float(rows.weights.sum())
+        """Count rows, of which there is at least one. Every weight is above 0."""
+        self.rows += len(rows.labels)
+        self.weight += float(rows.weights.sum())
         self._add(rows)
 
     def merge(self, other: Self, places: Array) -> None:
-        """`places` gives the number that each of the other's classes has here."""
-        self.rows, self.weight = self.rows + other.rows, self.weight + other.weight
+        """Take in the tally of other rows. `places` gives the number here of each of its classes."""
+        self.rows += other.rows
+        self.weight += other.weight
         self.table.merge(other.table)
         self._merge(other, places)
 
     def figures(self) -> Figures:
+        """The metrics of the rows so far."""
         figures = Figures()
         figures.put("rows", self.rows)
         figures.put("weight", amount(self.weight))
