@@ -20,7 +20,11 @@ _LAYOUT = "a costs file is a CSV with a header such as 'actual,0,1', and for eac
 
 
 class Policy(NamedTuple):
-    """How the user wants rows decided, whatever the model."""
+    """How the user wants rows decided, whatever the model.
+
+    >>> Policy(reject=0.9).flags, Policy().for_probability(None).threshold
+    (['--reject'], 0.5)
+    """
 
     costs: Costs | None = None
     threshold: float | None = None
@@ -37,13 +41,14 @@ class Policy(NamedTuple):
             raise SettingsError(f"{self.flags[0]} is for classes with probabilities, and {reason}")
 
     def for_probability(self, positive: str | None) -> Decision:
-        """For the probability of the positive class alone."""
+        """The decision for predictions that are the probability of the positive class alone."""
         if self.costs and self.threshold is None:
-            return Decision(1, None, self.two_class_costs(positive), self.reject)
-        return Decision(1, 0.5 if self.threshold is None else self.threshold, None, self.reject)
+            return Decision(positive=1, costs=self.two_class_costs(positive), reject=self.reject)
+        threshold = 0.5 if self.threshold is None else self.threshold
+        return Decision(positive=1, threshold=threshold, reject=self.reject)
 
     def for_classes(self, names: Sequence[str], positive: str | None) -> Decision:
-        """For a probability of each of these classes."""
+        """The decision for predictions that are a probability of each of these classes."""
         place = positive_class(names, positive)
         if self.threshold is not None and place is None:
             raise SettingsError(f"there are {len(names):,} classes, so --threshold needs --positive CLASS")
@@ -54,7 +59,9 @@ class Policy(NamedTuple):
 
     def two_class_costs(self, positive: str | None) -> Array | None:
         """The matrix with the negative class first, or None."""
-        return self.costs.as_two_classes(positive or "1").between(TWO_CLASSES, TWO_CLASSES) if self.costs else None
+        if self.costs is None:
+            return None
+        return self.costs.as_two_classes(positive or "1").between(TWO_CLASSES, TWO_CLASSES)
 
 
 def read_costs(source: Source) -> Costs:
@@ -66,19 +73,22 @@ def read_costs(source: Source) -> Costs:
         raise DataError(f"{path} exceeds the limit of {_MOST_COSTS_BYTES >> 20} MiB; {_LAYOUT}")
     try:
         text = content.decode("utf-8-sig")
-        delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+        first_line = text.lstrip().partition("\n")[0]
+        delimiter = max(",;\t", key=first_line.count)
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
     except (UnicodeError, csv.Error) as error:
         raise DataError(f"{path} is not a CSV in UTF-8 ({error})") from None
     if len(rows) < 3 or len(rows[0][1]) < 3:
         raise DataError(f"{path} has fewer than two classes; {_LAYOUT}")
-    predicted, actual = list(map(class_name, rows[0][1][1:])), [class_name(cells[0]) for _, cells in rows[1:]]
+    (_, header), *body = rows
+    predicted = [class_name(cell) for cell in header[1:]]
+    actual = [class_name(cells[0]) for _, cells in body]
     for part, names in (("columns", predicted), ("rows", actual)):
         name, count = Counter(names).most_common(1)[0]
         if count > 1:
             raise DataError(f"{path} has {count} {part} for the class {quote(name)}; {_LAYOUT}")
-    matrix = [_costs(f"{path}, line {line}", cells[1:], len(predicted)) for line, cells in rows[1:]]
+    matrix = [_costs(f"{path}, line {line}", cells[1:], len(predicted)) for line, cells in body]
     return Costs(path, actual, predicted, np.array(matrix))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError, quote
-from streamlearn.jobs.judging.judges import Judge, judge_for
+from streamlearn.jobs.judging.converters import Converter, converter_for
 from streamlearn.jobs.judging.positives import PositiveMatcher
 from streamlearn.jobs.judging.predictors import Form, ModelPredictor, Predictor, baseline_predictor
 from streamlearn.jobs.judging.slices import slicer_for
@@ -45,10 +45,12 @@ class _Rows(NamedTuple):
 
 
 class Accumulation:
-    """Checks on creation that the predictions can be judged as asked. `run` then fills `evaluation`."""
+    """Fills `evaluation` when it is `run`. Creating it checks that the predictions can be judged as asked."""
 
     def __init__(self, judging: Judging, rows: Files, reading: Reading) -> None:
-        self.judging, self.rows, self.reading = judging, rows, reading
+        self.judging = judging
+        self.rows = rows
+        self.reading = reading
         layout = judging.layout
         self._missing = self._ignored = 0
         first = _predictor(judging)
@@ -70,9 +72,9 @@ class Accumulation:
         self._is_guess = first.form is Form.SCORE_OR_NUMBER
         if self._is_guess:
             self._settle_form(first)
-        self._judges = self._open_judges()
-        tasks = [dataclasses.replace(judge.task, charts=judging.charts) for judge in self._judges]
-        self.evaluation = Evaluation(tasks, self._judges[0].classes, self._slicer.names if self._slicer else None)
+        self._converters = self._open_converters()
+        tasks = [dataclasses.replace(converter.task, charts=judging.charts) for converter in self._converters]
+        self.evaluation = Evaluation(tasks, self._converters[0].classes, self._slicer.names if self._slicer else None)
 
     def run(self) -> Evaluation:
         """Read all the rows."""
@@ -83,19 +85,20 @@ class Accumulation:
                     if rows.stray:
                         raise DataError(f"{rows.stray} is unlike the first ones; for numbers, give --loss squared")
                     targets = np.maximum(targets, 0)
-                pairs = zip(self._judges, rows.predictions, strict=True)
-                self.evaluation.add([judge.score(targets, rows.weights, each) for judge, each in pairs], rows.members)
+                pairs = zip(self._converters, rows.predictions, strict=True)
+                scored = [converter.convert(targets, rows.weights, predictions) for converter, predictions in pairs]
+                self.evaluation.add(scored, rows.members)
                 update()
-        for predictor, judge in zip(self._predictors, self._judges, strict=True):
+        for predictor, converter in zip(self._predictors, self._converters, strict=True):
             predictor.finish()
-            judge.finish()
+            converter.finish()
         self.evaluation.skipped = self.stream.counts.skipped + self._missing
         self.evaluation.ignored = self._ignored
         self.evaluation.labels_seen = self._labels_seen()
         return self.evaluation
 
     def _labels_seen(self) -> set[str]:
-        """A class that is predicted exists, even if no row has it."""
+        """The labels to check --positive against. A class that is predicted exists, even if no row has it."""
         if self._matcher:
             return self._matcher.seen
         known = [*self._labels.names, *self._predictors[0].names]
@@ -104,26 +107,29 @@ class Accumulation:
             return {positive}
         return set(self._labels.names)
 
-    def _open_judges(self) -> list[Judge]:
+    def _open_converters(self) -> list[Converter]:
         judging = self.judging
-        positives = [judging.positive]
-        if judging.baseline:
-            has_names = self._predictors[1].form is Form.PROBABILITIES
-            positives.append(judging.positive if has_names else judging.baseline.layout.schema.positive)
-        pairs = zip(self._predictors, positives, strict=True)
-        ours, *others = (judge_for(predictor, judging.policy, positive, self._labels) for predictor, positive in pairs)
-        for theirs in others:
-            names = [predictor.name for predictor in self._predictors]
-            if theirs.task.problem is not ours.task.problem:
-                kinds = theirs.task.problem.value, ours.task.problem.value
-                raise SettingsError(f"--baseline {names[1]} predicts {kinds[0]}, and {names[0]} predicts {kinds[1]}")
-            if ours.positive and theirs.positive and not same_class(ours.positive, theirs.positive):
-                both = f"{quote(theirs.positive)}, and that of {names[0]} is {quote(ours.positive)}"
-                raise SettingsError(f"the positive class of --baseline {names[1]} is {both}")
-        return [ours, *others]
+        predictor = self._predictors[0]
+        ours = converter_for(predictor, judging.policy, judging.positive, self._labels)
+        if not judging.baseline:
+            return [ours]
+        baseline = self._predictors[1]
+        positive = judging.positive if baseline.form is Form.PROBABILITIES else judging.baseline.layout.schema.positive
+        theirs = converter_for(baseline, judging.policy, positive, self._labels)
+        if theirs.task.problem is not ours.task.problem:
+            raise SettingsError(
+                f"--baseline {baseline.name} predicts {theirs.task.problem.value}, "
+                f"and {predictor.name} predicts {ours.task.problem.value}"
+            )
+        if ours.positive and theirs.positive and not same_class(ours.positive, theirs.positive):
+            raise SettingsError(
+                f"the positive class of --baseline {baseline.name} is {quote(theirs.positive)}, "
+                f"and that of {predictor.name} is {quote(ours.positive)}"
+            )
+        return [ours, theirs]
 
     def _settle_form(self, predictor: Predictor) -> None:
-        """Numbers are scores if the first labels are all of two classes."""
+        """Take the predictions as scores if the first labels are all of two classes, and otherwise as numbers."""
         first: list[_Rows] = []
         count = 0
         for rows in self._rows:
@@ -140,7 +146,7 @@ class Accumulation:
         if self._matcher:
             batch = self._matcher(batch)
         predictions = [predictor.take(batch) for predictor in self._predictors]
-        targets = batch.labels if self._is_guess else self._judges[0].targets(batch)
+        targets = batch.labels if self._is_guess else self._converters[0].targets(batch)
         kept = batch.learnable()
         self._ignored += int(np.count_nonzero(~kept & ~np.isnan(batch.initials)))
         for predictor, values in zip(self._predictors, predictions, strict=True):
@@ -154,7 +160,9 @@ class Accumulation:
         members = stray = None
         if self._slicer:
             rows, slices = self._slicer.members(batch)
-            members = (kept.cumsum() - 1)[rows[kept[rows]]], slices[kept[rows]]
+            is_kept = kept[rows]
+            renumbered = kept.cumsum() - 1
+            members = renumbered[rows[is_kept]], slices[is_kept]
         if self._is_guess:
             stray = _first_stray(batch, kept)
         weights = batch.importances[kept].astype(np.float64)
@@ -172,4 +180,6 @@ def _predictor(judging: Judging) -> Predictor:
 
 def _first_stray(batch: Batch, kept: Array) -> str | None:
     strays = np.flatnonzero(kept & (batch.labels != 0) & (abs(batch.labels) != 1))
-    return f"{batch.place(strays[0])}: the label {quote(batch.label_name(strays[0]))}" if strays.size else None
+    if not strays.size:
+        return None
+    return f"{batch.place(strays[0])}: the label {quote(batch.label_name(strays[0]))}"

@@ -26,23 +26,28 @@ _SUM_TOLERANCE = 0.02
 
 
 class FilePredictor(Predictor):
-    """Unless --loss says what the predictions are, the first ones do. Any tags must be those of the input's rows."""
+    """Reads predictions from a file. Any tags must be those of the input's rows.
+
+    Unless --loss says what the predictions are, the first ones do.
+    """
 
     def __init__(self, file: PredictionsFile, schema: Schema) -> None:
-        self.name, self.names = file.name, []
+        self.name = file.name
+        self.names = []
         self._blocks = read_predictions(file.sources, file.column, schema.tag_header)
-        self._link, self._taken = file.are_log_odds, 0
+        self._are_log_odds = file.are_log_odds
+        self._taken = 0
         self._held: list[pa.Table] = []
         self._fill(1)
         # Rows without a prediction don't show the form, and lines of them have no columns for classes.
-        while self._held and len(self._held) < 100 and not len(self._held[-1].drop(["tag"]).drop_null()):
-            if not self._fill(sum(map(len, self._held)) + 1):
+        while self._held and len(self._held) < 100 and not _has_prediction(self._held[-1]):
+            if not self._fill(self._held_rows + 1):
                 break
         if not self._held:
             raise DataError(f"{self.name} has no predictions")
         self._columns = self._held[-1].column_names[3:]
         self.form = self._find_form(file.output, schema.positive)
-        if self._link and (self.form is not Form.PROBABILITY or self.names):
+        if self._are_log_odds and (self.form is not Form.PROBABILITY or self.names):
             raise SettingsError("--link logistic is for one score a row, with two classes")
         if self.form is Form.NUMBER and schema.positive is not None:
             raise SettingsError("--positive is for classes, and --loss says that the predictions are numbers")
@@ -54,19 +59,20 @@ class FilePredictor(Predictor):
 
     def _take(self, batch: Batch) -> Array:
         if not self._fill(batch.rows):
-            count = sum(map(len, self._held))
+            count = self._held_rows
             raise DataError(
                 f"{self.name} has {self._taken + count:,} predictions, and the input has more rows: "
                 f"there is none for {batch.place(count)}"
             )
         block = self._first(batch.rows)
-        self._held, self._taken = [self._held[0].slice(batch.rows)], self._taken + batch.rows
+        self._held = [self._held[0].slice(batch.rows)]
+        self._taken += batch.rows
         self._compare_tags(block, batch)
-        if self.form in (Form.CLASS, Form.VERDICT):
+        if self.form in (Form.CLASS, Form.BINARY_CLASS):
             return self._classes(block)
         numbers = np.column_stack([self._numbers(block, column) for column in self._columns])
         if len(self._columns) == 1:
-            return 1 / (1 + np.exp(-numbers[:, 0].clip(-700))) if self._link else numbers[:, 0]
+            return 1 / (1 + np.exp(-numbers[:, 0].clip(-700))) if self._are_log_odds else numbers[:, 0]
         wrong = (abs(numbers.sum(axis=1) - 1) > _SUM_TOLERANCE) | ((numbers < 0) | (numbers > 1)).any(axis=1)
         if wrong.any():
             raise DataError(f"{place_of(block, wrong.argmax())}: these are not probabilities that add up to 1")
@@ -74,23 +80,28 @@ class FilePredictor(Predictor):
         return numbers if self.form is Form.PROBABILITIES else numbers[:, self.names.index("1")]
 
     def finish(self) -> None:
-        if surplus := sum(map(len, self._held)) + sum(map(len, self._blocks)):
+        surplus = self._held_rows + sum(map(len, self._blocks))
+        if surplus:
             rows = self._taken
             raise DataError(f"{self.name} has {rows + surplus:,} predictions, and the input has {rows:,} rows")
+
+    @property
+    def _held_rows(self) -> int:
+        return sum(map(len, self._held))
 
     def _find_form(self, output: Output | None, positive: str | None) -> Form:
         if len(self._columns) > 1:
             return self._form_of_columns(output)
         if output is Output.NUMBER:
             return Form.NUMBER
-        if self._link and output is not Output.CLASSES:
+        if self._are_log_odds and output is not Output.CLASSES:
             return Form.PROBABILITY
         self._fill(FIRST_ROWS)
         first = self._first(FIRST_ROWS)["prediction"].drop_null()
         names = {class_name(_text(value)).lower() for value in first.unique()} - {ABSTAIN_NAME}
         numbers = [float(name) for name in names if re.fullmatch(NUMBER, name)]
         if output is not Output.CLASSES and names <= TRUTH.keys() and not names >= {"-1", "0"}:
-            return Form.VERDICT
+            return Form.BINARY_CLASS
         # A stray word among fractions is a fault, to be reported with its line.
         is_class = all(map(float.is_integer, numbers)) and (output is None or not numbers)
         if output is Output.CLASSES or is_class:
@@ -111,16 +122,19 @@ class FilePredictor(Predictor):
         return Form.PROBABILITY if is_binary else Form.PROBABILITIES
 
     def _fill(self, rows: int) -> bool:
-        while sum(map(len, self._held)) < rows:
-            if (block := next(self._blocks, None)) is None:
+        """Read until so many rows are held. Returns whether the file had them."""
+        while self._held_rows < rows:
+            block = next(self._blocks, None)
+            if block is None:
                 return False
-            self._held += [block] if len(block) else []
+            if len(block):
+                self._held.append(block)
         return True
 
     def _first(self, rows: int) -> pa.Table:
-        """Joins the blocks that are held."""
+        """Join the blocks that are held into one, and return its first rows."""
         for block in self._held:
-            if block.column_names[3:] != self._columns and len(block.drop(["tag"]).drop_null()):
+            if block.column_names[3:] != self._columns and _has_prediction(block):
                 raise DataError(f"{place_of(block, 0)}: the classes differ from those of the first predictions")
         try:
             self._held = [pa.concat_tables(self._held, promote_options="default")]
@@ -146,7 +160,7 @@ class FilePredictor(Predictor):
         numbers = []
         for at, name in enumerate(class_name(_text(value)) for value in cells.dictionary):
             problem = None
-            if self.form is Form.VERDICT and name != ABSTAIN_NAME:
+            if self.form is Form.BINARY_CLASS and name != ABSTAIN_NAME:
                 known[name] = TRUTH.get(name.lower(), 0)
                 if name.lower() not in TRUTH:
                     problem = "is unlike the first predictions, which were of two classes; --loss names their kind"
@@ -167,14 +181,22 @@ class FilePredictor(Predictor):
         ours, theirs = tag_bytes(batch), block["tag"].cast(pa.binary())
         differ = pc.and_(pc.not_equal(ours, theirs), pc.not_equal(theirs, b""))
         for row in np.flatnonzero(differ.fill_null(False)).tolist():
-            expected, found = (class_name(" ".join(_text(tags[row]).split()).lstrip("'")) for tags in (ours, theirs))
+            expected, found = _tag(ours[row]), _tag(theirs[row])
             if found and found != expected:
+                hint = ", and in a table if classes have spaces" if found.endswith(" " + expected) else ""
                 raise DataError(
                     f"{place_of(block, row)} has the tag {quote(found)}, and {batch.place(row)} has {quote(expected)}; "
-                    "predictions must be in the order of the rows"
-                    + ", and in a table if classes have spaces"
-                    * found.endswith(" " + expected)
+                    f"predictions must be in the order of the rows{hint}"
                 )
+
+
+def _has_prediction(block: pa.Table) -> bool:
+    return len(block.drop(["tag"]).drop_null()) > 0
+
+
+def _tag(value: pa.Scalar) -> str:
+    """A tag as it is compared: with single spaces, no opening quote, and numbers in one spelling."""
+    return class_name(" ".join(_text(value).split()).lstrip("'"))
 
 
 def _text(value: pa.Scalar) -> str:

@@ -40,7 +40,10 @@ class PositiveMatcher:
 
 
 def check_positive(positive: str, seen: Collection[str], input_name: str, *, is_given: bool) -> None:
-    """Rows of one label may be a day with no clicks. A model's own positive label is no typo, unlike a given one."""
+    """Refuse a positive label that no row had, if it looks like a mistake.
+
+    Rows of one label may be a day with no clicks. A model's own positive label is no typo, unlike a given one.
+    """
     if positive in seen or len(seen) < 2:
         return
     if is_given or all(name in TRUTH for name in seen):

@@ -20,7 +20,7 @@ class Form(enum.Enum):
 
     PROBABILITY = enum.auto()  # that of the positive class
     SCORE = enum.auto()  # any number, which is higher for the positive class
-    VERDICT = enum.auto()  # 1 for the positive class, 0 for the other, or ABSTAIN
+    BINARY_CLASS = enum.auto()  # 1 for the positive class, 0 for the other, or ABSTAIN
     PROBABILITIES = enum.auto()  # one for each of `names`
     CLASS = enum.auto()  # a place in `names`, which grows, or ABSTAIN
     NUMBER = enum.auto()
@@ -42,7 +42,7 @@ class Predictor(ABC):
         """The predictions for the input's next rows, which have yet to get their interactions."""
 
     def finish(self) -> None:  # noqa: B027
-        """Called when the input has ended."""
+        """Refuse predictions that are left over, now that the input has ended."""
 
 
 class ModelPredictor(Predictor):
@@ -50,7 +50,8 @@ class ModelPredictor(Predictor):
 
     def __init__(self, pipeline: Pipeline) -> None:
         model = pipeline.model
-        self.name, self._scorer = pipeline.source, pipeline.scorer()
+        self.name = pipeline.source
+        self._scorer = pipeline.scorer()
         if model.output not in _FORMS:
             raise SettingsError(f"{self.name} gives coordinates, which have no right answer to be judged by")
         self.form = _FORMS[model.output]
@@ -61,6 +62,8 @@ class ModelPredictor(Predictor):
 
 
 class _SecondReading(ModelPredictor):
+    """A baseline that reads the rows for itself, because it hashes them otherwise than the model."""
+
     def __init__(self, pipeline: Pipeline, rows: Files, reading: Reading) -> None:
         super().__init__(pipeline)
         if rows.has_pipe:

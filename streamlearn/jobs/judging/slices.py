@@ -14,10 +14,11 @@ from streamlearn.settings.spelling import column_name
 
 
 class Slicer(ABC):
-    """Rows that have no value are in the slice named ''."""
+    """Assigns rows to slices, and names those in `names`. Rows that have no value are in the slice named ''."""
 
     def __init__(self, by: str) -> None:
-        self.by, self.names = by, [""]
+        self.by = by
+        self.names = [""]
         self._numbers = {"": 0}
 
     @abstractmethod
@@ -35,14 +36,15 @@ class Slicer(ABC):
 
 
 class ColumnSlicer(Slicer):
-    """The reader must keep the column as text, as it does a tag or a --text column."""
+    """Makes a slice of each value of a column, which the reader must keep as text, as it does a tag."""
 
     def members(self, batch: Batch) -> tuple[Array, Array]:
         from streamlearn.readers.tables.grid import GridPiece
         from streamlearn.report.prediction_tables import tag_bytes
 
         assert isinstance(batch.origin, GridPiece)
-        cells = tag_bytes(batch.origin.tagged_by(column_name(self.by), batch)).fill_null(b"").dictionary_encode()
+        tagged = batch.origin.tagged_by(column_name(self.by), batch)
+        cells = tag_bytes(tagged).fill_null(b"").dictionary_encode()
         places = cells.indices.to_numpy()
         names = [value.decode(errors="backslashreplace") for value in cells.dictionary.to_pylist()]
         numbers = np.array([self._numbers.get(name, -1) for name in names])
@@ -53,7 +55,7 @@ class ColumnSlicer(Slicer):
 
 
 class NamespaceSlicer(Slicer):
-    """Each feature of the namespace is a slice."""
+    """Makes a slice of each feature of a namespace."""
 
     def __init__(self, by: str) -> None:
         super().__init__(by)
@@ -71,7 +73,9 @@ class NamespaceSlicer(Slicer):
         for at in new[firsts[new].argsort()].tolist():
             name = batch.origin.feature_name(int(features[firsts[at]])).removeprefix(self.by + "^")
             numbers[at] = self._by_hash[int(hashes[at])] = self._number(name, batch, int(rows[firsts[at]]))
-        pairs = np.sort(np.append(rows << 16 | numbers[places], np.flatnonzero(counts == 0) << 16))
+        # A pair is a row above 16 bits of its slice. Rows without a feature are in slice 0.
+        featureless = np.flatnonzero(counts == 0)
+        pairs = np.sort(np.append(rows << 16 | numbers[places], featureless << 16))
         # A feature that a row has twice still puts it in the slice once.
         pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])]
         return pairs >> 16, pairs & 0xFFFF

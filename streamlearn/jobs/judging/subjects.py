@@ -60,7 +60,8 @@ class Judging:
     def of_model(cls, stored: Pipeline, recipe: Recipe, rows: Files, by: str | None) -> Self:
         """The judging of a model. Its rows may have weights of their own, and need no tags."""
         weight = recipe.schema.weight
-        pipeline, positive = for_predicting(stored, recipe._replace(schema=recipe.schema.without("weight")), rows)
+        unweighted = recipe._replace(schema=recipe.schema.without("weight"))
+        pipeline, positive = for_predicting(stored, unweighted, rows)
         schema = pipeline.layout.schema
         # A tag is kept as text, whatever the model makes of its column.
         schema = schema.replace(tag=by if schema.is_table else None)
@@ -88,7 +89,8 @@ class Judging:
     def against(self, baseline: Pipeline, asked: Schema, rows: Files) -> Self:
         """The same, with a model to compare with. Of the options `asked`, those that describe a file apply to it."""
         own = [name for name in asked.given if not Schema.declared[name].per_run]
-        baseline = Recipe(asked.without(*own).replace(tag=None), Features(), ModelSettings()).adapt(baseline, rows)
+        recipe = Recipe(asked.without(*own).replace(tag=None), Features(), ModelSettings())
+        baseline = recipe.adapt(baseline, rows)
         ours, theirs = self.layout.schema, baseline.layout.schema
         if ours.is_table and ours.label and theirs.label != ours.label and not ours.no_header:
             columns = f"{quote(theirs.label or '')}, not {quote(ours.label)}"
