@@ -36,6 +36,7 @@ class HashQueue(NamedTuple):
 
     @classmethod
     def allocate(cls) -> Self:
+        """An empty queue, with spare slots for the vector that `drain` reads past its end."""
         slots = QUEUE_LENGTH + 2 * _LANES
         return cls(np.zeros(4 * slots, np.uint32), np.zeros(slots, np.uint32))
 

@@ -50,7 +50,7 @@ def _set_of(hashed: Scalar) -> Scalar:
 
 @kernel
 def _tally(batch: Batch, sets: Array, given: Array, entries: Array, features: Array) -> int:
-    """Returns how many features earned a name, and lists their entries and their positions in the batch."""
+    """Count the features. Returns how many earned a name, and lists their entries and their positions in the batch."""
     earned = 0
     for row in range(len(batch.labels)):
         if math.isnan(batch.labels[row]) or batch.importances[row] == 0:
@@ -71,14 +71,15 @@ def _tally(batch: Batch, sets: Array, given: Array, entries: Array, features: Ar
             tally += 2 * (tally < _MOST_TALLY)
             if tally & 1 == 0 and tally >> (given[0] // _NAMES_PER_ROUND) >= 2:
                 entries[earned], features[earned] = hashes // 2 + way, at
-                earned, tally = earned + 1, tally + 1
+                earned += 1
+                tally += 1
                 given[0] += 1
             sets[tallies + way] = tally
     return earned
 
 
 class Names:
-    """What it holds depends on the order of the rows, and not on where their batches end."""
+    """Counts features and keeps the frequent ones' names. The order of rows matters, but not where batches end."""
 
     def __init__(self) -> None:
         self._sets = np.zeros((2**_SET_BITS, 2, _WAYS), np.uint32)
@@ -98,6 +99,7 @@ class Names:
         self._texts[entries] = [_shortened(batch.origin.feature_name(at)) for at in features.tolist()]
 
     def named(self) -> Named:
+        """The features that have earned a name so far."""
         hashes, tallies = self._hashes.ravel(), self._tallies.ravel()
         entries = np.flatnonzero(tallies & 1)
         entries = entries[tallies[entries].argsort(kind="stable")]
@@ -105,23 +107,28 @@ class Names:
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
-        """Each set keeps the named features with the highest summed counts."""
+        """The names of several runs as one. Each set keeps the named features with the highest summed counts."""
         every = Named._make(map(np.concatenate, zip(*(part.named() for part in parts), strict=True)))
         hashes, firsts, inverse = np.unique(every.hashes, return_index=True, return_inverse=True)
-        counts, sets = np.bincount(inverse, every.counts).astype(np.int64), _set_of(hashes)
+        counts = np.bincount(inverse, every.counts).astype(np.int64)
+        sets = _set_of(hashes)
         order = np.lexsort((-counts, sets))
         ways = np.arange(len(order)) - sets[order].searchsorted(sets[order])
         kept, ways = order[ways < _WAYS], ways[ways < _WAYS]
-        merged, entries = cls(), sets[kept] * _WAYS + ways
+        merged = cls()
+        entries = sets[kept] * _WAYS + ways
         merged._hashes.flat[entries] = hashes[kept]
         merged._tallies.flat[entries] = np.minimum(2 * counts[kept], _MOST_TALLY) + 1
-        merged._namespaces[entries], merged._texts[entries] = every.namespaces[firsts[kept]], every.texts[firsts[kept]]
+        merged._namespaces[entries] = every.namespaces[firsts[kept]]
+        merged._texts[entries] = every.texts[firsts[kept]]
         merged._given[0] = max(part._given[0] for part in parts)
         return merged
 
     def arrays(self) -> dict[str, Array]:
+        """The entries in use, for storage."""
         hashes, tallies = self._hashes.ravel(), self._tallies.ravel()
-        used, named = np.flatnonzero(hashes | tallies), np.flatnonzero(tallies & 1)
+        used = np.flatnonzero(hashes | tallies)
+        named = np.flatnonzero(tallies & 1)
         return {
             "entries": np.column_stack([used.astype(np.uint32), hashes[used], tallies[used]]),
             "given": self._given.copy(),
@@ -131,11 +138,14 @@ class Names:
 
     @classmethod
     def restored(cls, arrays: Mapping[str, Array]) -> Self:
+        """The names that `arrays` gave. Impossible ones raise a ValueError."""
         if {arrays["entries"].dtype, arrays["namespaces"].dtype} != {np.dtype(np.uint32)} or arrays["given"].min() < 0:
             raise ValueError("its names are not 32-bit numbers with a count")
         names = cls()
         used, hashes, tallies = arrays["entries"].T
-        names._hashes.flat[used], names._tallies.flat[used], names._given[:] = hashes, tallies, arrays["given"]
+        names._hashes.flat[used] = hashes
+        names._tallies.flat[used] = tallies
+        names._given[:] = arrays["given"]
         named = np.flatnonzero(names._tallies & 1)
         names._namespaces[named] = arrays["namespaces"]
         names._texts[named] = list(map(str, json.loads(arrays["texts"].tobytes())))

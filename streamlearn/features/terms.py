@@ -19,6 +19,9 @@ def fill_wildcards(terms: tuple[str, ...], present: Iterable[int]) -> tuple[str,
 
     Letters that a row lacks only add terms that are empty for it, and don't reorder the rest, so a row's features
     don't depend on the rows around it.
+
+    >>> fill_wildcards(("a:",), present=b"ab")
+    ('aa', 'ab')
     """
     letters = [chr(letter) for letter in sorted(present) if 0x20 <= letter <= 0x7E]
     filled: list[str] = []

@@ -41,5 +41,9 @@ def name_bytes(name: str) -> bytes:
 
 
 def namespace_id(name: bytes) -> int:
-    """The id that readers give to the features of a namespace or a column."""
+    """The id that readers give to the features of a namespace or a column.
+
+    >>> chr(namespace_id(b"user") & 0xFF)
+    'u'
+    """
     return int(pack_namespace(mmh3.hash(name, signed=False), name[0] if name else DEFAULT_LETTER))

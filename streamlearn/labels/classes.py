@@ -33,7 +33,12 @@ def class_offset(name: str) -> int:
 
 
 class Classes:
-    """Names in the order of their numbers. Those that are `given` are the only ones allowed."""
+    """The names of classes, in the order of their numbers. Those that are `given` are the only ones allowed.
+
+    >>> classes = Classes(["cat", "dog"])
+    >>> classes.absorb(Classes(["emu", "cat"])).tolist(), classes.names
+    ([2, 0], ['cat', 'dog', 'emu'])
+    """
 
     way_out = "for numbers, use --loss squared"
     _keys: Array
@@ -55,9 +60,11 @@ class Classes:
             known = self._numbers_by_identity()
             names = (self._name(batch, row) for row in missed[firsts].tolist())
             found = np.array([known.get(self._identity(name), _UNKNOWN) for name in names], np.float64)
-            numbers[missed], kept = found[inverse], found != _UNKNOWN
+            numbers[missed] = found[inverse]
+            kept = found != _UNKNOWN
             at = self._keys.searchsorted(keys[kept])
-            self._keys, self._numbers = np.insert(self._keys, at, keys[kept]), np.insert(self._numbers, at, found[kept])
+            self._keys = np.insert(self._keys, at, keys[kept])
+            self._numbers = np.insert(self._numbers, at, found[kept])
         return numbers
 
     def grow(self, batch: Batch) -> Array:
@@ -70,11 +77,13 @@ class Classes:
         """The first learnable row of each class that is lacking. Labels are named only as far as the caller goes."""
         is_known = self._keys[self._keys.searchsorted(batch.labels)] == batch.labels
         rows = np.flatnonzero(batch.learnable() & ~is_known)
-        for row in np.sort(rows[np.unique(batch.labels[rows], return_index=True)[1]]).tolist():
+        _, firsts = np.unique(batch.labels[rows], return_index=True)
+        for row in np.sort(rows[firsts]).tolist():
             if self.find(self._name(batch, row)) is None:
                 yield row
 
     def find(self, name: str) -> int | None:
+        """The number of the class with this name, or None."""
         return self._numbers_by_identity().get(self._identity(name))
 
     def add(self, batch: Batch, row: int) -> None:
@@ -100,6 +109,7 @@ class Classes:
         return np.array([known[self._identity(name)] for name in other.names], np.intp)
 
     def to_array(self) -> Array:
+        """The names as bytes of JSON, for storage."""
         return np.frombuffer(json.dumps(self.names).encode(), np.uint8)
 
     @classmethod
@@ -110,6 +120,7 @@ class Classes:
         return classes
 
     def restore(self, array: Array) -> None:
+        """Replace the names with those that `to_array` gave. Impossible ones raise a ValueError."""
         names = json.loads(array.tobytes())
         if not isinstance(names, list) or len({name for name in names if isinstance(name, str)}) < len(names):
             raise ValueError("its classes are not different names")
@@ -117,7 +128,7 @@ class Classes:
         self._forget_keys()
 
     def _forget_keys(self) -> None:
-        """The keys of the known labels are kept in rising order, so that a row without a label finds the last, NaN."""
+        """Empty the cache of labels' keys. It is kept in rising order, so a row without a label finds the last, NaN."""
         self._keys, self._numbers = np.array([np.nan]), np.array([np.nan])
 
     def _numbers_by_identity(self) -> dict[str, int]:
@@ -145,7 +156,8 @@ class SeenClasses(Classes):
 
     def __init__(self, *, by_positive: bool, way_out: str = "for numbers, use 'train --loss squared'") -> None:
         super().__init__(None)
-        self.by_positive, self.way_out = by_positive, way_out
+        self.by_positive = by_positive
+        self.way_out = way_out
         # The classes that this run has met in only one row, with that row's place.
         self.lone_places: dict[str, str] = {}
         self._rows_seen = 0
@@ -164,14 +176,19 @@ class SeenClasses(Classes):
         return numbers
 
     def add(self, batch: Batch, row: int) -> None:
-        """-1, 0 and 1 are three classes if they begin together. Any other second spelling of yes or no is refused."""
-        name, file = self._name(batch, row), batch.origin.place(0)
+        """Make the row's label a class, but refuse a second spelling of yes or no.
+
+        -1, 0 and 1 are three classes if they begin together.
+        """
+        name = self._name(batch, row)
+        file = batch.origin.place(0)
         begins_together = file == self._latest_file and self._rows_seen + row < _ROWS_TO_SETTLE_A_PAIR
         is_sentiment = begins_together and {name, *self.names} == {"-1", "0", "1"}
         if self._is_full_pair and name.lower() in TRUTH and not is_sentiment:
             raise DataError(f"{batch.place(row)}: {self._respelled(name)}")
         super().add(batch, row)
-        self.lone_places[name], self._latest_file = batch.place(row), file
+        self.lone_places[name] = batch.place(row)
+        self._latest_file = file
 
     def absorb(self, other: Self) -> Array:
         new = [name for name in other.names if self.find(name) is None]
@@ -185,7 +202,8 @@ class SeenClasses(Classes):
         """Refuse the labels of a model of so many rows if they can't be what was meant, and warn if they may not be."""
         if positive is not None and self.positive is None:
             raise DataError(f"no label in {input_name} is {quote(positive)}, which --positive names")
-        if self.lone_places and len(self.names) - len(self.lone_places) == 2 and rows >= _ROWS_OF_TWO_CLASSES:
+        repeated_classes = len(self.names) - len(self.lone_places)
+        if self.lone_places and repeated_classes == 2 and rows >= _ROWS_OF_TWO_CLASSES:
             name, place = next(iter(self.lone_places.items()))
             raise DataError(
                 f"{place}: only one row has the label {quote(name)}, which would make a model of two classes one of "
@@ -229,13 +247,16 @@ class SeenClasses(Classes):
     @property
     def positive(self) -> int | None:
         """The number of a binary model's positive class, once it has been seen."""
-        numbers = (self.find(name) for _, name in _PAIRS if self.is_binary)
+        if not self.is_binary:
+            return None
+        numbers = (self.find(name) for _, name in _PAIRS)
         return next((number for number in numbers if number is not None), None)
 
     def answers(self, batch: Batch) -> Array:
         """Each held-out row's class, or -1. To a binary model, the labels of every pair mean the same."""
         numbers = self.number(batch)
-        if self.is_binary and (rows := np.flatnonzero(numbers == _UNKNOWN)).size:
+        if self.is_binary and _UNKNOWN in numbers:
+            rows = np.flatnonzero(numbers == _UNKNOWN)
             _, firsts, inverse = np.unique(batch.labels[rows], return_index=True, return_inverse=True)
             own = {TRUTH[name.lower()]: number for number, name in enumerate(self.names)}
             truths = (TRUTH.get(self._name(batch, row).lower(), _UNKNOWN) for row in rows[firsts].tolist())

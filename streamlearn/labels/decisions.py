@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamlearn.errors import DataError, SettingsError, quote
+from streamlearn.errors import DataError, SettingsError, quote, quote_some
 from streamlearn.labels.classes import TRUTH
 from streamlearn.native.primitives import Array
 from streamlearn.settings.spelling import class_name
@@ -18,24 +18,35 @@ _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
 def class_order(name: str) -> tuple[float, str, str]:
-    """A sorting key: numbers by value, and then words."""
+    """A sorting key: numbers by value, and then words.
+
+    >>> sorted(["b", "10", "A", "9"], key=class_order)
+    ['9', '10', 'A', 'b']
+    """
     return float(name) if _NUMBER.fullmatch(name) else np.inf, name.lower(), name
 
 
 def same_class(first: str, second: str) -> bool:
-    """As --positive matches labels, and with 1, true and yes as one."""
+    """Whether two names mean one class, as --positive matches labels. 1, true and yes are one.
+
+    >>> same_class("Spam", "spam"), same_class("1", "yes"), same_class("1", "2")
+    (True, True, False)
+    """
     first, second = (class_name(name.strip()).lower() for name in (first, second))
     return first == second or TRUTH.get(first) == TRUTH.get(second) == 1
 
 
 def positive_class(names: Sequence[str], given: str | None) -> int | None:
-    """The place of the class that --positive names, or else of the later of two, such as 1, yes or spam."""
+    """The place of the class that --positive names, or else of the later of two, such as 1, yes or spam.
+
+    >>> positive_class(["spam", "ham"], None), positive_class(["spam", "ham"], "ham")
+    (0, 1)
+    """
     if given is None:
         return names.index(max(names, key=class_order)) if len(names) == 2 else None
     found = [name for name in names if name == given] or [name for name in names if same_class(name, given)]
     if not found:
-        listed = ", ".join(map(quote, names[:12])) + ", ..." * (len(names) > 12)
-        raise SettingsError(f"--positive {quote(given)} is not one of the classes, which are {listed}")
+        raise SettingsError(f"--positive {quote(given)} is not one of the classes, which are {quote_some(names)}")
     return names.index(found[0])
 
 
@@ -49,28 +60,35 @@ class Costs(NamedTuple):
 
     def between(self, actual: Sequence[str], predicted: Sequence[str]) -> Array:
         """The matrix for these classes, in their order."""
-        rows, columns = self._places(actual, self.actual, "row"), self._places(predicted, self.predicted, "column")
+        rows = self._places(actual, self.actual, "row")
+        columns = self._places(predicted, self.predicted, "column")
         matrix: Array = self.matrix[np.ix_(rows, columns)]
         return matrix
 
     def as_two_classes(self, positive: str) -> Self:
         """The same costs, with the positive class named 1 and the other 0."""
         known = positive if any(same_class(name, positive) for name in self.actual) else "1"
-        renamed = [[TWO_CLASSES[same_class(name, known)] for name in names] for names in (self.actual, self.predicted)]
-        if any(sorted(names) != list(TWO_CLASSES) for names in renamed):
+        actual = [TWO_CLASSES[same_class(name, known)] for name in self.actual]
+        predicted = [TWO_CLASSES[same_class(name, known)] for name in self.predicted]
+        if not sorted(actual) == sorted(predicted) == list(TWO_CLASSES):
             wanted = f"two rows and two columns, one of each for the positive class {quote(positive)}"
             raise DataError(f"{self.path} must have {wanted}")
-        return self._replace(actual=renamed[0], predicted=renamed[1])
+        return self._replace(actual=actual, predicted=predicted)
 
     def _places(self, wanted: Sequence[str], names: Sequence[str], part: str) -> Array:
         places = {name: place for place, name in enumerate(names)}
-        if missing := [name for name in wanted if name not in places]:
+        missing = [name for name in wanted if name not in places]
+        if missing:
             raise DataError(f"{self.path} has no {part} for the class {quote(missing[0])}")
         return np.array([places[name] for name in wanted], np.int64)
 
 
 class Decision(NamedTuple):
-    """A threshold on the positive class if there is one, else the least expected cost, else the likeliest class."""
+    """The rule that picks a class: a threshold if there is one, else the least expected cost, else the likeliest.
+
+    >>> Decision(positive=1, threshold=0.2).choose(np.array([0.1, 0.3])).tolist()
+    [0, 1]
+    """
 
     positive: int | None = None
     threshold: float | None = None
@@ -93,9 +111,15 @@ class Decision(NamedTuple):
             choices = np.einsum("ra,ap->rp", predictions, self.costs).argmin(axis=1)
         else:
             choices = predictions.argmax(axis=1)
-        return choices if self.reject is None else np.where(predictions.max(axis=1) < self.reject, ABSTAIN, choices)
+        if self.reject is None:
+            return choices
+        return np.where(predictions.max(axis=1) < self.reject, ABSTAIN, choices)
 
 
 def by_class(probabilities: Array) -> Array:
-    """A column for each class, also where only the positive one's was given."""
+    """A column for each class, also where only the positive one's was given.
+
+    >>> by_class(np.array([0.25])).tolist()
+    [[0.75, 0.25]]
+    """
     return probabilities if probabilities.ndim == 2 else np.column_stack([1 - probabilities, probabilities])

@@ -36,7 +36,7 @@ class LabelOrder:
         self._state[_ROWS] = self._counts.sum()
 
     def add(self, targets: Array) -> None:
-        """The next rows' numbers, or their classes counted from 0. A class of -1 is the negative one, 0."""
+        """Watch the next rows' numbers, or their classes counted from 0. A class of -1 is the negative one, 0."""
         if not self._are_numbers and targets.max(initial=-1) >= len(self._counts):
             self._counts = np.pad(self._counts, (0, int(targets.max()) + 1 - len(self._counts)))
         _watch(np.ascontiguousarray(targets, np.float64), self._are_numbers, self._counts, self._state)
@@ -77,7 +77,9 @@ def _watch(targets: Array, are_numbers: bool, counts: Array, state: Array) -> No
         chance = 1 - counts[group] / rows
         if are_numbers and changed:
             step = math.copysign(1, target - last)
-            changed, direction, chance = step == -direction, step, 0.5
+            changed = step == -direction
+            direction = step
+            chance = 0.5
         last = target
         chances += chance
         changes += changed

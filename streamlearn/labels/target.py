@@ -30,5 +30,9 @@ class Output(enum.Enum):
 
 
 def explain_label(text: bytes | str, target: Target) -> str:
-    """The message for a label that the target doesn't allow."""
+    """The message for a label that the target doesn't allow.
+
+    >>> explain_label("n/a", Target.NUMBER)
+    "the label 'n/a' is not a finite number"
+    """
     return f"the label {quote(text)} is not {target.value}"
