@@ -10,6 +10,7 @@ from streamlearn.batch import Batch
 from streamlearn.native.primitives import Array
 from streamlearn.settings.models import Standardizing
 
+# No value yet, only ones, only positive whole numbers, and any other numbers.
 UNGRADED, ONE, WHOLE, MEASURED = range(4)
 # Rounding must not decide for a mean square of exactly 1.
 _MOST_MEAN_SQUARE = 1 + 1e-9

@@ -26,7 +26,7 @@ def usable_bytes() -> int:
 
 @functools.cache
 def _limit_files() -> list[Path]:
-    """Those of this process's control group and of each group above it. See cgroups(7) and proc(5)."""
+    """The files that limit this process's control group and each group above it. See cgroups(7) and proc(5)."""
     groups = {}
     for line in _lines_of("cgroup"):
         _, controllers, group = line.split(":", 2)
@@ -54,7 +54,9 @@ def _lines_of(name: str) -> list[str]:
 
 
 def require_memory(needed: int, way_out: str) -> None:
-    if needed > (usable := usable_bytes()):
+    """Raise a ModelError, which ends with `way_out`, if so many bytes can't be had."""
+    usable = usable_bytes()
+    if needed > usable:
         raise ModelError(f"{_need(needed)}, and there are {usable / 2**30:,.1f} GiB; {way_out}")
 
 
@@ -63,7 +65,11 @@ def _need(needed: int) -> str:
 
 
 def zeroed_floats(count: int, way_out: str) -> NDArray[np.float32]:
-    """Zeros that start on a cache line."""
+    """Zeros that start on a cache line.
+
+    >>> zeroed_floats(3, "ask for fewer").ctypes.data % 64
+    0
+    """
     try:
         floats = np.zeros(count + _CACHE_LINE_FLOATS, np.float32)
     except MemoryError:

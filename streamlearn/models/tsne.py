@@ -20,7 +20,7 @@ _REPORT_EVERY = 50
 
 
 class Map:
-    """Creating it imports the library, so do that before reading."""
+    """Embeds points in two dimensions. Creating it imports the library, so do that before reading."""
 
     output = Output.COORDINATES
     classes = None
@@ -28,15 +28,17 @@ class Map:
     divergence: float
 
     def __init__(self, settings: TsneSettings, threads: int) -> None:
-        self.settings, self._threads = settings, threads
+        self.settings = settings
+        self._threads = threads
         self._library = import_extra("openTSNE", "tsne", "streamlearn tsne")
         self._embedding: Any = None
         # It remarks on its own parameters, which aren't the user's.
         logging.getLogger("openTSNE").setLevel(logging.ERROR)
 
     def fit(self, points: Array, report: Callable[[int, float], None]) -> Array:
-        """The points are principal components. `report` is given the iterations done and the divergence."""
-        settings, early = self.settings, min(self.settings.iterations // 3, 250)
+        """The coordinates of these principal components. `report` is given the iterations done and the divergence."""
+        settings = self.settings
+        early = min(settings.iterations // 3, 250)
         # The search for each row's bandwidth has a limited range, so the units must not matter.
         self._unit = points[:, 0].std()
         points = points / self._unit
@@ -60,10 +62,12 @@ class Map:
             )
         # Placing rows would move the map here anyway.
         embedding -= (embedding.max(axis=0) + embedding.min(axis=0)) / 2
-        self._embedding, self.divergence = embedding, float(embedding.kl_divergence)
+        self._embedding = embedding
+        self.divergence = float(embedding.kl_divergence)
         return np.array(embedding)
 
     def place(self, points: Array) -> Array:
         """Where other points fall. They move neither the map nor each other."""
-        perplexity, steps = min(self.settings.perplexity, 5), min(self.settings.iterations, 250)
+        perplexity = min(self.settings.perplexity, 5)
+        steps = min(self.settings.iterations, 250)
         return np.array(self._embedding.transform(points / self._unit, perplexity=perplexity, n_iter=steps))

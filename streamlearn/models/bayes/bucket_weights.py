@@ -13,7 +13,7 @@ _PREFETCH_AHEAD = 24
 
 
 class BucketWeights(NamedTuple):
-    """With `by_presence`, a bucket counts once in a row, and only for a value above 0."""
+    """Buckets x classes of weights. With `by_presence`, a bucket counts once in a row, and only above 0."""
 
     slots: Array  # each bucket's row of `weights`, which is 0 for one that isn't in use
     weights: Array
@@ -21,6 +21,7 @@ class BucketWeights(NamedTuple):
 
     @classmethod
     def of(cls, bits: int, indices: Array, weights: Array, *, by_presence: bool) -> Self:
+        """The table of 2^bits buckets in which those at `indices` have these weights."""
         slots = np.zeros(2**bits, np.int32)
         slots[indices] = np.arange(1, len(indices) + 1, dtype=np.int32)
         return cls(slots, np.pad(weights, ((1, 0), (0, 0))), by_presence)
@@ -33,14 +34,17 @@ class BucketWeights(NamedTuple):
 
 @kernel
 def _add_scores(table: BucketWeights, width: int, batch: Batch, scores: Array, counted: Array) -> None:
-    slots, hashes, mask = table.slots, batch.hashes, len(table.slots) - 1
+    slots = table.slots
+    hashes = batch.hashes
+    mask = len(table.slots) - 1
     for row in range(len(batch.labels)):
         start, end = batch.offsets[row], batch.offsets[row + 1]
         for at in range(start, end):
             # One feature's slot is fetched, and the weights of a nearer one, whose slot has arrived.
             prefetch(slots, hashes[at + 2 * _PREFETCH_AHEAD] & mask)
             prefetch(table.weights, slots[hashes[at + _PREFETCH_AHEAD] & mask] * width)
-            slot, amount = slots[hashes[at] & mask], np.float64(batch.values[at])
+            slot = slots[hashes[at] & mask]
+            amount = np.float64(batch.values[at])
             if table.by_presence:
                 if amount < 0 or counted[slot]:
                     continue

@@ -15,22 +15,24 @@ _PREFETCH_AHEAD = 24
 
 
 class Counts:
-    """Each class has a table of its own, so that a feature costs one fetch, and room for more classes costs no memory.
+    """Sums each class's values in each bucket, or with `by_presence`, counts its rows that have one above 0.
 
-    With `by_presence`, it counts the rows that have a feature above 0, and otherwise it sums the values. With
-    `by_namespace`, it notes the namespace of each bucket's first feature.
+    Each class has a table of its own, so that a feature costs one fetch, and room for more classes costs no memory.
+    With `by_namespace`, it notes the namespace of each bucket's first feature.
     """
 
     def __init__(self, bits: int, *, by_presence: bool, by_namespace: bool) -> None:
         require_memory(16 << bits, _WAY_OUT)
-        self._buckets, self._by_presence, self._by_namespace = 2**bits, by_presence, by_namespace
+        self._buckets = 2**bits
+        self._by_presence = by_presence
+        self._by_namespace = by_namespace
         self._tables = self._room = np.empty((0, self._buckets))
-        self._namespaces = np.zeros(self._buckets * by_namespace, np.uint32)
+        self._namespaces = np.zeros(self._buckets if by_namespace else 0, np.uint32)
         # A model that only predicts never needs the tables.
         self._stored: dict[str, Array] | None = None
 
     def add(self, batch: Batch, classes: Array, class_count: int) -> None:
-        """Rows of the class -1 are passed over."""
+        """Count each row for its class. Rows of the class -1 are passed over."""
         self._reserve(class_count)
         if self._by_namespace:
             self._note_namespaces(batch, classes)
@@ -45,9 +47,12 @@ class Counts:
             used |= table > 0
         indices = np.flatnonzero(used)
         arrays = {"indices": indices.astype(np.uint32), "counts": np.ascontiguousarray(self._tables.T[indices])}
-        return arrays | ({"namespaces": self._namespaces[indices]} if self._by_namespace else {})
+        if self._by_namespace:
+            arrays["namespaces"] = self._namespaces[indices]
+        return arrays
 
     def restore(self, arrays: Mapping[str, Array], class_count: int) -> None:
+        """Load what `arrays` gave. Impossible counts raise a ValueError."""
         indices, counts = stored_ids(arrays["indices"], rising=True), arrays["counts"]
         require_counts(counts)
         fits = counts.dtype == np.float64 and counts.shape == (len(indices), class_count)
@@ -67,24 +72,27 @@ class Counts:
             self._claim(indices, arrays["namespaces"])
 
     def _reserve(self, class_count: int) -> None:
+        """Make a table for each class, and move any stored counts into them."""
         if class_count > len(self._tables):
-            require_memory(
-                8 * self._buckets * class_count, f"each of its {class_count:,} classes has a table, so {_WAY_OUT}"
-            )
+            way_out = f"each of its {class_count:,} classes has a table, so {_WAY_OUT}"
+            require_memory(8 * self._buckets * class_count, way_out)
         if class_count > len(self._room):
             size = max(class_count, 2, len(self._room) * 3 // 2)
             self._room = zeroed_floats(2 * size * self._buckets, _WAY_OUT).view(np.float64).reshape(size, -1)
             self._room[: len(self._tables)] = self._tables
         self._tables = self._room[:class_count]
-        if (stored := self._stored) is not None:
+        stored = self._stored
+        if stored is not None:
             self._stored = None
             self.absorb(stored, np.arange(stored["counts"].shape[1]), class_count)
 
     def _note_namespaces(self, batch: Batch, classes: Array) -> None:
-        span, learned = slice(batch.offsets[0], batch.offsets[-1]), np.repeat(classes >= 0, np.diff(batch.offsets))
+        span = slice(batch.offsets[0], batch.offsets[-1])
+        learned = np.repeat(classes >= 0, np.diff(batch.offsets))
         self._claim(batch.hashes[span][learned] & (self._buckets - 1), batch.namespaces[span][learned])
 
     def _claim(self, indices: Array, namespaces: Array) -> None:
+        """Give each bucket that has no namespace the first one listed for it."""
         free = np.flatnonzero(self._namespaces[indices] == 0)
         firsts = free[np.unique(indices[free], return_index=True)[1]]
         self._namespaces[indices[firsts]] = namespaces[firsts]
@@ -92,11 +100,15 @@ class Counts:
 
 @kernel
 def _count(tables: Array, buckets: int, batch: Batch, classes: Array, by_presence: bool) -> None:
-    hashes, values, mask = batch.hashes, batch.values, buckets - 1
+    hashes = batch.hashes
+    values = batch.values
+    mask = buckets - 1
     for row in range(len(classes)):
         if classes[row] < 0:
             continue
-        start, end, weight = batch.offsets[row], batch.offsets[row + 1], np.float64(batch.importances[row])
+        start = batch.offsets[row]
+        end = batch.offsets[row + 1]
+        weight = np.float64(batch.importances[row])
         table, next_table = classes[row] * buckets, classes[min(row + 1, len(classes) - 1)] * buckets
         for at in range(start, end):
             ahead = at + _PREFETCH_AHEAD

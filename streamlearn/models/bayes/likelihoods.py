@@ -16,7 +16,11 @@ _LEAST_VARIANCE = 1e-200
 
 
 def multinomial_weights(counts: Array, groups: Array, alpha: float) -> Array:
-    """Features x classes of log-probabilities. Within a class, those of each group of features sum to 1."""
+    """Features x classes of log-probabilities. Within a class, those of each group of features sum to 1.
+
+    >>> np.exp(multinomial_weights(np.array([[2.0], [0.0]]), groups=np.zeros(2), alpha=1)).round(2).tolist()
+    [[0.75], [0.25]]
+    """
     smoothed = counts + alpha
     weights: Array = np.log(smoothed)
     members = np.unique(groups, return_inverse=True)[1]
@@ -40,8 +44,9 @@ class Gaussians(NamedTuple):
 
     @classmethod
     def fit(cls, moments: Moments, smoothing: float, *, by_widest: bool) -> Self:
-        """A class that has no number in a column gets the distribution of all the rows."""
-        pooled, known = moments.pooled(), moments.weights > 0
+        """The distributions with these moments. A class that has no number in a column gets that of all the rows."""
+        pooled = moments.pooled()
+        known = moments.weights > 0
         overall = pooled.variances()[0]
         columns = np.flatnonzero(overall)
         added = np.maximum(smoothing * (overall.max(initial=0) if by_widest else overall), _LEAST_VARIANCE)
@@ -50,7 +55,7 @@ class Gaussians(NamedTuple):
         return cls(columns, means[:, columns], variances[:, columns])
 
     def add_scores(self, matrix: Array, scores: Array) -> None:
-        """A missing number adds nothing, which is to integrate over it."""
+        """Add each row's log-densities to its scores. A missing number adds nothing, which integrates over it."""
         numbers = matrix.take(self.columns, axis=1)
         missing = np.flatnonzero(np.isnan(numbers))
         terms = np.empty_like(numbers)

@@ -32,6 +32,8 @@ class _Terms(NamedTuple):
 
 
 class NaiveBayes(Model):
+    """A multinomial, Bernoulli, Gaussian or mixed naive Bayes classifier."""
+
     settings: BayesSettings
     classes: SeenClasses
 
@@ -43,7 +45,8 @@ class NaiveBayes(Model):
         way_out = "for many sparse features, use --kind multinomial or bernoulli, or 'streamlearn train'"
         self._columns = DenseColumns(layout.number_columns, MAX_COLUMNS, way_out)
         self._moments = Moments.blank(0, len(self._columns))
-        self._by_presence, self._counts = settings.kind == "bernoulli", None
+        self._by_presence = settings.kind == "bernoulli"
+        self._counts = None
         if settings.bits:
             self._counts = Counts(settings.bits, by_presence=self._by_presence, by_namespace=settings.kind == "mixed")
         self._rows = 0
@@ -64,14 +67,10 @@ class NaiveBayes(Model):
     def learn(self, batch: Batch, scratch: Scratch) -> None:
         self._refuse_negative_counts(batch)
         known = len(self.classes.names)
-        classes, self._terms = self.classes.grow(batch), None
+        classes = self.classes.grow(batch)
+        self._terms = None
         if len(self.classes.names) > known and self.settings.given_priors():
-            shares = self._given_priors()
-            if None in shares:
-                label = shares.index(None)
-                name, place = quote(self.classes.names[label]), batch.place(int((classes == label).argmax()))
-                hint = "; under --positive, the classes are 0 and 1" * self.classes.by_positive
-                raise DataError(f"{place}: --priors gives no share for the class {name}{hint}")
+            self._require_priors(batch, classes)
         if self._counts is None:
             self._columns.grow(batch)
         else:
@@ -87,8 +86,9 @@ class NaiveBayes(Model):
         scores = np.zeros((batch.rows, len(self.classes.names)))
         if terms.weights:
             terms.weights.add_scores(batch, scores, scratch)
-        for rows, matrix in self._columns.matrices(batch) if terms.gaussians.columns.size else ():
-            terms.gaussians.add_scores(matrix, scores[rows])
+        if terms.gaussians.columns.size:
+            for rows, matrix in self._columns.matrices(batch):
+                terms.gaussians.add_scores(matrix, scores[rows])
         # The biases come in between, or an extreme row's scores would round them away.
         for addend in (terms.biases, 0):
             scores -= scores.max(axis=1, keepdims=True, initial=-np.inf)
@@ -104,7 +104,9 @@ class NaiveBayes(Model):
     def restore(self, arrays: Mapping[str, Array]) -> None:
         self.classes.restore(arrays["classes"])
         require_counts(arrays["rows"], 2**53 - arrays["rows"])
-        self._rows, count, self._terms = int(arrays["rows"].item()), len(self.classes.names), None
+        self._rows = int(arrays["rows"].item())
+        count = len(self.classes.names)
+        self._terms = None
         if self._counts is None:
             self._columns.restore(arrays)
         else:
@@ -113,22 +115,30 @@ class NaiveBayes(Model):
 
     def merge(self, others: Sequence[Self]) -> None:
         for other in others:
-            classes, columns = self.classes.absorb(other.classes), self._columns.absorb(other._columns)
+            classes = self.classes.absorb(other.classes)
+            columns = self._columns.absorb(other._columns)
             shape = len(self.classes.names), len(self._columns)
             self._moments = self._moments.grown(*shape).merged(other._moments.placed(classes, columns, *shape))
             if self._counts is not None and other._counts is not None:
                 self._counts.absorb(other._counts.arrays(), classes, shape[0])
-            self._rows, self._terms = self._rows + other.rows, None
+            self._rows += other.rows
+            self._terms = None
 
     def facts(self) -> dict[str, Any]:
-        facts = {"priors": dict(zip(self.classes.names, np.exp(self._log_priors()).tolist(), strict=True))}
-        sizes = {"buckets_used": len(self._counts.arrays()["indices"])} if self._counts is not None else {}
-        return facts | sizes | ({"columns": len(self._columns)} if self.settings.var_smoothing is not None else {})
+        priors = np.exp(self._log_priors()).tolist()
+        facts: dict[str, Any] = {"priors": dict(zip(self.classes.names, priors, strict=True))}
+        if self._counts is not None:
+            facts["buckets_used"] = len(self._counts.arrays()["indices"])
+        if self.settings.var_smoothing is not None:
+            facts["columns"] = len(self._columns)
+        return facts
 
     def parameters(self) -> dict[str, Array]:
         """A row for the biases, then one for each bucket in use, then one for each column that varies."""
-        (biases, indices, weights), gaussians, names = self._biases_and_weights(), self._gaussians(), self.classes.names
-        first, total = 1 + len(weights), 1 + len(weights) + len(gaussians.columns)
+        biases, indices, weights = self._biases_and_weights()
+        gaussians = self._gaussians()
+        first_gaussian = 1 + len(weights)
+        total = first_gaussian + len(gaussians.columns)
 
         def column(start: int, values: Array, blank: Any = np.nan) -> Array:
             filled = np.full(total, blank, values.dtype)
@@ -138,15 +148,15 @@ class NaiveBayes(Model):
         columns = {}
         if self._counts is not None:
             columns["index"] = column(1, indices.astype(np.int64), -1)
-        columns["name"] = column(first, np.array(self._columns.names, object)[gaussians.columns], None)
+        columns["name"] = column(first_gaussian, np.array(self._columns.names, object)[gaussians.columns], None)
         columns["name"][0] = "(bias)"
         means = gaussians.means / np.sqrt(gaussians.variances.mean(axis=0))
         columns["strength"] = column(1, self._contrasts(np.vstack([weights, means.T])), 0)
-        for label, name in enumerate(names):
+        for label, name in enumerate(self.classes.names):
             columns[f"weight_{name}"] = column(0, np.append(biases[label], weights[:, label]))
             if self.settings.var_smoothing is not None:
-                columns[f"mean_{name}"] = column(first, gaussians.means[label])
-                columns[f"variance_{name}"] = column(first, gaussians.variances[label])
+                columns[f"mean_{name}"] = column(first_gaussian, gaussians.means[label])
+                columns[f"variance_{name}"] = column(first_gaussian, gaussians.variances[label])
         return columns
 
     def doubts(self) -> list[str]:
@@ -157,14 +167,17 @@ class NaiveBayes(Model):
 
     def _derive(self) -> _Terms:
         if self._terms is None:
-            (biases, indices, weights), bits = self._biases_and_weights(), self.settings.bits
-            table = BucketWeights.of(bits, indices, weights, by_presence=self._by_presence) if bits else None
+            biases, indices, weights = self._biases_and_weights()
+            table = None
+            if self.settings.bits:
+                table = BucketWeights.of(self.settings.bits, indices, weights, by_presence=self._by_presence)
             self._terms = _Terms(biases, table, self._gaussians())
         return self._terms
 
     def _biases_and_weights(self) -> tuple[Array, Array, Array]:
         """Each class's bias, the buckets in use, and their weights for each class."""
-        biases, alpha = self._log_priors(), self.settings.alpha
+        biases = self._log_priors()
+        alpha = self.settings.alpha
         if self._counts is None or alpha is None:
             return biases, np.empty(0), np.empty((0, len(biases)))
         stored = self._counts.arrays()
@@ -188,14 +201,24 @@ class NaiveBayes(Model):
 
     def _log_priors(self) -> Array:
         shares = self._moments.totals
-        if self.settings.priors:
-            shares = np.ones_like(shares) if self.settings.priors == UNIFORM else np.array(self._given_priors(), float)
+        if self.settings.priors == UNIFORM:
+            shares = np.ones_like(shares)
+        elif self.settings.priors:
+            shares = np.array(self._given_priors(), float)
         logs: Array = np.log(shares)
         return logs - float(np.logaddexp.reduce(logs))
 
     def _given_priors(self) -> list[float | None]:
         shares = {self.classes.find(name): share for name, share in self.settings.given_priors().items()}
         return [shares.get(label) for label in range(len(self.classes.names))]
+
+    def _require_priors(self, batch: Batch, classes: Array) -> None:
+        shares = self._given_priors()
+        if None in shares:
+            label = shares.index(None)
+            place = batch.place(int((classes == label).argmax()))
+            hint = "; under --positive, the classes are 0 and 1" if self.classes.by_positive else ""
+            raise DataError(f"{place}: --priors gives no share for the class {quote(self.classes.names[label])}{hint}")
 
     def _refuse_negative_counts(self, batch: Batch) -> None:
         values = batch.values[batch.offsets[0] : batch.offsets[-1]]

@@ -13,7 +13,7 @@ from streamlearn.labels.target import Output, Target
 from streamlearn.models.base import Model, Scratch
 from streamlearn.models.covariance import Covariances, Summary
 from streamlearn.models.dense import CHUNK_ROWS, DenseColumns, centered
-from streamlearn.models.discriminant.rules import Indicator, Linear, Quadratic, Sphere
+from streamlearn.models.discriminant.rules import Indicator, Linear, Quadratic, Rule, Sphere
 from streamlearn.models.memory import require_memory
 from streamlearn.native.primitives import Array
 from streamlearn.settings.models import DiscriminantSettings
@@ -37,6 +37,12 @@ class Choice(NamedTuple):
 
 
 class Discriminant(Model):
+    """Discriminant analysis, whose rule is derived from the classes' moments when it is first needed.
+
+    Alpha blends each class's own covariance (1) with the pooled one (0), and gamma blends the pooled one (1) with a
+    multiple of the identity (0).
+    """
+
     # A column that has had no number has no origin.
     nonfinite_arrays = ("origins",)
     settings: DiscriminantSettings
@@ -48,8 +54,8 @@ class Discriminant(Model):
         self.columns = DenseColumns(layout.number_columns, MAX_COLUMNS, _WAY_OUT)
         self.alpha = _USUAL_ALPHA[settings.kind] if settings.alpha is None else settings.alpha
         self.gamma = 1.0 if settings.gamma is None else settings.gamma
-        self._moments = Covariances(self.columns, apart=settings.kind in ("qda", "rda"))
-        self._derived: tuple[Summary, Linear | Quadratic] | None = None
+        self._moments = Covariances(self.columns, per_group=settings.kind in ("qda", "rda"))
+        self._derived: tuple[Summary, Rule] | None = None
 
     @property
     def target(self) -> Target:
@@ -63,7 +69,7 @@ class Discriminant(Model):
     def rows(self) -> int:
         return self._moments.rows
 
-    def derived(self) -> tuple[Summary, Linear | Quadratic]:
+    def derived(self) -> tuple[Summary, Rule]:
         """The moments so far, and the rule that they give."""
         if self._derived is None:
             summary = self._moments.summary()
@@ -87,12 +93,14 @@ class Discriminant(Model):
 
     def validate(self, batches: Iterable[Batch]) -> Choice:
         """Choose whichever of alpha and gamma the settings leave open, in one pass over held-out rows."""
-        kind, summary = self.settings.kind, self._moments.summary()
+        kind = self.settings.kind
+        summary = self._moments.summary()
         alphas = _ALPHAS if kind == "rda" and self.settings.alpha is None else (self.alpha,)
         gammas = _GAMMAS if kind != "qda" and self.settings.gamma is None else (self.gamma,)
         require_memory((len(gammas) + 3) * summary.scatters.nbytes, "give --gamma, so that only alpha is chosen")
         rules = [self._rule(summary, alphas, gamma) for gamma in gammas]
-        (errors, losses), total = np.zeros((2, len(gammas), len(alphas))), 0.0
+        errors, losses = np.zeros((2, len(gammas), len(alphas)))
+        total = 0.0
         # Each alpha has its own probabilities of the classes.
         step = min(CHUNK_ROWS, _VALIDATION_CELLS // (len(alphas) * len(self.classes.names)))
         for batch in batches:
@@ -102,7 +110,8 @@ class Discriminant(Model):
             for rows, matrix in self.columns.matrices(batch, step):
                 deviations = centered(matrix, summary.mean)
                 for rule, error, loss in zip(rules, errors, losses, strict=True):
-                    probabilities, truth = rule.probabilities(deviations), truths[rows]
+                    probabilities = rule.probabilities(deviations)
+                    truth = truths[rows]
                     given = probabilities[np.arange(len(truth)), :, truth] * (truth >= 0)[:, None]
                     error += weights[rows] @ (probabilities.argmax(axis=-1) != truth[:, None])
                     loss -= weights[rows] @ np.log(np.maximum(given, 1e-15))
@@ -113,7 +122,9 @@ class Discriminant(Model):
             for rule, gamma, error, loss in zip(rules, gammas, errors.tolist(), losses.tolist(), strict=True)
             for at, alpha in enumerate(alphas)
         )
-        self.alpha, self.gamma, self._derived = best.alpha, best.gamma, None
+        self.alpha = best.alpha
+        self.gamma = best.gamma
+        self._derived = None
         return best
 
     def arrays(self) -> dict[str, Array]:
@@ -124,16 +135,13 @@ class Discriminant(Model):
         self.classes.restore(arrays["classes"])
         self._moments.restore(arrays, len(self.classes.names))
         self.alpha, self.gamma = arrays["regularization"].tolist()
-        is_free = self.settings.kind == "rda"
-        if not (
-            0 <= self.gamma <= 1
-            and 0 <= self.alpha <= 1
-            and (is_free or self.alpha == _USUAL_ALPHA[self.settings.kind])
-        ):
+        kind = self.settings.kind
+        alpha_fits = 0 <= self.alpha <= 1 if kind == "rda" else self.alpha == _USUAL_ALPHA[kind]
+        if not (alpha_fits and 0 <= self.gamma <= 1):
             raise ValueError("its alpha and gamma don't fit its kind")
 
     def merge(self, others: Sequence[Self]) -> None:
-        """An alpha and a gamma that validation chose stay this model's."""
+        """Take in models of other rows. An alpha and a gamma that validation chose stay this model's."""
         self._derived = None
         for other in others:
             self._moments.merge(other._moments, self.classes.absorb(other.classes))
@@ -150,17 +158,15 @@ class Discriminant(Model):
 
     def parameters(self) -> dict[str, Array]:
         """Each class's score as a polynomial in the columns less their means. An empty name stands for 1."""
-        (summary, rule), one = self.derived(), len(self.columns)
+        summary, rule = self.derived()
+        one = len(self.columns)  # the place of the factor 1, after the columns
         pairs = np.triu_indices(one if isinstance(rule, Quadratic) else 0)
+        # The two factors of each term: the constant, the linear ones, and then the products.
         firsts = np.concatenate([[one], np.arange(one), pairs[0]])
         seconds = np.append(np.full(one + 1, one), pairs[1])
-        weights = np.array(
-            [
-                np.hstack([constant, linear, [] if square is None else square[pairs] * (2 - (pairs[0] == pairs[1]))])
-                for constant, linear, square in rule.polynomials()
-            ]
-        )
-        names, spreads = np.array([*self.columns.names, ""], object), np.append(np.sqrt(summary.variances()), 0)
+        weights = np.array([polynomial.coefficients(pairs) for polynomial in rule.polynomials()])
+        names = np.array([*self.columns.names, ""], object)
+        spreads = np.append(np.sqrt(summary.variances()), 0)
         # The slope at the mean, less what all the classes share, which can't tell them apart.
         strengths = np.where(seconds == one, (weights - weights.mean(axis=0)) * spreads[firsts], 0) + 0
         terms = {"name": names[firsts], "times": names[seconds], "mean": np.append(summary.mean, 0)[firsts]}
@@ -171,7 +177,7 @@ class Discriminant(Model):
             "strength": strengths.ravel(),
         }
 
-    def _rule(self, summary: Summary, alphas: Sequence[float], gamma: float) -> Linear | Quadratic:
+    def _rule(self, summary: Summary, alphas: Sequence[float], gamma: float) -> Rule:
         sphere = Sphere.of(summary, gamma)
         if any(alphas):
             return Quadratic(summary, sphere, alphas)

@@ -3,6 +3,7 @@
 A rule scores rows less the overall mean. It covers several values of alpha at once, since they share all the work.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -26,14 +27,17 @@ class Sphere(NamedTuple):
 
     @classmethod
     def of(cls, summary: Summary, gamma: float) -> "Sphere":
+        """The coordinates for the pooled covariance, shrunk by 1 - gamma towards a multiple of the identity."""
         pooled = summary.scatters.sum(axis=0) / (_freedom(summary).sum() or np.inf)
-        width, total = len(pooled), summary.variances()
+        width = len(pooled)
+        total = summary.variances()
         pooled = gamma * pooled + (1 - gamma) * np.trace(pooled) / max(width, 1) * np.eye(width)
         # In each column's own units, so that what counts as singular doesn't depend on them.
         variances = np.where(np.diag(pooled) > _NOTHING**2 * total, np.diag(pooled), total)
         scales = 1 / np.sqrt(np.where(variances > 0, variances, np.inf))
         values, vectors = np.linalg.eigh(pooled * scales * scales[:, None])
-        flat, offsets = values < _NOTHING, summary.offsets * scales
+        flat = values < _NOTHING
+        offsets = summary.offsets * scales
         basis = vectors[:, ~flat] / np.sqrt(values[~flat])
         if flat.any():
             spread = np.sqrt(_priors(summary))[:, None] * offsets
@@ -50,8 +54,36 @@ class Polynomial(NamedTuple):
     linear: Array
     quadratic: Array | None
 
+    def coefficients(self, pairs: tuple[Array, ...]) -> Array:
+        """The constant, the linear terms, and the terms of these pairs of columns from the upper triangle."""
+        if self.quadratic is None:
+            return np.hstack([self.constant, self.linear])
+        occurrences = np.where(pairs[0] == pairs[1], 1, 2)
+        return np.hstack([self.constant, self.linear, self.quadratic[pairs] * occurrences])
 
-class Linear:
+
+class Rule(ABC):
+    """Scores rows for each class."""
+
+    sphere: Sphere
+    singular: Array  # alphas x classes: whether that covariance is singular
+
+    @abstractmethod
+    def scores(self, deviations: Array) -> Array:
+        """Rows x alphas x classes of scores."""
+
+    @abstractmethod
+    def polynomials(self) -> Iterator[Polynomial]:
+        """Each class's score at the first alpha."""
+
+    def probabilities(self, deviations: Array) -> Array:
+        """Rows x alphas x classes of probabilities."""
+        scores = self.scores(deviations)
+        odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+
+class Linear(Rule):
     """LDA: Gaussian classes that share the pooled covariance."""
 
     def __init__(self, summary: Summary, sphere: Sphere) -> None:
@@ -61,11 +93,7 @@ class Linear:
         self._weights = sphere.basis @ weights
 
     def scores(self, deviations: Array) -> Array:
-        """Rows x alphas x classes."""
         return np.asarray(deviations @ self._weights + self._constants)[:, None]
-
-    def probabilities(self, deviations: Array) -> Array:
-        return _softmax(self.scores(deviations))
 
     def polynomials(self) -> Iterator[Polynomial]:
         return (Polynomial(*terms, None) for terms in zip(self._constants, self._weights.T, strict=True))
@@ -89,11 +117,13 @@ class Indicator(Linear):
         return np.linalg.solve(total, products), _priors(summary)
 
 
-class Quadratic:
+class Quadratic(Rule):
     """Gaussian classes, each with alpha x its own covariance + (1 - alpha) x the pooled (Friedman, 1989)."""
 
     def __init__(self, summary: Summary, sphere: Sphere, alphas: Sequence[float]) -> None:
-        self.sphere, basis, alpha = sphere, sphere.basis, np.array(alphas)
+        self.sphere = sphere
+        basis = sphere.basis
+        alpha = np.array(alphas)
         self.singular = np.zeros((len(alphas), len(summary.rows)), bool)
         self._classes = []
         for number, (freedom, prior) in enumerate(zip(_freedom(summary), _priors(summary), strict=True)):
@@ -101,23 +131,20 @@ class Quadratic:
             own = basis.T @ summary.scatters[number] @ basis / freedom if freedom else np.eye(basis.shape[1])
             values, vectors = np.linalg.eigh(own)
             variances = np.outer(values, alpha) + (1 - alpha)
-            flat, axes = variances < _NOTHING, basis @ vectors
+            flat = variances < _NOTHING
+            axes = basis @ vectors
             variances[flat] = _STAND_IN
             self.singular[:, number] = flat.any(axis=0) | ((alpha == 1) & (not freedom))
             constants = np.log(prior) - np.log(variances).sum(axis=0) / 2
             self._classes.append((axes, summary.offsets[number] @ axes, -0.5 / variances, constants))
 
     def scores(self, deviations: Array) -> Array:
-        """Rows x alphas x classes."""
         scores = np.empty((len(deviations), *self.singular.shape))
         for number, (axes, center, factors, constants) in enumerate(self._classes):
             turned = deviations @ axes
             turned -= center
             scores[:, :, number] = np.square(turned, out=turned) @ factors + constants
         return scores
-
-    def probabilities(self, deviations: Array) -> Array:
-        return _softmax(self.scores(deviations))
 
     def polynomials(self) -> Iterator[Polynomial]:
         for axes, center, factors, constants in self._classes:
@@ -131,8 +158,3 @@ def _freedom(summary: Summary) -> Array:
 
 def _priors(summary: Summary) -> Array:
     return np.asarray(summary.weights / summary.weights.sum())
-
-
-def _softmax(scores: Array) -> Array:
-    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

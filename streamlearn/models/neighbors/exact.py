@@ -11,15 +11,7 @@ import numpy as np
 
 from streamlearn.models.neighbors.space import Space
 from streamlearn.native.kernel import inline, kernel
-from streamlearn.native.primitives import (
-    Array,
-    Scalar,
-    absolute,
-    bitmask,
-    load_vector,
-    store,
-    trailing_zeros,
-)
+from streamlearn.native.primitives import Array, Scalar, absolute, bitmask, load_vector, store, trailing_zeros
 
 _LANES = 64
 # An odd number of vectors, so that the lines of a block don't compete for the same places in the processor's cache.
@@ -29,26 +21,29 @@ _TILE_QUERIES = 256
 _UNDERFLOW = 1e-30
 
 
-class Found(NamedTuple):
-    """Queries x k, nearest first. Of rows at the same distance, the one learned first comes first."""
+class Nearest(NamedTuple):
+    """Queries x k of rows and their distances, nearest first. A tie goes to the row that was learned first."""
 
     rows: Array
     distances: Array
 
 
-def search(space: Space, rows: Array, queries: Array, k: int) -> Found:
-    """There are at least k rows."""
-    width, queries = len(space.means), space.filled(queries)
-    found = Found(np.zeros((len(queries), k), np.int64), np.full((len(queries), k), np.inf))
+def search(space: Space, rows: Array, queries: Array, k: int) -> Nearest:
+    """Each query's k nearest rows. There are at least k."""
+    width = len(space.means)
+    queries = space.filled(queries)
+    found = Nearest(np.zeros((len(queries), k), np.int64), np.full((len(queries), k), np.inf))
     # Rounding moves a float32 distance by less than this share of the two rows' distances from the origin.
     error = (width + 8) * 2.0**-23
     sketches = np.empty((width + 1, len(queries)), np.float32)
     space.sketch(queries, sketches)
-    norms, probes = sketches[-1].astype(np.float64), sketches.T.copy()
+    norms = sketches[-1].astype(np.float64)
+    probes = sketches.T.copy()
     if space.squared:
         # |q - r|^2 = |q|^2 - 2 q.r + |r|^2, of which the first term is the same for every row.
         probes *= -2
-    probes[:, -1], shifts = space.squared - error, (space.squared - error) * norms - _UNDERFLOW
+    probes[:, -1] = space.squared - error
+    shifts = (space.squared - error) * norms - _UNDERFLOW
     block = np.zeros((width + 1, _BLOCK_ROWS), np.float32)
     bounds = np.empty((_TILE_QUERIES, _BLOCK_ROWS), np.float32)
     for start in range(0, len(rows), _BLOCK_ROWS):
@@ -60,7 +55,7 @@ def search(space: Space, rows: Array, queries: Array, k: int) -> Found:
                 np.matmul(probes[tile], block, out=bounds[: len(probes[tile])])
             else:
                 _bound_l1(probes[tile], len(probes[tile]), block, width, bounds)
-            best = Found(found.rows[tile], found.distances[tile])
+            best = Nearest(found.rows[tile], found.distances[tile])
             _refine(space, part, len(part), start, queries[tile], bounds, shifts[tile], 1 + error, best, k)
     return found
 
@@ -77,7 +72,7 @@ def _bound_l1(probes: Array, count: int, block: Array, width: int, bounds: Array
 
 
 @inline
-def _insert(best: Found, first: Scalar, last: Scalar, row: Scalar, distance: Scalar) -> None:
+def _insert(best: Nearest, first: Scalar, last: Scalar, row: Scalar, distance: Scalar) -> None:
     at = last
     while at > first and best.distances[at - 1] > distance:
         best.rows[at], best.distances[at] = best.rows[at - 1], best.distances[at - 1]
@@ -95,10 +90,10 @@ def _refine(
     bounds: Array,
     shifts: Array,
     margin: float,
-    best: Found,
+    best: Nearest,
     k: int,
 ) -> None:
-    """A bound plus its query's shift is at most the distance."""
+    """Put the rows that are nearer than a query's worst in `best`. A bound plus its shift is at most the distance."""
     for query in range(len(shifts)):
         last = query * k + k - 1
         for base in range(0, count if best.distances[last] > 0 else 0, _LANES):

@@ -24,6 +24,7 @@ _WAY_OUT = "continuing the model with -i builds a new one"
 
 
 def index_class() -> Any:
+    """usearch's `Index`, or an error that says how to install it."""
     return import_extra("usearch.index", "ann", "--approximate").Index
 
 
@@ -38,17 +39,26 @@ def _coordinates(space: Space, rows: Array) -> Array:
 
 
 class Graph:
-    """`breadth` is how many candidates a search keeps, and `recall` the share of true neighbors that it then found."""
+    """An index of rows for approximate search.
+
+    `breadth` is how many candidates a search keeps, and `recall` the share of true neighbors that it then found.
+    """
 
     def __init__(self, saved: Array, breadth: int, recall: float) -> None:
-        self._saved, self.breadth, self.recall = saved, breadth, recall
+        self._saved = saved
+        self.breadth = breadth
+        self.recall = recall
         self._index: Any = None
 
     @classmethod
     def build(cls, space: Space, rows: Array, k: int) -> Self:
-        """No fixed breadth serves all data, so some rows are held back to find the least that reaches the target."""
+        """The graph of these rows.
+
+        No fixed breadth serves all data, so some rows are held back to find the least that reaches the target.
+        """
         require_memory(2 * len(rows) * (4 * rows.shape[1] + _LINK_BYTES), "leave out --approximate")
-        index, step = _new_index(space), max(len(rows) // _TRIAL_ROWS, 10)
+        index = _new_index(space)
+        step = max(len(rows) // _TRIAL_ROWS, 10)
 
         def add(keys: Array) -> None:
             # Threads would race, and give another graph each time.
@@ -56,20 +66,22 @@ class Graph:
 
         for start in range(0, len(rows), _STEP_ROWS):
             keys = np.arange(start, min(start + _STEP_ROWS, len(rows)))
-            if (keys := keys[keys % step > 0]).size:
+            keys = keys[keys % step > 0]
+            if keys.size:
                 add(keys)
         breadth, recall = _calibrate(index, space, rows, step, max(k, _TRIAL_NEIGHBORS))
         add(np.arange(0, len(rows), step))
         return cls(np.frombuffer(index.save(), np.uint8), breadth, recall)
 
     def nearest(self, space: Space, rows: Array, queries: Array, k: int) -> Array:
-        """Queries x k row numbers."""
+        """Queries x k of row numbers. The rows are those that the graph was built from."""
         if self._index is None:
             self._index = self._open(space, len(rows))
         steps = range(0, len(queries), _STEP_ROWS)
         found = np.concatenate([_ask(self._index, space, queries[at : at + _STEP_ROWS], k)[0] for at in steps])
         # Many equal rows can form an island of fewer than k.
-        if (short := found[:, -1] < 0).any():
+        short = found[:, -1] < 0
+        if short.any():
             found[short] = search(space, rows, queries[short], k).rows
         return found
 
@@ -85,11 +97,14 @@ class Graph:
         return index
 
     def arrays(self) -> dict[str, Array]:
+        """The index as usearch saves it, with its breadth and recall."""
         return {"index": self._saved, "breadth": np.array([self.breadth], np.int64), "recall": np.array([self.recall])}
 
     @classmethod
     def restored(cls, arrays: Mapping[str, Array]) -> Self:
-        saved, breadth = arrays["index"], int(arrays["breadth"].item())
+        """The graph that `arrays` gave. The index itself is checked at the first search."""
+        saved = arrays["index"]
+        breadth = int(arrays["breadth"].item())
         if saved.dtype != np.uint8 or saved.ndim != 1 or not _LEAST_BREADTH <= breadth <= _MOST_BREADTH:
             raise ValueError("its graph is not one that could have been built")
         return cls(saved, breadth, float(arrays["recall"].item()))
@@ -99,8 +114,10 @@ def _ask(index: Any, space: Space, queries: Array, k: int) -> tuple[Array, Array
     """Queries x k of rows and of distances, with -1 and infinity for any that weren't found."""
     matches = index.search(_coordinates(space, queries), k)
     counts = matches.counts if len(queries) > 1 else np.array([len(matches)])
-    keys, distances = np.full((len(queries), k), -1), np.full((len(queries), k), np.inf)
-    there, width = np.arange(k) < counts[:, None], matches.keys.shape[-1]
+    keys = np.full((len(queries), k), -1)
+    distances = np.full((len(queries), k), np.inf)
+    there = np.arange(k) < counts[:, None]
+    width = matches.keys.shape[-1]
     keys[there] = matches.keys.reshape(len(queries), -1)[there[:, :width]]
     distances[there] = matches.distances.reshape(len(queries), -1)[there[:, :width]]
     return keys, distances

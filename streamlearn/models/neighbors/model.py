@@ -28,7 +28,10 @@ _SEARCH_CELLS = 2**22
 
 
 class Neighbors(Model):
-    """Rows are kept as given and standardized during the search, so more of them can be learned or merged exactly."""
+    """Predicts by the votes of the k nearest rows.
+
+    Rows are kept as given and standardized during the search, so more of them can be learned or merged exactly.
+    """
 
     # A row may lack numbers.
     nonfinite_arrays = ("points",)
@@ -58,16 +61,15 @@ class Neighbors(Model):
 
     @property
     def output(self) -> Output:
-        if self.classes is None:
-            return Output.NUMBER
-        return self.classes.output
+        return self.classes.output if self.classes else Output.NUMBER
 
     @property
     def rows(self) -> int:
         return self._rows
 
     def learn(self, batch: Batch, scratch: Scratch) -> None:
-        targets, kept = self.classes.grow(batch) if self.classes else batch.labels, batch.learnable()
+        targets = self.classes.grow(batch) if self.classes else batch.labels
+        kept = batch.learnable()
         self._columns.grow(batch)
         self._columns.grade(batch, kept)
         self._moments = self._moments.grown(1, len(self._columns))
@@ -76,61 +78,71 @@ class Neighbors(Model):
             self._points.append(matrix[kept[rows]])
         self._votes.append(np.column_stack([targets, batch.importances])[kept])
         self._rows += int(np.count_nonzero(kept))
-        self.graph = None if batch.rows else self.graph
+        if batch.rows:
+            self.graph = None
 
     def build_graph(self) -> None:
-        """Under --approximate, call it when learning is over. Until then, and on few rows, search is exact."""
+        """Index the rows for --approximate, once learning is over. Until then, and on few rows, search is exact."""
         space = self._space()
         if self.settings.approximate and self._rows >= LEAST_ROWS and space.scales.any():
             self.graph = Graph.build(space, self._matrix(), self.settings.neighbors)
 
     def nearest(self, batch: Batch, k: int) -> Iterator[tuple[slice, Array]]:
         """Runs of the batch's rows, with the numbers of their k nearest learned rows, or of all if fewer."""
-        space, points, k = self._space(), self._matrix(), min(k, self._rows)
+        space = self._space()
+        points = self._matrix()
+        k = min(k, self._rows)
         for rows, queries in self._columns.matrices(batch, _SEARCH_CELLS // (len(self._columns) + 4 * k)):
-            yield (
-                rows,
-                self.graph.nearest(space, points, queries, k) if self.graph else search(space, points, queries, k).rows,
-            )
+            if self.graph:
+                yield rows, self.graph.nearest(space, points, queries, k)
+            else:
+                yield rows, search(space, points, queries, k).rows
 
     def predict(self, batch: Batch, scratch: Scratch) -> Array:
         """The neighbors' mean, or each class's share of them, by their weights."""
         count = len(self.classes.names) if self.classes else 1
         shares = np.zeros((batch.rows, count))
-        for rows, targets, weights in self._ballots(batch, self.settings.neighbors):
+        for rows, targets, weights in self._neighbor_votes(batch, self.settings.neighbors):
             if self.classes:
                 cells = np.arange(len(targets))[:, None] * count + targets.astype(np.intp)
                 sums = np.bincount(cells.ravel(), weights.ravel(), len(targets) * count).reshape(-1, count)
+                shares[rows] = sums / sums.sum(axis=1, keepdims=True)
             else:
-                sums = (targets * weights).sum(axis=1, keepdims=True)
-            shares[rows] = sums / (sums if self.classes else weights).sum(axis=1, keepdims=True)
+                shares[rows, 0] = (targets * weights).sum(axis=1) / weights.sum(axis=1)
         if self.classes:
             return self.classes.predictions(shares, batch)
         return np.where(np.isnan(batch.initials), np.nan, shares[:, 0])
 
     def errors(self, batches: Iterable[Batch], most: int) -> Array | None:
         """The error rate or the RMSE for each k from 1 to `most`, from one search. None if no row has a label."""
-        sums, weight = np.zeros(min(most, self._rows)), 0.0
+        sums = np.zeros(min(most, self._rows))
+        weight = 0.0
         for batch in itertools.chain.from_iterable(map(self.parts, batches)):
             kept = batch.learnable()
             truths = np.where(kept, self.classes.answers(batch) if self.classes else batch.labels, 0)
             importances = batch.importances.astype(np.float64) * kept
-            for rows, targets, weights in self._ballots(batch, most):
+            for rows, targets, weights in self._neighbor_votes(batch, most):
                 if self.classes:
                     misses = _running_winners(targets, weights, self.classes) != truths[rows, None]
                 else:
-                    misses = ((targets * weights).cumsum(axis=1) / weights.cumsum(axis=1) - truths[rows, None]) ** 2
+                    running_means = (targets * weights).cumsum(axis=1) / weights.cumsum(axis=1)
+                    misses = (running_means - truths[rows, None]) ** 2
                 sums += (misses * importances[rows, None]).sum(axis=0)
             weight += importances.sum()
-        return None if not weight else sums / weight if self.classes else np.sqrt(sums / weight)
+        if not weight:
+            return None
+        return sums / weight if self.classes else np.sqrt(sums / weight)
 
     def set_neighbors(self, k: int) -> None:
+        """Change how many rows vote, which needs no learning again."""
         self.settings = self.settings.replace(neighbors=k)
 
     def arrays(self) -> dict[str, Array]:
         arrays = {"points": self._matrix(), "votes": self._votes.matrix(2), **self._columns.arrays()}
-        arrays |= {"classes": self.classes.to_array()} if self.classes else {}
-        arrays |= nest("graph", self.graph.arrays()) if self.graph else {}
+        if self.classes:
+            arrays["classes"] = self.classes.to_array()
+        if self.graph:
+            arrays |= nest("graph", self.graph.arrays())
         return arrays | nest("moments", self._moments.arrays())
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
@@ -142,17 +154,21 @@ class Neighbors(Model):
         if (points.shape, votes.shape) != shapes or points.dtype != np.float64 or votes.dtype != np.float64:
             raise ValueError("its rows don't fit its columns")
         for chunk in chunks(votes, 2):
-            if (chunk[:, 1] <= 0).any() or (
-                self.classes and not np.isin(chunk[:, 0], range(len(self.classes.names))).all()
-            ):
+            targets, weights = chunk.T
+            has_stray = self.classes and not np.isin(targets, range(len(self.classes.names))).all()
+            if has_stray or (weights <= 0).any():
                 raise ValueError("its votes don't fit its classes")
-        self._points, self._votes, self._rows = RowFile(points), RowFile(votes), len(points)
+        self._points = RowFile(points)
+        self._votes = RowFile(votes)
+        self._rows = len(points)
         self._moments = Moments.restored(unnest("moments", arrays), 1, len(self._columns))
-        self.graph = Graph.restored(graph) if (graph := unnest("graph", arrays)) else None
+        graph = unnest("graph", arrays)
+        self.graph = Graph.restored(graph) if graph else None
 
     def merge(self, others: Sequence[Self]) -> None:
         for other in others:
-            places, width = self._columns.absorb(other._columns), len(self._columns)
+            places = self._columns.absorb(other._columns)
+            width = len(self._columns)
             moments = other._moments.placed(np.arange(1), places, 1, width)
             self._moments = self._moments.grown(1, width).merged(moments)
             for chunk in chunks(other._matrix(), width):
@@ -167,11 +183,16 @@ class Neighbors(Model):
         self.build_graph()
 
     def facts(self) -> dict[str, Any]:
-        return {"columns": len(self._columns)} | ({"recall": self.graph.recall} if self.graph else {})
+        facts: dict[str, Any] = {"columns": len(self._columns)}
+        if self.graph:
+            facts["recall"] = self.graph.recall
+        return facts
 
     def parameters(self) -> dict[str, Array]:
         """A row of the columns' means, one of their scales, and then the rows learned."""
-        space, points, (targets, weights) = self._space(), self._matrix(), self._votes.matrix(2).T
+        space = self._space()
+        points = self._matrix()
+        targets, weights = self._votes.matrix(2).T
         labels = np.array(self.classes.names, object)[targets.astype(np.intp)] if self.classes else targets
         columns = {
             "name": np.array(["(mean)", "(scale)", *[None] * self._rows], object),
@@ -187,10 +208,12 @@ class Neighbors(Model):
     def _space(self) -> Space:
         return Space.fit(self._moments, self._columns.grades, self.settings)
 
-    def _ballots(self, batch: Batch, k: int) -> Iterator[tuple[slice, Array, Array]]:
+    def _neighbor_votes(self, batch: Batch, k: int) -> Iterator[tuple[slice, Array, Array]]:
         """Runs of rows, with their neighbors' targets and weights."""
+        if not self._rows:
+            return
         votes = self._votes.matrix(2)
-        for rows, found in self.nearest(batch, k) if self._rows else ():
+        for rows, found in self.nearest(batch, k):
             yield rows, votes[found, 0], votes[found, 1]
 
 
@@ -198,7 +221,8 @@ def _running_winners(targets: Array, weights: Array, classes: SeenClasses) -> Ar
     """The class that wins among the first 1, 2, ... neighbors. As in `evaluate`, a probability of 0.5 is positive."""
     order = np.argsort(np.arange(len(classes.names)) != classes.positive, kind="stable")
     places = order.argsort()[targets.astype(np.intp)]
-    tallies, winners = np.zeros((len(targets), len(classes.names))), np.empty_like(targets)
+    tallies = np.zeros((len(targets), len(classes.names)))
+    winners = np.empty_like(targets)
     for k in range(targets.shape[1]):
         tallies[np.arange(len(targets)), places[:, k]] += weights[:, k]
         winners[:, k] = order[tallies.argmax(axis=1)]

@@ -29,6 +29,7 @@ class RowFile:
         self._runs: list[list[int]] = []  # the rows and the width of each part of the file
 
     def append(self, rows: Array) -> None:
+        """Write rows at the end of the file, which is made at the first call."""
         with writing(f"a temporary file in {tempfile.gettempdir()} (TMPDIR names the folder)"):
             if self._file is None:
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -48,9 +49,12 @@ class RowFile:
             # The maps keep the old file alive.
             if self._file is not None:
                 self._closer()
-            self._first_rows, self._file, self._runs = np.empty((0, width)), None, []
-            for chunk in (chunk for part in parts for chunk in chunks(part, width)):
-                self.append(np.pad(chunk, ((0, 0), (0, width - chunk.shape[1]))))
+            self._first_rows = np.empty((0, width))
+            self._file = None
+            self._runs = []
+            for part in parts:
+                for chunk in chunks(part, width):
+                    self.append(np.pad(chunk, ((0, 0), (0, width - chunk.shape[1]))))
             parts = self._parts()
         return parts[0]
 

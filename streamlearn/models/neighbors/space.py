@@ -18,7 +18,10 @@ _LARGEST_SCALE = 1e100
 
 
 class Space(NamedTuple):
-    """A missing number is its column's mean. A column that never varies has the scale 0: it can't reorder neighbors."""
+    """The distance between rows whose columns are scaled.
+
+    A missing number is its column's mean. A column that never varies has the scale 0: it can't reorder neighbors.
+    """
 
     means: Array
     scales: Array
@@ -26,12 +29,14 @@ class Space(NamedTuple):
 
     @classmethod
     def fit(cls, moments: Moments, grades: Array, settings: NeighborSettings) -> Self:
+        """The space for rows with these moments, standardized as the settings and the grades say."""
         means, variances = moments.means[0].copy(), moments.variances()[0]
         deviations = np.where(standardized(settings, grades, means, variances), np.sqrt(variances), 1)
         scales = 1 / np.maximum(deviations, 1 / _LARGEST_SCALE)
         return cls(means, np.where(variances > 0, scales, 0.0), settings.distance == "l2")
 
     def filled(self, rows: Array) -> Array:
+        """A copy of the rows with each missing number replaced by its column's mean."""
         return np.where(np.isnan(rows), self.means, rows)
 
     def sketch(self, rows: Array, out: Array) -> None:
@@ -43,7 +48,10 @@ class Space(NamedTuple):
 
     @inline
     def distance(self, rows: Array, row: Scalar, queries: Array, query: Scalar) -> Scalar:
-        """In float64 from the numbers as given, and always in the same order. The query has no missing number."""
+        """The distance from one row to one query.
+
+        In float64 from the numbers as given, and always in the same order. The query has no missing number.
+        """
         width = len(self.means)
         sums = broadcast(0.0, 8)
         for at in range(0, width - 7, 8):
@@ -54,9 +62,8 @@ class Space(NamedTuple):
         distance = total(sums)
         for at in range(width & ~7, width):
             number = rows[row * width + at]
-            gap = (
-                abs((self.means[at] if math.isnan(number) else number) - queries[query * width + at]) * self.scales[at]
-            )
+            number = self.means[at] if math.isnan(number) else number
+            gap = abs(number - queries[query * width + at]) * self.scales[at]
             distance += gap * gap if self.squared else gap
         return distance
 

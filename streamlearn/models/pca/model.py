@@ -15,7 +15,7 @@ from streamlearn.models.covariance import Covariances
 from streamlearn.models.dense import CHUNK_ROWS, DenseColumns, TooWideError, centered
 from streamlearn.models.grades import grades_of, standardized
 from streamlearn.models.pca.components import Components, Scaling, exact, randomized
-from streamlearn.models.pca.wide import Buckets, Census, Covariance, Projector
+from streamlearn.models.pca.wide import BucketFinder, Buckets, ImplicitCovariance, Projector
 from streamlearn.native.primitives import Array
 from streamlearn.settings.models import PcaSettings
 
@@ -26,7 +26,10 @@ _WAY_OUT = "wider rows take several passes, which 'streamlearn pca' makes only i
 
 
 class Pca(Model):
-    """To learn wide rows, set `spill` to a function that keeps them, and then hand them back to `solve_wide`."""
+    """Projects rows on their principal components.
+
+    To learn wide rows, set `spill` to a function that keeps them, and then hand them back to `solve_wide`.
+    """
 
     # A column that has had no number has no origin.
     nonfinite_arrays = ("origins",)
@@ -34,13 +37,13 @@ class Pca(Model):
     spill: Callable[[Batch], None] | None = None
 
     def __init__(self, settings: PcaSettings, layout: Layout) -> None:
-        number_columns = layout.number_columns
-        self.settings, self._number_columns = settings, number_columns
+        self.settings = settings
+        self._number_columns = layout.number_columns
         self._moments: Covariances | None = None
-        if len(number_columns) <= MAX_EXACT_COLUMNS:
-            limit = min(len(number_columns) + MAX_EXACT_FEATURES, MAX_EXACT_COLUMNS)
-            self._moments = Covariances(DenseColumns(number_columns, limit, _WAY_OUT), apart=False)
-        self._census: Census | None = None
+        if len(self._number_columns) <= MAX_EXACT_COLUMNS:
+            limit = min(len(self._number_columns) + MAX_EXACT_FEATURES, MAX_EXACT_COLUMNS)
+            self._moments = Covariances(DenseColumns(self._number_columns, limit, _WAY_OUT), per_group=False)
+        self._finder: BucketFinder | None = None
         self._buckets: Buckets | None = None
         self._wide_rows = 0
         self._solved: tuple[Scaling, Components] | None = None
@@ -64,12 +67,15 @@ class Pca(Model):
 
     @property
     def is_wide(self) -> bool:
-        return self._census is not None or self._buckets is not None
+        """Whether the rows have had too many columns for a covariance matrix."""
+        return self._finder is not None or self._buckets is not None
 
     def column_names(self) -> list[str]:
+        """The name of each column, in the order of the loadings."""
         return self._buckets.all_names() if self._buckets else self._sums("shown before its passes").columns.names
 
     def solved(self) -> tuple[Scaling, Components]:
+        """The scaling and the components of the rows so far, which are computed at the first call."""
         if self._solved is None:
             moments = self._sums("used before its passes")
             summary = moments.summary()
@@ -80,53 +86,53 @@ class Pca(Model):
 
     def learn(self, batch: Batch, scratch: Scratch) -> None:
         if self._buckets:
-            self._sums("continued")
-        self._solved, learned = None, batch.importances > 0
-        if self._census is None:
+            raise _no_covariance("continued")
+        self._solved = None
+        learned = batch.importances > 0
+        if self._finder is None:
             try:
-                if self._moments is None:
-                    raise TooWideError(f"the table exceeds the limit of {MAX_EXACT_COLUMNS:,} columns; {_WAY_OUT}")
-                self._moments.add(batch, np.where(learned, 0, -1))
-                return self._moments.columns.grade(batch, learned)
+                self._add_to_sums(batch, learned)
+                return
             except TooWideError:
                 if self.spill is None:
                     raise
-            self._census = Census(self.settings.bits)
-            if self._moments:
-                columns, features = self._moments.columns, slice(len(self._number_columns), None)
-                self._census.add(columns.hashes, columns.grades[features], columns.names[features].__getitem__)
+            self._finder = self._new_finder()
         first = int(batch.offsets[0])
         hashes = batch.hashes[first : batch.offsets[-1]]
-        self._census.add(hashes, grades_of(batch, learned), lambda at: batch.origin.feature_name(first + at))
+        self._finder.add(hashes, grades_of(batch, learned), lambda at: batch.origin.feature_name(first + at))
         self._wide_rows += int(learned.sum())
         assert self.spill
-        return self.spill(batch)
+        self.spill(batch)
 
     def solve_wide(self, passes: Callable[[], Iterable[Batch]], seed: int) -> bool:
-        """Each call of `passes` repeats the spilled rows. Returns whether the components settled."""
-        assert self._census
-        buckets, grades = self._census.buckets(self._number_columns)
-        covariance = Covariance(buckets, self._moments, passes, grades, self.settings)
+        """Find the components, and return whether they settled. Each call of `passes` repeats the spilled rows."""
+        assert self._finder
+        buckets, grades = self._finder.buckets(self._number_columns)
+        covariance = ImplicitCovariance(buckets, self._moments, passes, grades, self.settings)
         found, settled = randomized(
             covariance.times, covariance.width, covariance.total, self.settings.components, seed
         )
         found.loadings[covariance.scaling.variance == 0] = 0
-        self._wide_rows, self._moments, self._census = self.rows, None, None
-        self._buckets, self._solved = buckets, (covariance.scaling, found)
+        self._wide_rows = self.rows
+        self._moments = None
+        self._finder = None
+        self._buckets = buckets
+        self._solved = covariance.scaling, found
         return settled
 
     def predict(self, batch: Batch, scratch: Scratch) -> Array:
         return self.project(batch, self.solved()[1].size)
 
     def project(self, batch: Batch, count: int) -> Array:
-        """The first coordinates. There are two to be had wherever there are two columns."""
+        """The rows' first `count` coordinates. There are two to be had wherever there are two columns."""
         scaling, components = self.solved()
         if self._buckets:
             if self._projector is None or self._projector[0] != count:
                 self._projector = count, Projector(self._buckets, scaling.mean, self._weights(count))
             coordinates = self._projector[1](batch)
         else:
-            coordinates, weights = np.empty((batch.rows, min(count, len(components.variances)))), self._weights(count)
+            coordinates = np.empty((batch.rows, min(count, len(components.variances))))
+            weights = self._weights(count)
             for rows, matrix in self._sums("used").columns.matrices(batch, CHUNK_ROWS):
                 coordinates[rows] = centered(matrix, scaling.mean) @ weights
         coordinates[np.isnan(batch.initials)] = np.nan
@@ -144,24 +150,25 @@ class Pca(Model):
         if "loadings" not in arrays:
             if self._moments is None:
                 raise ValueError("it has too many columns for its sums")
-            return self._moments.restore(arrays, min(len(arrays["rows"]), 1))
-        self._moments, self._buckets = None, Buckets.restored(self._number_columns, arrays)
+            self._moments.restore(arrays, min(len(arrays["rows"]), 1))
+            return
+        self._moments = None
+        self._buckets = Buckets.restored(self._number_columns, arrays)
         rows, total, count = arrays["totals"].tolist()
         scaling = Scaling(*(arrays[name] for name in Scaling._fields))
         require_counts(scaling.missing)
         components = Components(arrays["loadings"], arrays["variances"], total, int(count))
-        width, kept = len(self._number_columns) + len(self._buckets.indices), len(components.variances)
-        if (
-            {array.shape for array in scaling} != {(width,)}
-            or components.loadings.shape != (width, kept)
-            or not 1 <= count <= kept
-        ):
+        width = len(self._number_columns) + len(self._buckets.indices)
+        kept = len(components.variances)
+        fits = {array.shape for array in scaling} == {(width,)} and components.loadings.shape == (width, kept)
+        if not fits or not 1 <= count <= kept:
             raise ValueError("its components don't fit its columns")
-        self._wide_rows, self._solved = int(rows), (scaling, components)
-        return None
+        self._wide_rows = int(rows)
+        self._solved = scaling, components
 
     def merge(self, others: Sequence[Self]) -> None:
-        own, theirs = self._sums("merged"), [other._sums("merged") for other in others]
+        own = self._sums("merged")
+        theirs = [other._sums("merged") for other in others]
         self._solved = None
         for moments in theirs:
             own.merge(moments, np.zeros(1, np.intp))
@@ -177,7 +184,7 @@ class Pca(Model):
         }
 
     def parameters(self) -> dict[str, Array]:
-        """A column's strength is the variance that it gives to the components."""
+        """Each column's scaling and loadings. Its strength is the variance that it gives to the components."""
         scaling, components = self.solved()
         loadings = components.loadings[:, : components.size]
         columns = {"name": np.array(self.column_names(), object)}
@@ -191,9 +198,26 @@ class Pca(Model):
         scaling, components = self.solved()
         return np.asarray(components.loadings[:, :count] / scaling.scale[:, None])
 
+    def _add_to_sums(self, batch: Batch, learned: Array) -> None:
+        if self._moments is None:
+            raise TooWideError(f"the table exceeds the limit of {MAX_EXACT_COLUMNS:,} columns; {_WAY_OUT}")
+        self._moments.add(batch, np.where(learned, 0, -1))
+        self._moments.columns.grade(batch, learned)
+
+    def _new_finder(self) -> BucketFinder:
+        """A finder that starts with the features of the rows already summed."""
+        finder = BucketFinder(self.settings.bits)
+        if self._moments:
+            columns = self._moments.columns
+            features = slice(len(self._number_columns), None)
+            finder.add(columns.hashes, columns.grades[features], columns.names[features].__getitem__)
+        return finder
+
     def _sums(self, purpose: str) -> Covariances:
         if self._moments is None or self.is_wide:
-            raise ModelError(
-                f"a PCA of wide rows keeps no covariance, so it can't be {purpose}; fit all the rows in one run"
-            )
+            raise _no_covariance(purpose)
         return self._moments
+
+
+def _no_covariance(purpose: str) -> ModelError:
+    return ModelError(f"a PCA of wide rows keeps no covariance, so it can't be {purpose}; fit all the rows in one run")

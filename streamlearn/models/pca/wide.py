@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.models.arrays import stored_ids
+from streamlearn.models.arrays import json_array, stored_ids
 from streamlearn.models.covariance import Covariances
 from streamlearn.models.dense import centered
 from streamlearn.models.grades import MEASURED, standardized
 from streamlearn.models.memory import require_memory
-from streamlearn.models.pca.components import Scaling, freedom
+from streamlearn.models.pca.components import Scaling, unbiased_divisor
 from streamlearn.native.primitives import Array
 from streamlearn.settings.models import Standardizing
 
@@ -36,6 +36,7 @@ class Buckets(NamedTuple):
     names: dict[int, str]  # of the first features seen
 
     def all_names(self) -> list[str]:
+        """Each column's name, or `#` and its bucket if no name was kept."""
         return [*self.number_columns, *(self.names.get(index) or f"#{index}" for index in self.indices.tolist())]
 
     def places(self, hashes: Array) -> Array:
@@ -47,22 +48,25 @@ class Buckets(NamedTuple):
         return np.where(known, len(self.number_columns) + at, -1)
 
     def split(self, batch: Batch) -> _Rows:
+        """The rows as dense numbers and sparse features. Features of unused buckets are left out."""
         from scipy.sparse import csr_array
 
         span = slice(batch.offsets[0], batch.offsets[-1])
         indices, columns = np.unique(batch.hashes[span] & np.uint32(self.mask), return_inverse=True)
         content = batch.values[span].astype(np.float64), columns, batch.offsets - batch.offsets[0]
-        features, places = csr_array(content, (batch.rows, len(indices))), self.places(indices)
+        features = csr_array(content, (batch.rows, len(indices)))
+        places = self.places(indices)
         known = places >= 0
         return _Rows(batch.numbers, features if known.all() else features[:, known], places[known])
 
     def arrays(self) -> dict[str, Array]:
-        names = json.dumps(list(self.names.items())).encode()
+        """The buckets and their names, for storage."""
         mask = np.array([self.mask], np.uint32)
-        return {"mask": mask, "indices": self.indices, "index_names": np.frombuffer(names, np.uint8)}
+        return {"mask": mask, "indices": self.indices, "index_names": json_array(list(self.names.items()))}
 
     @classmethod
     def restored(cls, number_columns: Sequence[str], arrays: Mapping[str, Array]) -> Self:
+        """The columns that `arrays` gave."""
         names = {int(index): str(name) for index, name in json.loads(arrays["index_names"].tobytes())}
         return cls(number_columns, int(arrays["mask"].item()), stored_ids(arrays["indices"], rising=True), names)
 
@@ -71,12 +75,12 @@ class Projector:
     """Multiplies rows, less their mean, by some vectors."""
 
     def __init__(self, buckets: Buckets, mean: Array, vectors: Array) -> None:
-        self._buckets, self._vectors, numbers = buckets, vectors, len(buckets.number_columns)
-        self._mean, self._of_numbers, self._offset = (
-            mean[:numbers],
-            vectors[:numbers],
-            mean[numbers:] @ vectors[numbers:],
-        )
+        numbers = len(buckets.number_columns)
+        self._buckets = buckets
+        self._vectors = vectors
+        self._mean = mean[:numbers]
+        self._of_numbers = vectors[:numbers]
+        self._offset = mean[numbers:] @ vectors[numbers:]
 
     def __call__(self, batch: Batch) -> Array:
         return self.of_rows(self._buckets.split(batch))[1]
@@ -87,7 +91,7 @@ class Projector:
         return numbers, numbers @ self._of_numbers + rows.features @ self._vectors[rows.places] - self._offset
 
 
-class Census:
+class BucketFinder:
     """Finds the buckets that rows use. Without `bits`, they are as fine as a limit on their number allows."""
 
     def __init__(self, bits: int | None) -> None:
@@ -98,11 +102,13 @@ class Census:
         self._names: dict[int, str] = {}
 
     def add(self, hashes: Array, grades: Array, name: Callable[[int], str]) -> None:
-        """`name` takes a position in `hashes`."""
+        """Note the buckets of these features. `name` takes a position in `hashes`."""
         indices = hashes & np.uint32(len(self._used) - 1)
-        if room := _MOST_NAMES - len(self._names):
+        room = _MOST_NAMES - len(self._names)
+        if room:
             new = np.flatnonzero(self._used[indices] == 0)
-            for at in np.sort(new[np.unique(indices[new], return_index=True)[1]])[:room].tolist():
+            _, firsts = np.unique(indices[new], return_index=True)
+            for at in np.sort(new[firsts])[:room].tolist():
                 self._names[int(indices[at])] = name(at)
         np.maximum.at(self._used, indices, grades + 1)
 
@@ -118,8 +124,11 @@ class Census:
         return Buckets(number_columns, mask, indices, names), grades
 
 
-class Covariance:
-    """That of the rows which `passes` repeats, together with those which `head` summed before they proved too wide."""
+class ImplicitCovariance:
+    """A covariance that is never formed, and is multiplied by in passes over the rows.
+
+    It covers the rows that `passes` repeats, and those that `head` summed before they proved too wide.
+    """
 
     def __init__(
         self,
@@ -131,21 +140,26 @@ class Covariance:
     ) -> None:
         from scipy.sparse import csr_array
 
-        self._buckets, self._passes, self._numbers = buckets, passes, len(buckets.number_columns)
+        self._buckets = buckets
+        self._passes = passes
+        self._numbers = len(buckets.number_columns)
         self.width = self._numbers + len(buckets.indices)
-        self._head_weight, self._head_offset = 0.0, np.zeros(self.width)
-        self._head_scatter, self._spread = np.zeros((0, 0)), csr_array((self.width, 0))
+        self._head_weight = 0.0
+        self._head_offset = np.zeros(self.width)
+        self._head_scatter = np.zeros((0, 0))
+        # A 1 where one of the head's columns falls in one of these.
+        self._head_columns = csr_array((self.width, 0))
         if head is not None and head.rows:
             places = np.append(np.arange(self._numbers), buckets.places(head.columns.hashes))
-            self._spread = csr_array(
-                (np.ones(len(places)), (places, np.arange(len(places)))), (self.width, len(places))
-            )
+            cells = places, np.arange(len(places))
+            self._head_columns = csr_array((np.ones(len(places)), cells), (self.width, len(places)))
         else:
             head = None
         mean, missing = self._find_mean(head)
         if head is not None:
-            summary = head.summary(fill=self._spread.T @ mean)
-            self._head_scatter, self._head_offset = summary.scatters[0], self._spread @ summary.mean - mean
+            summary = head.summary(fill=self._head_columns.T @ mean)
+            self._head_scatter = summary.scatters[0]
+            self._head_offset = self._head_columns @ summary.mean - mean
         squares = self._find_squares(mean)
         # Unlike the exact sums, these leave a trace of rounding in a constant column.
         variance = np.where(squares > self.weight * (1e-13 * mean) ** 2, squares / self.weight, 0)
@@ -153,10 +167,13 @@ class Covariance:
         self.total = float((variance / self.scaling.scale**2).sum() * self.weight / self._divisor)
 
     def times(self, vectors: Array) -> Array:
-        mean, scale = self.scaling.mean, np.where(self.scaling.variance > 0, self.scaling.scale, np.inf)[:, None]
+        """The covariance of the scaled columns times these vectors, in one pass."""
+        mean = self.scaling.mean
+        scale = np.where(self.scaling.variance > 0, self.scaling.scale, np.inf)[:, None]
         vectors = vectors / scale
-        projector, sums = Projector(self._buckets, mean, vectors), np.zeros(vectors.shape[1])
-        products = self._spread @ (self._head_scatter @ (self._spread.T @ vectors))
+        projector = Projector(self._buckets, mean, vectors)
+        sums = np.zeros(vectors.shape[1])
+        products = self._head_columns @ (self._head_scatter @ (self._head_columns.T @ vectors))
         products += np.outer(self._head_offset, self._head_weight * self._head_offset @ vectors)
         for rows, weights in self._pass():
             numbers, scores = projector.of_rows(rows)
@@ -172,30 +189,40 @@ class Covariance:
             yield self._buckets.split(batch), batch.importances.astype(np.float64)
 
     def _find_mean(self, head: Covariances | None) -> tuple[Array, Array]:
-        numbers, self.weight, count = slice(self._numbers), 0.0, 0
-        (sums, present), missing = np.zeros((2, self.width)), np.zeros(self.width, np.int64)
+        """Each column's mean and its missing cells, in one pass. It also sets the weight and the divisor."""
+        numbers = slice(self._numbers)
+        self.weight = 0.0
+        count = 0
+        sums, present = np.zeros((2, self.width))
+        missing = np.zeros(self.width, np.int64)
         if head is not None:
-            summary, count = head.summary(), head.rows
+            summary = head.summary()
+            count = head.rows
             self.weight = self._head_weight = float(summary.weights.sum())
-            sums += self._spread @ (summary.mean * summary.present)
-            present[numbers], missing[numbers] = summary.present[numbers], summary.missing[numbers]
+            sums += self._head_columns @ (summary.mean * summary.present)
+            present[numbers] = summary.present[numbers]
+            missing[numbers] = summary.missing[numbers]
         for rows, weights in self._pass():
             absent = np.isnan(rows.numbers)
             sums[numbers] += weights @ np.where(absent, 0, rows.numbers)
             sums[rows.places] += rows.features.T @ weights
             present[numbers] += weights @ ~absent
             missing[numbers] += absent[weights > 0].sum(axis=0)
-            self.weight, count = self.weight + weights.sum(), count + int((weights > 0).sum())
-        present[self._numbers :], self._divisor = self.weight, freedom(self.weight, count)
+            self.weight += weights.sum()
+            count += int((weights > 0).sum())
+        present[self._numbers :] = self.weight
+        self._divisor = unbiased_divisor(self.weight, count)
         return sums / np.where(present > 0, present, 1), missing
 
     def _find_squares(self, mean: Array) -> Array:
+        """Each column's weighted sum of squared deviations, in one pass."""
         squares = self._head_weight * self._head_offset**2 + self._head_diagonal()
         zeros = np.full(self.width, self.weight - self._head_weight)
         zeros[: self._numbers] = 0
         for rows, weights in self._pass():
             squares[: self._numbers] += weights @ centered(rows.numbers, mean[: self._numbers]) ** 2
-            features, size = rows.features, len(rows.places)
+            features = rows.features
+            size = len(rows.places)
             features.sum_duplicates()
             each = np.repeat(weights, np.diff(features.indptr))
             deviations = features.data - mean[rows.places][features.indices]
@@ -204,5 +231,6 @@ class Covariance:
         return np.asarray(squares + np.where(zeros > 1e-13 * self.weight, zeros, 0) * mean**2)
 
     def _head_diagonal(self) -> Array:
-        """Columns of the head that share a bucket add their covariance to its variance."""
-        return np.asarray(self._spread @ (self._head_scatter * (self._spread.T @ self._spread).toarray()).sum(axis=1))
+        """The head's squared deviations. Its columns that share a bucket add their covariance to its variance."""
+        share_bucket = (self._head_columns.T @ self._head_columns).toarray()
+        return np.asarray(self._head_columns @ (self._head_scatter * share_bucket).sum(axis=1))
