@@ -156,7 +156,7 @@ def test_untidy_files_give_the_same_figures(cli):
         ("p", ["0:0.5 1:0.2"] * ROWS, "p, line 1: these are not probabilities"),
         ("p", ["0:0.5 1:0.5", "1:0.5 0:0.5"], "p, line 2: the class '0'"),
         ("p.csv", ["a,b", "1,2"], "--prediction-column"),
-        ("p.csv", ["a,prediction", "1,2,3"], "p.csv, after row 0"),
+        ("p.csv", ["a,prediction", "1,2,3"], "p.csv, line 2: the row has 3 cells, and the table has 2 columns"),
         ("p.parquet", ["hello"], "can't read p.parquet"),
     ],
 )
@@ -167,6 +167,82 @@ def test_bad_predictions_are_refused(cli, name, values, message):
     )
     assert message in result.err
     assert (result.out, Path("old.html").read_text()) == ("", "old")
+
+
+@pytest.fixture(params=[8, 2**22])
+def block_bytes(request, monkeypatch):
+    monkeypatch.setattr("streamlearn.readers.predictions.BLOCK_BYTES", request.param)
+
+
+@pytest.mark.usefixtures("block_bytes")
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.csv", 'id,y,prediction\n5" nail,1,0.9\n"b\nc",0,0.2\n"d""",1,0.4\n'),
+        ("t.csv", 'id, y, prediction\n "a,b" , 1, "0.9"\nc, 0, 0.2\nd, 1, 0.4'),
+        ("t.csv", '"a,b,c,d";id;y;prediction\n,;a;1;0.9\n;b;0;0.2\n;c;1;0.4\n'),
+        ("t.csv", "\ufeff\r\ny,prediction,id\r\n1,0.9,é\r\n \r\n0,0.2,b\r\n1,0.4,c\r\n\r\n"),
+        ("t.csv", "\ufeffid,y,prediction\na,1,0.9\n\ufeffid,y,prediction\nb,0,0.2\nc,1,0.4\n"),
+        ("t.tsv", 'id\ty\tprediction\n"a\t1\t0.9\n"b" c\t0\t0.2\n"d\te"\t1\t0.4\n'),
+        ("t.tsv", "a,b,c,d,e\tid\ty\tprediction\n\ta\t1\t0.9\n\tb\t0\t0.2\n\tc\t1\t0.4\n"),
+    ],
+)
+def test_one_untidy_table_is_both_the_input_and_the_predictions(cli, name, text):
+    found = cli("evaluate", write(name, text.encode()), "--label", "y", "--tag", "id", "--predictions", name, "--json")
+    assert_figures(found.json, rows=3, log_loss=-np.log([0.9, 0.8, 0.4]).mean())
+
+
+@pytest.mark.usefixtures("block_bytes")
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (b"c", "the row has 1 cells, and the table has 2 columns"),
+        (b'"c"d,0.4', "a quoted cell goes on after its closing quote"),
+        (b'"c,0.4\nd,0.5', "a quote is opened and not closed"),
+        (b"caf\xe9,0.4", "the text is not UTF-8"),
+        (b"c\0,0.4", "there is a NUL byte"),
+        (b"prediction,note", "this is a header that differs"),
+        (b"c,oops", "'oops' is not a finite number"),
+    ],
+)
+def test_a_bad_row_of_predictions_is_named_by_its_line(cli, row, message):
+    write("p.csv", b'note,prediction\n"a\na",0.9\n\nb,0.2\n' + row + b"\n")
+    result = cli("evaluate", write("rows.vw", "1 |a\n0 |a\n1 |a\n"), "--predictions", "p.csv", code=1)
+    assert f"p.csv, line 6: {message}" in result.err
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,prediction\r1,0.5\r", "p.csv, line 1: there is a carriage return"),
+        ('\nprediction,"a\nb"\n0.5,1\n', "p.csv, line 2: the header has a quote that isn't closed"),
+        ("prediction\n", "p.csv has no predictions"),
+    ],
+)
+def test_a_bad_header_of_predictions_is_refused(cli, text, message):
+    result = cli("evaluate", write("rows.vw", "1 |a\n"), "--predictions", write("p.csv", text.encode()), code=1)
+    assert message in result.err
+
+
+@pytest.mark.usefixtures("block_bytes")
+@pytest.mark.parametrize(("header", "empty", "row"), [("prediction", "", "0.9"), ("tag,prediction", ",", ",0.9")])
+def test_an_empty_row_of_predictions_keeps_its_place(cli, header, empty, row):
+    rows = write("rows.vw", "|a\n" * 500 + "1 |a\n")
+    found = cli("evaluate", rows, "--predictions", lines("p.csv", [header, row, *[empty] * 499, row]), "--json").json
+    assert_figures(found, rows=1, log_loss=-np.log(0.9))
+
+
+def test_commas_in_classes_do_not_hide_the_delimiter(cli):
+    write("p.csv", "p_a,b,c;p_d\n0.9;0.1\n0.2;0.8\n")
+    found = cli("evaluate", write("rows.tsv", "y\tx\na,b,c\t1\nd\t1\n"), "--label=y", "--predictions=p.csv", "--json")
+    assert_figures(found.json, log_loss=-np.log([0.9, 0.8]).mean())
+
+
+def test_a_table_of_predictions_may_come_through_a_pipe():
+    rows = write("rows.vw", "1 |a\n0 |a\n")
+    options = ["--predictions", "-", "--prediction-column", "score", "--json"]
+    found = process("evaluate", rows, *options, stdin=b'note,score\n"a\nb",0.9\nc,0.2').json
+    assert_figures(found, log_loss=-np.log([0.9, 0.8]).mean())
 
 
 @pytest.mark.parametrize("options", ["-p p", "-p p.csv", "-p p --probabilities", "-p p.parquet --probabilities"])

@@ -18,9 +18,11 @@ from streamlearn.readers.piece import Request, Tasks, UnreadableError
 from streamlearn.readers.tables.columns import Columns, match_columns
 from streamlearn.readers.tables.grid import GridPiece
 from streamlearn.readers.tables.grid_kernel import OTHER_HEADER, RAGGED, SPANS, STRAY_QUOTE, Grid
-from streamlearn.readers.tables.header import DELIMITERS, check_utf8, find_header
+from streamlearn.readers.tables.header import DELIMITERS, HeaderLine, check_utf8, find_header
 from streamlearn.readers.tables.split_kernel import CASE_BITS, Dialect, Split, cut_records, mark_headers, split_records
 from streamlearn.settings.input import Reading
+
+_UNCLOSED_QUOTE = 'a quote is opened and not closed at the end of its cell; a quote inside a quoted cell is written ""'
 
 
 class TsvReader(TextReader):
@@ -46,15 +48,11 @@ class TsvReader(TextReader):
         if span:
             self.text.narrow(span)
         yield lambda: 0 if span and span.start else line.lines
-        dialect = Dialect(
-            delimiter=ord(line.delimiter),
-            lenient=self.dialect == "tsv",
-            width=len(line.names),
-            keeps_empty_rows=request.target is Target.UNUSED,
-            header=np.frombuffer(line.written, np.uint8),
-        )
-        for block in self.text.blocks(request.workspace, functools.partial(_cut, dialect)):
-            yield functools.partial(_Records, self.name, block, dialect, columns, request)
+        # In a table of one column, an empty row is only a blank line.
+        keeps_empty_rows = request.target is Target.UNUSED and len(line.names) > 1
+        dialect = dialect_of(line, self.dialect, keeps_empty_rows=keeps_empty_rows)
+        for block in self.text.blocks(request.workspace, functools.partial(whole_records, dialect)):
+            yield functools.partial(_RecordsPiece, self.name, block, dialect, columns, request)
 
 
 class CsvReader(TsvReader):
@@ -96,7 +94,19 @@ def _last_record_ends(lines: bytes, delimiter: int) -> tuple[int, int]:
     return outside, max(inside, 0)
 
 
-def _cut(dialect: Dialect, buffer: bytearray, filled: int) -> int:
+def dialect_of(header: HeaderLine, kind: str, *, keeps_empty_rows: bool) -> Dialect:
+    """How to split the rows below a header. `kind` is "csv" or "tsv", and decides what a quote means."""
+    return Dialect(
+        delimiter=ord(header.delimiter),
+        lenient=kind == "tsv",
+        width=len(header.names),
+        keeps_empty_rows=keeps_empty_rows,
+        header=np.frombuffer(header.written, np.uint8),
+    )
+
+
+def whole_records(dialect: Dialect, buffer: bytearray, filled: int) -> int:
+    """The size of the whole records at the start of a buffer."""
     size = cut_lines(buffer, filled)
     if dialect.lenient or buffer.find(b'"', 0, size) < 0:
         return size
@@ -115,37 +125,75 @@ def _name_key(name: bytes) -> int:
     return (int.from_bytes(name[:7], "little") | CASE_BITS) & ((1 << 8 * len(name[:7])) - 1) | min(len(name), 127) << 56
 
 
-class _Records(GridPiece):
-    def __init__(self, name: str, block: Block, dialect: Dialect, columns: Columns, request: Request) -> None:
-        space, size, most_rows = block.workspace, block.size, block.size // 2
-        super().__init__(name, columns, request, space, most_rows)
-        self._width = dialect.width
-        if problem := check_utf8(space.text[:size]):
-            self.fatal = UnreadableError(problem[1], space.text.count(b"\n", 0, problem[0]) + 1)
-            size = _cut(dialect, space.text, problem[0])
-        text, cells = np.frombuffer(space.text, np.uint8), space.array("cells", size, np.int64)
-        row_starts, lines = space.array("row_starts", most_rows, np.int64), space.array("lines", most_rows, np.int64)
-        marks, counts = space.array("marks", size, np.uint32), np.zeros(4, np.int64)
-        rows = split_records(
-            text, size, dialect, Split(marks, cells, row_starts, lines, self.faults, self._fault_cells, counts)
-        )
-        self.line_count, cell_count, self.empty_rows, unclosed_line = counts.tolist()
-        self.file_position = block.file_position
-        if unclosed_line:
-            cause = (
-                'a quote is opened and not closed at the end of its cell; a quote inside a quoted cell is written ""'
-            )
-            self.fatal = UnreadableError(cause, unclosed_line)
-        mark_headers(text, cells, row_starts, self.faults[:rows], _name_keys(tuple(columns.names)))
-        storage, point = np.full(dialect.width, SPANS), ord(request.layout.schema.decimal)
-        grid = Grid(text, cells, cells.view(np.float64), row_starts, np.arange(dialect.width), storage, point)
-        self.hash(grid, rows, cell_count, size)
+class Records:
+    """A block split into rows of cells. The arrays are its workspace's, and last until that is used again.
 
-    def explain(self, row: int) -> str:
+    A cell is a span of `text`, with its start in the low 32 bits and its end in the high ones. `lines` count from the
+    block's start. `fatal` is what stopped the splitting after the last row, if anything did.
+    """
+
+    def __init__(self, block: Block, dialect: Dialect, names: Sequence[str]) -> None:
+        space = block.workspace
+        self._width = dialect.width
+        self.size = block.size
+        self.fatal: UnreadableError | None = None
+        problem = check_utf8(space.text[: block.size])
+        if problem:
+            at, cause = problem
+            self.fatal = UnreadableError(cause, space.text.count(b"\n", 0, at) + 1)
+            self.size = whole_records(dialect, space.text, at)
+
+        # A row takes two bytes or more, unless a blank line is one.
+        most_rows = block.size if dialect.keeps_empty_rows and dialect.width == 1 else block.size // 2
+        split = Split(
+            marks=space.array("marks", self.size, np.uint32),
+            cells=space.array("cells", self.size, np.int64),
+            row_starts=space.array("row_starts", most_rows, np.int64),
+            lines=space.array("lines", most_rows, np.int64),
+            faults=space.array("faults", most_rows, np.uint8),
+            fault_cells=space.array("fault_cells", 2 * most_rows, np.int64),
+            counts=np.zeros(4, np.int64),
+        )
+        self.text = np.frombuffer(space.text, np.uint8)
+        self.rows = split_records(self.text, self.size, dialect, split)
+        self.line_count, self.cell_count, self.empty_rows, unclosed_line = split.counts.tolist()
+        if unclosed_line:
+            self.fatal = UnreadableError(_UNCLOSED_QUOTE, unclosed_line)
+
+        self.cells, self.row_starts = split.cells, split.row_starts
+        self.lines, self.faults = split.lines[: self.rows], split.faults[: self.rows]
+        self._fault_cells = split.fault_cells
+        mark_headers(self.text, self.cells, self.row_starts, self.faults, _name_keys(tuple(names)))
+
+    def explain(self, row: int) -> str | None:
+        """Why the row is bad, if it is for the way that it splits."""
         if self.faults[row] == RAGGED:
             return f"the row has {self._fault_cells[2 * row]} cells, and the table has {self._width} columns"
         if self.faults[row] == STRAY_QUOTE:
             return 'a quoted cell goes on after its closing quote; a quote inside one is written ""'
         if self.faults[row] == OTHER_HEADER:
             return "this is a header that differs from the file's first; give joined files as separate inputs"
-        return super().explain(row)
+        return None
+
+
+class _RecordsPiece(GridPiece):
+    """A block's records, hashed. The two share the workspace's arrays of faults and of lines."""
+
+    def __init__(self, name: str, block: Block, dialect: Dialect, columns: Columns, request: Request) -> None:
+        super().__init__(name, columns, request, block.workspace, most_rows=block.size // 2)
+        self._records = records = Records(block, dialect, columns.names)
+        self.line_count, self.empty_rows, self.fatal = records.line_count, records.empty_rows, records.fatal
+        self.file_position = block.file_position
+        grid = Grid(
+            records.text,
+            records.cells,
+            records.cells.view(np.float64),
+            records.row_starts,
+            np.arange(dialect.width),
+            np.full(dialect.width, SPANS),
+            ord(request.layout.schema.decimal),
+        )
+        self.hash(grid, records.rows, records.cell_count, records.size)
+
+    def explain(self, row: int) -> str:
+        return self._records.explain(row) or super().explain(row)

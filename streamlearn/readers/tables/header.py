@@ -3,6 +3,7 @@
 import codecs
 import csv
 import logging
+from collections.abc import Callable
 from typing import NamedTuple
 
 from streamlearn.features.layout import no_such_column
@@ -46,7 +47,7 @@ def find_header(file_name: str, source: TextSource, kind: str, request: Request)
     while len(above) < _MOST_TITLE_LINES and (line := source.read_line().removeprefix(codecs.BOM_UTF8)):
         lines += 1
         read.append(line)
-        readings = {delimiter: _cells(line, delimiter, lines) for delimiter in delimiters}
+        readings = _readings(line, delimiters, lines)
         if not all(map(any, readings.values())):
             continue
         named = {name for name in schema.columns if name and not name.isdigit()}
@@ -56,12 +57,10 @@ def find_header(file_name: str, source: TextSource, kind: str, request: Request)
             )
             source.unread(line)
             return HeaderLine(positional_names(len(readings[delimiter]), request), delimiter, b"", lines - 1)
-        delimiter = max(delimiters, key=lambda each: (len(wanted & set(readings[each])), len(readings[each]) > 1))
+        delimiter = _best_delimiter(readings, lambda name: name in wanted)
         names = readings[delimiter]
-        if line.count(b'"') % 2 and kind == "csv" and wanted & set(names):
-            raise UnreadableError(
-                "the header has a quote that isn't closed on its line; a name can't span lines", lines
-            )
+        if wanted & set(names):
+            _check_quotes(line, kind, lines)
         if _is_header(names, wanted, above):
             if above:
                 _log.warning(f"{file_name}: the header is on line {lines}; what is above it is not read")
@@ -82,14 +81,46 @@ def find_header(file_name: str, source: TextSource, kind: str, request: Request)
     return None
 
 
+def parse_header(line: bytes, number: int, kind: str, is_wanted: Callable[[str], bool]) -> HeaderLine:
+    """Split a line that is known to be the header, as `find_header` would. The names keep their letter case.
+
+    >>> parse_header(b'"A, b"; Score', 1, "csv", lambda name: name == "score").names
+    ['A, b', 'Score']
+    """
+    delimiter = _best_delimiter(_readings(line, DELIMITERS[kind], number), is_wanted)
+    _check_quotes(line, kind, number)
+    return HeaderLine(_cells(line, delimiter, number), delimiter, line.rstrip(b"\r\n"), number)
+
+
+def _readings(line: bytes, delimiters: str, number: int) -> dict[str, list[str]]:
+    """The column names that each delimiter would give."""
+    return {each: [column_name(cell) for cell in _cells(line, each, number)] for each in delimiters}
+
+
+def _best_delimiter(readings: dict[str, list[str]], is_wanted: Callable[[str], bool]) -> str:
+    """The delimiter that gives the most wanted names, and among equals the first that splits the line."""
+
+    def merit(delimiter: str) -> tuple[int, bool]:
+        names = readings[delimiter]
+        return sum(map(is_wanted, set(names))), len(names) > 1
+
+    return max(readings, key=merit)
+
+
+def _check_quotes(line: bytes, kind: str, number: int) -> None:
+    if kind == "csv" and line.count(b'"') % 2:
+        raise UnreadableError("the header has a quote that isn't closed on its line; a name can't span lines", number)
+
+
 def _cells(line: bytes, delimiter: str, number: int) -> list[str]:
-    if problem := check_utf8(line):
+    problem = check_utf8(line)
+    if problem:
         raise UnreadableError(problem[1], number)
     if b"\r" in line.rstrip():
         raise UnreadableError("there is a carriage return inside the line; lines must end in LF or CR LF", number)
     csv.field_size_limit(max(csv.field_size_limit(), len(line)))
     reader = csv.reader([line.decode().rstrip("\r\n")], delimiter=delimiter, skipinitialspace=delimiter != " ")
-    return [column_name(cell) for cell in next(reader)]
+    return [cell.strip() for cell in next(reader)]
 
 
 def _is_header(names: list[str], wanted: set[str], above: list[list[str]]) -> bool:

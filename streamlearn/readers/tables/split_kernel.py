@@ -140,7 +140,7 @@ def split_records(text: Array, size: int, dialect: Dialect, split: Split) -> int
                 break
         while start < end and (text[start] == dialect.delimiter or text[start] <= _SPACE):
             start += 1
-        if passed_over or (start == end and not (dialect.keeps_empty_rows and count - first == dialect.width > 1)):
+        if passed_over or (start == end and not (dialect.keeps_empty_rows and count - first == dialect.width)):
             split.counts[EMPTY_ROWS] += (start == end) & (count - first > 1)
             count = first
             continue
