@@ -13,12 +13,25 @@ _PUBLIC = {
     "Criteo, TSV": ("criteo/{}.tsv.gz", ["--no-header", "--label", 1]),
     "Avazu": ("avazu/{}.csv.gz", ["--label", "click", "--tag", "id"]),
     "a9a": ("a9a/{}.libsvm.gz", []),
+    **{
+        name.title(): (f"tables/{name}/{{}}.parquet", ["--label", "label"])
+        for name in ("adult", "amazon", "electricity", "hotels", "weather")
+    },
+    **{
+        f"{name.title()} (RMSE)": (f"tables/{name}/{{}}.parquet", ["--label", "label", "--loss", "squared"])
+        for name in ("california", "diamonds")
+    },
 }
 
 
 def _test_loss(train: Path, test: Path, options: Sequence[object], model: str) -> float:
     command = [*STREAMLEARN, "train", train, "--validate", test, *options, "--model", model, "--quiet", "--json"]
-    return float(json.loads(run(command).output.splitlines()[-1])["validation_log_loss"])
+    figures = json.loads(run(command).output.splitlines()[-1])
+    return float(figures.get("validation_rmse") or figures["validation_log_loss"])
+
+
+def _written(loss: float) -> str:
+    return f"{loss:.4f}" if loss < 10 else f"{loss:,.0f}"
 
 
 def _generate(path: Path, rows: int, seed: int, world: int) -> float:
@@ -47,5 +60,5 @@ def public(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     yield "|---|---|---|"
     for name, (pattern, options) in _PUBLIC.items():
         train, test = (data / pattern.format(split) for split in ("train", "test"))
-        losses = (f"{_test_loss(train, test, options, model):.4f}" for model in ("linear", "fm"))
+        losses = (_written(_test_loss(train, test, options, model)) for model in ("linear", "fm"))
         yield f"| {name} | {' | '.join(losses)} |"

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from benchmarks.measure import STREAMLEARN, alternate, clicks, run
 
 WORKERS = 4
-# The whole default table as a change: an index, a scale and an AdaGrad cell, and for an FM eight more cells.
-TABLE_BYTES = {"linear": 2**18 * 16, "fm": 2**20 * 80}
+# The whole default table as a change: an index, a bucket before and after, and for an FM eight AdaGrad cells.
+TABLE_BYTES = {"linear": 2**22 * 36, "fm": 2**22 * 100}
 LARGE_ROWS, MACHINES = 4_000_000_000, 32
 # Assumed, not measured.
 NETWORK_BYTES_PER_SECOND, SECONDS_PER_TASK = 10e9 / 8, 0.002

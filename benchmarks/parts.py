@@ -8,7 +8,7 @@ from benchmarks.rows import batches, layout_of
 from benchmarks.touch import touch
 from streamlearn.batch import Batch
 from streamlearn.models.base import Scratch
-from streamlearn.models.gradient.model import GradientModel
+from streamlearn.models.posterior.model import PosteriorModel
 from streamlearn.models.table import Table
 from streamlearn.settings.input import Features
 from streamlearn.settings.learning import Learning
@@ -22,8 +22,7 @@ def parse(path: str) -> float:
 
 
 def update(path: str, bits: str, *terms: str) -> float:
-    """At a given rate, so that there is no race."""
-    model = GradientModel(Learning(bits=int(bits), learning_rate=0.02).complete(), layout_of(path, Features()))
+    model = PosteriorModel(Learning(bits=int(bits)).complete(), layout_of(path, Features()))
     scratch = Scratch()
     return _seconds(lambda batch: model.learn(batch, scratch), path, terms)
 

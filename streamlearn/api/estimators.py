@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
 
-from streamlearn.api.base import Data, Estimator, Floats, Regressor
+from streamlearn.api.base import Data, Estimator, Floats, Group, Regressor
 from streamlearn.api.buckets import bits_for
 from streamlearn.api.classifier import Classifier
 from streamlearn.api.fitted import Fitted
@@ -33,6 +33,7 @@ from streamlearn.settings.learning import USUAL_BITS, Learning, Naming, Plan
 from streamlearn.settings.models import BayesSettings, DiscriminantSettings, NeighborSettings, PcaSeed, PcaSettings
 
 _FOR_CLASSES = ("loss", "classes", "negative_rate")
+_FOR_STEPS = ("l1", "l2", "batch_size")
 _NUMBER_LOSSES = losses_for(Output.NUMBER)
 
 
@@ -46,6 +47,13 @@ class _Gradient(Estimator):
 
     def _is_dense(self) -> bool:
         return False
+
+    def _settings(self, group: type[Group]) -> Group:
+        # A parameter can't be left out as an option can, so its default mustn't choose an optimizer.
+        settings = super()._settings(group)
+        return settings.without(
+            *(name for name in _FOR_STEPS if getattr(self, name) == Learning.declared[name].default)
+        )
 
     def _for_matrix(self, recipe: Recipe, matrix: Any, classes: Array | None) -> Recipe:
         settings, features = recipe.model.complete(), recipe.features

@@ -14,7 +14,7 @@ from streamlearn.cli.groups import (
 )
 from streamlearn.cli.options import Command, option, section
 from streamlearn.settings.input import Reading
-from streamlearn.settings.learning import Buckets
+from streamlearn.settings.learning import USUAL_BITS, Buckets, Learning
 
 
 @click.command(cls=Command)
@@ -38,7 +38,10 @@ def features(**options: Any) -> None:
     if stored:
         layout, settings = recipe.adapt(stored, rows).layout, stored.model.settings
     else:
-        layout, settings = rows.completed(recipe.blank_layout(rows), reading), recipe.model.complete()
+        layout, settings = (
+            rows.completed(recipe.blank_layout(rows), reading),
+            Learning(bits=given.get("bits", USUAL_BITS)),
+        )
     # A model with named columns tells features apart by the whole hash.
     bits = settings.bits if isinstance(settings, Buckets) and settings.bits else 32
     show_features(layout, bits, rows, reading, json="as_json" in given)

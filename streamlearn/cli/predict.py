@@ -31,6 +31,7 @@ THRESHOLD_HELP = "Choose the positive class when its probability is P or more."
     option(*MODEL_IN, metavar="MODEL", required=True, help="The model, which holds every setting."),
     option(*PREDICTIONS_OUT, metavar="FILE", default="-", help="Write here; .csv, .tsv or .parquet gives a table."),
     option("--probabilities", is_flag=True, help="Give every class's probability."),
+    option("--uncertainty", is_flag=True, help="Add the standard deviation of each row's score."),
 )
 @section("Decisions", COSTS, option("--threshold", values=Number(most=1), metavar="P", help=THRESHOLD_HELP), REJECT)
 @input_options
@@ -61,7 +62,7 @@ def predict(**options: Any) -> None:
     rows, reading, path = rows_of(given, stored), given.settings(Reading), given["predictions_out"]
     pipeline, positive = for_predicting(stored, recipe_of(given), rows)
     check_names(given, rows.paths)
-    presentation = Presentation(policy_of(given), positive, "probabilities" in given)
+    presentation = Presentation(policy_of(given), positive, "probabilities" in given, "uncertainty" in given)
     if "dask" in given:
         from streamlearn.cluster.predict import predict_in_shares
 

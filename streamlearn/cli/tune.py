@@ -66,8 +66,7 @@ def tune(**options: Any) -> None:
     for name, written, tried in _values_tried(given["tries"]):
         grid.setdefault(name, {})[written] = Variant(tried.settings(Features), tried.settings(Learning))
     with Run(given, Learning) as run:
-        layout = run.recipe.layout_to_train(run.training.rows, run.training.reading)
-        outcome = tune(layout, given.settings(Learning), grid, run.training, run.runner, names="names" in given)
+        outcome = tune(run.recipe, grid, run.training, run.runner, names="names" in given)
         run.save(outcome)
     run.report(outcome)
     if "as_json" not in given:

@@ -2,7 +2,7 @@
 
 _COUNTERPARTS = {
     "-c": "--cache FILE; --passes needs no cache",
-    "-k --kill_cache --compressed --holdout_off --save_resume --preserve_performance_counters --adaptive --normalized "
+    "-k --kill_cache --compressed --save_resume --preserve_performance_counters --adaptive --normalized "
     "--invariant --strict_parse --no_stdin": "nothing, because that is the default",
     "-t --testonly": "'streamlearn predict' or 'streamlearn evaluate'",
     "--oaa": "--loss softmax",
@@ -10,7 +10,7 @@ _COUNTERPARTS = {
     "--lrq --rank": "--model fm",
     "--lrqfa": "--model ffm",
     "--binary": "'predict --threshold 0.5'",
-    "--holdout_period --holdout_after": "--validate INPUT",
+    "--holdout_period --holdout_after": "--validate INPUT; by default --passes holds out a tenth",
     "--readable_model --invert_hash": "--names, then 'streamlearn model export'",
     "-a --audit": "'streamlearn features'",
     "--save_per_pass": "--checkpoint FILE",

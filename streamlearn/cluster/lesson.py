@@ -23,6 +23,7 @@ class Lesson(NamedTuple):
     settings: ModelSettings
     reading: Reading
     keeps_names: bool
+    pass_number: int = 1
 
     @classmethod
     def of(cls, pipeline: Pipeline, reading: Reading) -> Self:
@@ -41,7 +42,7 @@ class Lesson(NamedTuple):
         collector = NameCollector(self.layout, names) if names else None
         named = trial.needs_names or self.keeps_names
         stream = share.rows().batches(self.layout, trial.model.target, self.reading, named=named)
-        trial.start_pass(1)
+        trial.start_pass(self.pass_number)
         for rows in stream:
             if collector:
                 collector.add(rows)

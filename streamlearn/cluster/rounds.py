@@ -55,7 +55,9 @@ class Rounds:
     def run_pass(self, ledger: Ledger) -> None:
         """Learn all the rows once."""
         trial, cutter = self._trial, Cutter(self._job.files)
-        lesson = self._lesson if trial.passes == 1 else self._lesson._replace(keeps_names=False)
+        lesson = (
+            self._lesson if trial.passes == 1 else self._lesson._replace(keeps_names=False, pass_number=trial.passes)
+        )
         with progress(ledger.counts, trial.status, lines=trial.passes == 1) as update:
             for shares in iter(lambda: self._next_shares(cutter), []):
                 self._run_round(functools.partial(replica.learn, lesson, self._changes, len(shares)), shares, ledger)

@@ -5,26 +5,29 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamlearn.batch import Batch
+from streamlearn.features.groups import BIN
 from streamlearn.features.murmur import murmur_pair
 from streamlearn.features.stage import Groups, Output, Stage, copy_feature, has_room
 from streamlearn.features.tokens import name_bytes, namespace_id
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Scalar, float_bits
 
-# What is hashed beside a bin's number, to tell it from the other things that a cell can give.
-BIN = 1
-_DROPPED_BITS = 23
+_MANTISSA_BITS = 23
 
 
 @inline
-def bin_of(number: Scalar) -> Scalar:
-    """The sign and the exponent of the float32. Adding zero turns -0 into 0."""
-    return float_bits(np.float32(number) + np.float32(0)) >> _DROPPED_BITS
+def bin_of(number: Scalar, kept_bits: Scalar) -> Scalar:
+    """The sign, the exponent and the first bits of the mantissa of the float32. Adding zero turns -0 into 0."""
+    return float_bits(np.float32(number) + np.float32(0)) >> (_MANTISSA_BITS - kept_bits)
 
 
-def bin_name(code: int) -> str:
-    """The interval that a bin stands for."""
-    near, far = (np.array([code, code + 1], np.uint32) << _DROPPED_BITS).view(np.float32).tolist()
+def bin_name(code: int, kept_bits: int = 0) -> str:
+    """The interval that a bin stands for.
+
+    >>> bin_name(128), bin_name(128 << 3, 3)
+    ('[2,4)', '[2,2.25)')
+    """
+    near, far = (np.array([code, code + 1], np.uint32) << (_MANTISSA_BITS - kept_bits)).view(np.float32).tolist()
     return "[0]" if near == 0 else f"[{near:g},{far:g})" if near > 0 else f"({far:g},{near:g}]"
 
 
@@ -38,7 +41,7 @@ def _bin_rows(batch: Batch, groups: Groups, output: Output) -> int:
             copy_feature(batch, at, output, count)
             for group in range(len(groups.ids)):
                 if batch.namespaces[at] == groups.ids[group]:
-                    output.hashes[count] = murmur_pair(bin_of(batch.values[at]), BIN, batch.hashes[at])
+                    output.hashes[count] = murmur_pair(bin_of(batch.values[at], 0), BIN, batch.hashes[at])
                     output.values[count], groups.seen[group] = 1, 1
             count += output.values[count] != 0
         output.offsets[row + 1] = count
@@ -58,7 +61,7 @@ class Bins(Stage):
 
     def name(self, parents: list[int], source: Batch) -> str:
         [at] = parents
-        code = int(source.values[at].view(np.uint32)) >> _DROPPED_BITS
+        code = int(source.values[at].view(np.uint32)) >> _MANTISSA_BITS
         return source.origin.feature_name(at) + (
             f"^{bin_name(code)}" if source.namespaces[at] in self._groups.ids else ""
         )

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.batch import Batch
+from streamlearn.features.groups import interaction_id
+from streamlearn.features.layout import Layout
 from streamlearn.features.stage import Groups, Output, Stage, copy_feature, gather, has_room, letters_in
 from streamlearn.features.terms import WILDCARD, fill_wildcards
-from streamlearn.features.tokens import name_bytes, namespace_id
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import (
     Array,
@@ -24,8 +25,6 @@ from streamlearn.native.primitives import (
     wrap32,
 )
 
-# No namespace has the letter 0, so no later option selects an interaction.
-CROSS_NAMESPACE = 0x100
 _FNV_PRIME = 16777619
 _LANES = 16
 _SMALLEST, _LARGEST = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
@@ -35,6 +34,7 @@ class _Plan(NamedTuple):
     copied: Array  # for each letter, whether its own features stay
     term_starts: Array  # a term's groups are at term_groups[term_starts[term]:term_starts[term + 1]]
     term_groups: Array
+    term_ids: Array
     groups: Groups
     cursors: Array  # for each place in the current term, a position in groups.members
     hashes: Array  # of groups.members, side by side for vector loads
@@ -80,7 +80,7 @@ def _write_term(plan: _Plan, term: Scalar, first: Scalar, output: Output, count:
             size = minimum(maximum(absolute(product), _SMALLEST), _LARGEST)
             store(output.values, count, where(product < 0, 0 - size, size))
             store(output.hashes, count, load_vector(plan.hashes, at, _LANES) ^ hashed)
-            store(output.namespaces, count, broadcast(wrap32(CROSS_NAMESPACE), _LANES))
+            store(output.namespaces, count, broadcast(plan.term_ids[term], _LANES))
             count += minimum(end - at, _LANES)
             at += _LANES
         moved = last - 1
@@ -121,6 +121,7 @@ class Crosses(Stage):
 
     def __init__(
         self,
+        layout: Layout,
         terms: tuple[str, ...],
         crosses: tuple[tuple[str, ...], ...],
         removed: Callable[[str], bool],
@@ -128,16 +129,19 @@ class Crosses(Stage):
         named: bool,
     ) -> None:
         super().__init__(max(map(len, (*terms, *crosses)), default=1), named=named)
-        self._terms = terms
-        self._crosses = [[namespace_id(name_bytes(name)) for name in names] for names in crosses]
+        self._terms, self._name_bits = terms, layout.name_bits
+        self._crosses = [[layout.namespace_of(name) for name in names] for names in crosses]
         self._copied = np.array([not (letter and removed(chr(letter))) for letter in range(256)], np.uint8)
         self._letters: set[int] = set()
         self._unseen = {ord(letter): f"that begins with {letter!r}" for letter in "".join(terms) if letter != WILDCARD}
-        self._unseen |= {namespace_id(name_bytes(name)): f"named {name!r}" for name in itertools.chain(*crosses)}
+        self._unseen |= {layout.namespace_of(name): f"named {name!r}" for name in itertools.chain(*crosses)}
         self._plan = self._make_plan()
 
     def prepare(self, batch: Batch) -> None:
-        if any(WILDCARD in term for term in self._terms) and self._letters != (letters := set(letters_in(batch))):
+        if not any(WILDCARD in term for term in self._terms):
+            return
+        letters = set(letters_in(batch))
+        if letters != self._letters:
             self._letters = letters
             self._plan = self._make_plan()
 
@@ -161,12 +165,13 @@ class Crosses(Stage):
         ] + self._crosses
         places = list(itertools.chain(*terms))
         ids = sorted({*self._unseen, *places})
-        groups = Groups.of(ids)
+        groups = Groups.of(ids, self._name_bits)
         room = len(groups.members) + _LANES
         return _Plan(
             self._copied,
             np.cumsum([0, *map(len, terms)]),
             np.searchsorted(ids, places).astype(np.int64),
+            np.array(list(map(interaction_id, terms)), np.uint32),
             groups,
             np.empty(len(places), np.int64),
             np.empty(room, np.uint32),

@@ -63,12 +63,12 @@ def _stages(layout: Layout, *, named: bool) -> Iterator[Stage]:
     if features.bin and not is_table:
         yield Bins(features.bin, named=named)
     if features.ignore or features.keep:
-        yield Crosses((), (), features.drops, named=named)
+        yield Crosses(layout, (), (), features.drops, named=named)
     if features.longest_ngram > 1:
         texts = [layout.namespaces[name] for name, kind in layout.kinds.items() if kind == Kind.TEXT]
         yield Ngrams(features.ngram_shape, features.longest_ngram, texts if is_table else None, named=named)
     if features.interactions or features.cross or features.ignore_linear:
-        yield Crosses(features.interactions, features.cross, features.ignore_linear.__contains__, named=named)
+        yield Crosses(layout, features.interactions, features.cross, features.ignore_linear.__contains__, named=named)
 
 
 def _absence(option: str, letter: str) -> str:

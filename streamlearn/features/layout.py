@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 from streamlearn.errors import DataError, SettingsError, quote, quote_some
+from streamlearn.features.groups import PART_BITS, column_id
 from streamlearn.features.terms import WILDCARD
 from streamlearn.features.tokens import name_bytes, namespace_id
 from streamlearn.settings.base import flag
@@ -63,10 +64,26 @@ class Layout:
         """The names of the columns of `Batch.numbers`."""
         return [column for column, kind in self.kinds.items() if kind >= Kind.NUMBER]
 
-    @property
+    @functools.cached_property
     def namespaces(self) -> dict[str, int]:
         """The id that each column's features carry."""
+        if self.is_fine:
+            return {column: column_id(at, name_bytes(column)[0]) for at, column in enumerate(self.kinds)}
         return {column: namespace_id(name_bytes(column)) for column in self.kinds}
+
+    @property
+    def is_fine(self) -> bool:
+        """Whether it is a table whose cells follow the fine rule."""
+        return self.schema.is_table and self.schema.cells == "fine"
+
+    @property
+    def name_bits(self) -> int:
+        """The bits of a feature's namespace that tell its column or its namespace."""
+        return 0xFFFFFFFF & ~PART_BITS if self.is_fine else 0xFFFFFFFF
+
+    def namespace_of(self, name: str) -> int:
+        """The id of a column or of a whole namespace."""
+        return self.namespaces[name] if self.is_fine else namespace_id(name_bytes(name))
 
     @property
     def hashing(self) -> tuple[object, ...]:
@@ -135,7 +152,7 @@ class Layout:
 
     def _for_model(self, column: str, kind: Kind) -> Kind:
         cells = self.schema.cells
-        if cells == "hashed" or kind not in (Kind.AUTOMATIC, Kind.NUMERIC):
+        if cells in ("hashed", "fine") or kind not in (Kind.AUTOMATIC, Kind.NUMERIC):
             return kind
         if column in self.schema.lists:
             # A list has no fixed width, so its numbers stay hashed, one feature for each position.

@@ -9,6 +9,7 @@ import numpy as np
 
 from streamlearn.batch import MAX_ROW_FEATURES, SLACK, Batch, Origin
 from streamlearn.errors import DataError
+from streamlearn.features.groups import PAIRED
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar
 
@@ -29,9 +30,9 @@ class Groups(NamedTuple):
     seen: Array  # whether any row had a feature of the group
 
     @classmethod
-    def of(cls, ids: Sequence[int]) -> Self:
-        """Ids below 256 are letters, and the others come from `namespace_id`."""
-        masks = [_LETTER_MASK if group <= _LETTER_MASK else _NAME_MASK for group in ids]
+    def of(cls, ids: Sequence[int], name_bits: int = _NAME_MASK) -> Self:
+        """Ids below 256 are letters, and the others are those of a layout with these `name_bits`."""
+        masks = [_LETTER_MASK | PAIRED if group <= _LETTER_MASK else name_bits for group in ids]
         # A feature is in at most two groups: its letter's and its name's.
         members = np.empty(2 * MAX_ROW_FEATURES + 1, np.int32)
         starts, seen = np.zeros(len(ids) + 1, np.int64), np.zeros(len(ids), np.uint8)
@@ -55,10 +56,10 @@ def gather(groups: Groups, batch: Batch, row: Scalar) -> None:
     """List the row's features in each group, by their position within the row."""
     first, count = batch.offsets[row], 0
     for group in range(len(groups.ids)):
-        wanted, mask = groups.ids[group], groups.masks[group]
+        wanted, mask = groups.ids[group] | PAIRED, groups.masks[group]
         for at in range(first, batch.offsets[row + 1]):
             groups.members[count] = at - first
-            count += batch.namespaces[at] & mask == wanted
+            count += (batch.namespaces[at] & mask == wanted) & (batch.values[at] != 0)
         groups.starts[group + 1] = count
         groups.seen[group] |= count > groups.starts[group]
 

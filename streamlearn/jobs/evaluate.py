@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from streamlearn.errors import DataError, quote
+from streamlearn.errors import DataError, counted, quote
 from streamlearn.jobs.judging.accumulate import Accumulation
 from streamlearn.jobs.judging.positives import check_positive
 from streamlearn.jobs.judging.subjects import Judging
@@ -43,7 +43,8 @@ def _check(judging: Judging, evaluation: Evaluation, summary: dict[str, Any], in
     if not summary["rows"]:
         raise DataError(f"no row of {input_name} has a label, a weight above 0 and a prediction")
     if evaluation.ignored:
-        _log.warning(f"{evaluation.ignored:,} rows had no label or a weight of 0 and were not judged")
+        were = "was" if evaluation.ignored == 1 else "were"
+        _log.warning(f"{counted(evaluation.ignored, 'row')} had no label or a weight of 0 and {were} not judged")
     if judging.by and list(summary["slices"]) == [""] and not judging.layout.schema.is_table:
         raise DataError(f"no row of {input_name} has the namespace {quote(judging.by)}, which --by names")
     if judging.positive is not None:

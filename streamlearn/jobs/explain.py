@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from streamlearn.errors import ModelError, SettingsError, quote
+from streamlearn.features.groups import PAIRED
 from streamlearn.features.layout import no_such_column
 from streamlearn.features.names import Named, Names
-from streamlearn.features.tokens import name_bytes, namespace_id
 from streamlearn.models.online import OnlineModel
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
@@ -30,7 +30,7 @@ def top(pipeline: Pipeline, column: str | None, count: int) -> list[dict[str, An
     columns = _named_parameters(pipeline, column)
     path, command = pipeline.source, pipeline.model.settings.command
     is_online = isinstance(pipeline.model, OnlineModel)
-    measure = "weight" if is_online else "strength"
+    measure = "weight" if is_online and "strength" not in columns else "strength"
     if measure not in columns:
         raise ModelError(f"{path} was made by 'streamlearn {command}', which doesn't rank features; try 'model export'")
     sizes = np.nan_to_num(abs(columns[measure]))
@@ -41,7 +41,8 @@ def top(pipeline: Pipeline, column: str | None, count: int) -> list[dict[str, An
         if not pipeline.names and (columns["index"][rows] >= 0).any():
             _log.warning(_no_names(pipeline))
         columns["index"] = np.where(columns["index"] < 0, np.array(None), columns["index"])
-    shown = [name for name in (measure, "index", "class", "name", "times", "shared_with") if name in columns]
+    measures = ("weight", "strength") if is_online else (measure,)
+    shown = [name for name in (*measures, "index", "class", "name", "times", "shared_with") if name in columns]
     return [
         dict(zip(shown, row, strict=True))
         for row in zip(*(columns[name][rows].tolist() for name in shown), strict=True)
@@ -77,7 +78,8 @@ def _in_column(pipeline: Pipeline, named: Named, column: str) -> Named:
         column = column_name(column)
         if column not in pipeline.layout.kinds:
             raise SettingsError(f"--column: {no_such_column(column, pipeline.layout.kinds)}")
-    chosen = np.flatnonzero(named.namespaces == namespace_id(name_bytes(column)))[::-1]
+    layout = pipeline.layout
+    chosen = np.flatnonzero(named.namespaces & layout.name_bits | PAIRED == layout.namespace_of(column))[::-1]
     if not chosen.size:
         raise SettingsError(f"--column: the model names no feature of a column or namespace {quote(column)}")
     return Named._make(array[chosen] for array in named)

@@ -46,17 +46,22 @@ def learn(
     with contextlib.ExitStack() as files:
         held_out = _open_held_out(trials[0], training, files)
         with runner.running(trials, training, observers):
-            _run_passes(trials, training, runner, held_out)
+            _run_passes(trials, training, runner, held_out or runner.held_out())
             trials.sort(key=lambda trial: trial.rank())
             # Within the block, a refusal also keeps the last checkpoint from being written.
             _check(trials, training, runner)
     best, counts = trials[0], runner.counts
     figures = {"rows": counts.rows, "skipped": counts.skipped, "learned": best.learned}
+    if counts.held_out:
+        figures["held_out"] = counts.held_out
     figures |= best.figures() | runner.figures()
     if not isinstance(best, OnlineTrial):
         return Outcome(best.pipeline, figures, [], trials)
     pipeline = best.best_pipeline()
-    return Outcome(pipeline, figures, _remarks(best, pipeline), trials)
+    remarks = _remarks(best, pipeline)
+    if counts.held_out:
+        remarks.append(f"{counts.held_out:,} more rows were held out to judge the passes; --holdout-off learns them")
+    return Outcome(pipeline, figures, remarks, trials)
 
 
 def _open_held_out(trial: Trial, training: Training, files: contextlib.ExitStack) -> Passes | None:
@@ -94,7 +99,7 @@ def _run_passes(trials: list[Trial], training: Training, runner: Runner, held_ou
 
 def _validate(trials: Sequence[OnlineTrial], held_out: Passes, runner: Runner, *, is_last: bool) -> str:
     """Score the held-out rows with each trial, and say how the best did."""
-    losses = mean_losses([trial.pipeline for trial in trials], held_out.batches())
+    losses = mean_losses([trial.pipeline for trial in trials], held_out.stored())
     with runner.step():
         for trial, loss in zip(trials, losses, strict=True):
             trial.note_validation(loss.value, is_last=is_last)

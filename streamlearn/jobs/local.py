@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DivergedError
+from streamlearn.jobs import holdout
 from streamlearn.jobs.cache import Cache, cache_key
 from streamlearn.jobs.observers import NameCollector, Observer
 from streamlearn.jobs.passes import Passes
@@ -12,6 +13,7 @@ from streamlearn.jobs.runner import Runner, Training
 from streamlearn.jobs.steps import Steps
 from streamlearn.jobs.trial import Trial
 from streamlearn.models.online import OnlineModel
+from streamlearn.readers.stream import Counts
 from streamlearn.report.progress import progress
 from streamlearn.settings.learning import WHOLE_PASS
 
@@ -34,8 +36,11 @@ class LocalRunner(Runner):
         whole_pass = [model for model in models if model.settings.batch_size == WHOLE_PASS]
         self._passes = self._open(trials, repeats=training.plan.passes > 1 or training.plan.shuffle or bool(whole_pass))
         self.counts = self._passes.counts
+        self._held_out = (
+            self._hold_out(first) if models and training.plan.holds_out and not training.is_partial else None
+        )
         for model in whole_pass:
-            model.set_step_rows(max(self._passes.learnable_rows(), 1))
+            model.set_step_rows(max(self._passes.learnable_rows() - self.counts.held_out, 1))
         with self._steps.saving(first.snapshot, lambda: first.is_sound):
             yield
 
@@ -50,6 +55,8 @@ class LocalRunner(Runner):
             batches = self._passes.shuffled(model.settings.seed, number)
         else:
             batches = self._passes.batches()
+        if self._held_out:
+            batches = holdout.without_held_out(batches)
         observers = self._observers if number == 1 else ()
 
         def status() -> str:
@@ -60,6 +67,9 @@ class LocalRunner(Runner):
                 for trial in trials:
                     self._teach(trial, rows, observers)
                 update()
+
+    def held_out(self) -> Passes | None:
+        return self._held_out
 
     def step(self) -> contextlib.AbstractContextManager[None]:
         return self._steps.step()
@@ -74,6 +84,14 @@ class LocalRunner(Runner):
             if self._is_alone:
                 raise
             trial.failure = error
+
+    def _hold_out(self, trial: Trial) -> Passes | None:
+        if self._passes.learnable_rows() < holdout.LEAST_ROWS:
+            return None
+        rows = holdout.held_out(self._passes.stored())
+        held_out = Passes(rows, Counts(self.counts.name), trial.model.target, self._files, repeats=True)
+        self.counts.held_out = held_out.learnable_rows()
+        return held_out if self.counts.held_out else None
 
     def _open(self, trials: Sequence[Trial], *, repeats: bool) -> Passes:
         rows, reading, plan = self._training[:3]

@@ -12,6 +12,8 @@ from streamlearn.settings.models import shown_name
 
 # These describe a file. What they come to for the features is compared as the columns' kinds.
 _MAY_DIFFER = {name for name, setting in Schema.declared.items() if setting.per_run or not setting.help}
+# This changes only how later rows are learned.
+_MAY_DIFFER.add("plain_steps")
 _log = logging.getLogger(__name__)
 
 
@@ -43,5 +45,7 @@ def _difference(first: Pipeline, second: Pipeline) -> str | None:
     for name, ours in first.settings_json().items():
         if name not in _MAY_DIFFER and ours != theirs[name]:
             return f"one has {shown_name(name)} {ours!r}, and the other {theirs[name]!r}"
+    if first.layout.is_fine != second.layout.is_fine:
+        return "one has the fine rule for cells, and the other the coarse one"
     odd = first.layout.kinds.items() ^ second.layout.kinds.items()
     return f"they don't both use the column {min(odd)[0]!r} in the same way" if odd else None

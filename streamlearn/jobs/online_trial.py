@@ -4,6 +4,8 @@ import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, quote
 from streamlearn.jobs.observers import Observer
@@ -67,6 +69,7 @@ class OnlineTrial(Trial):
 
     def start_pass(self, number: int) -> None:
         super().start_pass(number)
+        self.model.start_pass(number)
         if number > 1:
             self.latest = MeanLoss(self.model.loss)
 
@@ -147,8 +150,12 @@ class OnlineTrial(Trial):
         return self.model.parts(batch)
 
     def _learn_part(self, batch: Batch) -> Array:
+        is_blank = not self.model.rows
         predictions = self.model.learn(batch, self._scratch)
         labelled = Labelled.of(batch, self.model.targets(batch), predictions)
+        if is_blank and self.model.output is Output.NUMBER:
+            # Nothing can foretell the size of the first number, and its error would outweigh millions of others.
+            labelled = labelled._replace(predictions=np.append(labelled.targets[:1], labelled.predictions[1:]))
         self.latest.add(labelled)
         self.order.add(labelled.targets)
         return predictions
@@ -157,7 +164,7 @@ class OnlineTrial(Trial):
         """Compare the model with a constant, as it learned and in the end."""
         loss, constant = self.model.loss, self.progressive.constant
         learned_badly = self.learned >= _ROWS_TO_JUDGE and self.latest.value > _POOR_PROGRESS * constant
-        final = self.spot_check.loss(self.pipeline)
+        final = self.spot_check.loss(self.pipeline) if learned_badly or not self.model.follows_drift else None
         if not final or final.value <= _WORSE * final.constant + loss.sampling_noise:
             if learned_badly:
                 _log.warning(f"the {loss.title} {self.latest.value:.4g} is well above a constant's {constant:.4g}")

@@ -34,6 +34,10 @@ class Passes:
         """How many rows a pass learns from. This reads the input if it hasn't been read."""
         return self._spooled().learnable
 
+    def stored(self) -> Iterator[Batch]:
+        """The rows once more, which counts as no pass."""
+        return self._spooled().batches()
+
     def batches(self) -> Iterator[Batch]:
         """A pass in the input's order."""
         if self._spool is not None:

@@ -1,15 +1,19 @@
 """Prediction: rows in, a prediction for each out."""
 
 import contextlib
+import functools
 import os
+from collections.abc import Callable
 from typing import NamedTuple
 
+from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
 from streamlearn.files.outputs import is_stdout
 from streamlearn.jobs.policy import Policy
 from streamlearn.labels.decisions import Decision, positive_class, same_class
 from streamlearn.labels.target import Output, Target
-from streamlearn.models.base import Model
+from streamlearn.models.base import Model, Scratch, Uncertain
+from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.recipe import Recipe
 from streamlearn.readers.rows import Rows
@@ -25,6 +29,7 @@ class Presentation(NamedTuple):
     policy: Policy = Policy()
     positive: str | None = None
     probabilities: bool = False
+    uncertainty: bool = False
 
 
 def for_predicting(stored: Pipeline, recipe: Recipe, rows: Rows) -> tuple[Pipeline, str | None]:
@@ -56,6 +61,7 @@ def predict(pipeline: Pipeline, rows: Rows, reading: Reading, presentation: Pres
             probabilities=presentation.probabilities,
             decision=decision,
             positive=None if decision else _positive_of_pair(model, presentation.positive),
+            uncertainty=_uncertainty(pipeline) if presentation.uncertainty else None,
         ) as write,
         contextlib.nullcontext(str) if is_on_screen else progress(stream.counts) as update,
     ):
@@ -64,6 +70,12 @@ def predict(pipeline: Pipeline, rows: Rows, reading: Reading, presentation: Pres
                 write(part, predictions)
             update()
     return stream
+
+
+def _uncertainty(pipeline: Pipeline) -> Callable[[Batch], Array]:
+    if not isinstance(pipeline.model, Uncertain):
+        raise SettingsError(f"--uncertainty needs a model of --optimizer bayes, and {pipeline.source} is not one")
+    return functools.partial(pipeline.model.deviations, scratch=Scratch())
 
 
 def _positive_of_pair(model: Model, positive: str | None) -> int | None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from streamlearn.jobs.observers import Observer
+from streamlearn.jobs.passes import Passes
 from streamlearn.jobs.trial import Trial
 from streamlearn.readers.rows import Rows
 from streamlearn.readers.stream import Counts
@@ -41,6 +42,10 @@ class Runner(ABC):
     @abstractmethod
     def run_pass(self, number: int, trials: Sequence[Trial]) -> None:
         """Have these trials learn every row. Passes count from 1."""
+
+    def held_out(self) -> Passes | None:
+        """The rows of the input that it keeps from the trials, to judge their passes."""
+        return None
 
     def step(self) -> contextlib.AbstractContextManager[None]:
         """A block that changes a trial between passes."""

@@ -15,6 +15,7 @@ from streamlearn.readers.sample import Sample
 _ROWS, _LEAST_ROWS, _MOST_ROW_FEATURES = 1000, 30, 1000
 # Looking at ever fewer of the batches keeps the cost out of a long run.
 _GROWTH = 1.05
+_STRAY_WEIGHT = 10
 _NARROW_SHARE, _MOST_NAMED = 0.15, 3
 
 
@@ -55,12 +56,18 @@ class SpotCheck:
         """The model's loss on the sample, unless that is too small or has only one label."""
         if self._sample.seen < _LEAST_ROWS:
             return None
-        [loss] = mean_losses([pipeline], [self._sample.rows()[0]])
+        rows = self._sample.rows()[0]
+        weights = np.where(rows.learnable(), rows.importances, np.float32(0))
+        heaviest, *others = np.sort(weights.astype(float))[::-1]
+        if heaviest > _STRAY_WEIGHT * sum(others):
+            # A constant would fit that one row perfectly.
+            rows = rows._replace(importances=np.where(weights < heaviest, weights, np.float32(0)))
+        [loss] = mean_losses([pipeline], [rows])
         return loss if loss.rows and loss.constant + loss.loss.sampling_noise else None
 
     def narrow_features(self, layout: Layout) -> Iterator[str]:
-        """Warnings of values far from zero. They are scaled and not centred, so those all look alike."""
-        if self._sample.seen < _LEAST_ROWS:
+        """Warnings of values far from zero. Only the fine rule centres them, and otherwise they all look alike."""
+        if self._sample.seen < _LEAST_ROWS or layout.is_fine:
             return
         rows = self._sample.rows()[0]
         hashes, values = rows.hashes[: rows.offsets[-1]], rows.values[: rows.offsets[-1]]

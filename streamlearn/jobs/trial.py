@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from streamlearn.batch import Batch
-from streamlearn.errors import DataError, DivergedError
+from streamlearn.errors import DataError, DivergedError, counted
 from streamlearn.features.derive import Deriver
 from streamlearn.jobs.observers import Observer
 from streamlearn.jobs.steps import Snapshot, Steps
@@ -108,5 +108,7 @@ def check_rows(counts: Counts, schema: Schema, learned: int) -> None:
         raise DataError(f"{counts.name} has no rows to learn from")
     if not learned:
         raise DataError(f"no row of {counts.name} has a label and a weight above 0{hint}")
-    if learned < counts.rows:
-        _log.warning(f"{counts.rows - learned:,} rows had no label or a weight of 0 and were not learned{hint}")
+    unlearned = counts.rows - counts.held_out - learned
+    if unlearned > 0:
+        were = "was" if unlearned == 1 else "were"
+        _log.warning(f"{counted(unlearned, 'row')} had no label or a weight of 0 and {were} not learned{hint}")

@@ -15,6 +15,7 @@ from streamlearn.models.base import new_model
 from streamlearn.models.memory import require_memory
 from streamlearn.models.online import OnlineModel
 from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.pipeline.recipe import Recipe
 from streamlearn.settings.base import Settings
 from streamlearn.settings.input import Features
 from streamlearn.settings.learning import Learning
@@ -39,16 +40,19 @@ class Variant(NamedTuple):
 Grid: TypeAlias = Mapping[str, Mapping[str, Variant]]
 
 
-def tune(layout: Layout, learning: Learning, grid: Grid, training: Training, runner: Runner, *, names: bool) -> Outcome:
+def tune(recipe: Recipe, grid: Grid, training: Training, runner: Runner, *, names: bool) -> Outcome:
     """Train the grid's variants of some settings. The figures have `trials`, from the best to the worst."""
     count = math.prod(map(len, grid.values()))
     if count > MAX_TRIALS:
         raise SettingsError(f"--try gives {count:,} combinations, and the limit is {MAX_TRIALS}")
-    if training.plan.passes > 1 and not training.held_out:
-        _log.warning(
-            "without --validate, trials are ranked by their first pass, so overfitting in later ones is unseen"
-        )
-    variants = _combinations(Variant(layout.features, learning), grid, is_table=layout.schema.is_table)
+    if training.plan.passes > 1 and training.plan.holdout_off and not training.held_out:
+        _log.warning("with no rows held out, trials are ranked by their first pass, so later overfitting is unseen")
+    blank = recipe.blank_layout(training.rows)
+    assert isinstance(recipe.model, Learning)
+    variants = _combinations(Variant(blank.features, recipe.model), grid, is_table=blank.schema.is_table)
+    # One read gives one rule for cells. Every model can learn from the coarse one.
+    coarsest = min((variant.learning for variant in variants), key=lambda settings: settings.cells == "fine")
+    layout = recipe._replace(model=coarsest).layout_to_train(training.rows, training.reading)
     shared_names = {variant.features: Names() for variant in variants if names}
     pipelines = []
     for features, settings in variants:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.labels.target import Output, Target
-from streamlearn.losses.protocol import MAX_SCORE, Loss, Rule
+from streamlearn.losses.protocol import MAX_SCORE, Loss, Rule, probability_curvature
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Scalar, maximum, minimum
 
@@ -45,6 +45,14 @@ class LogisticRule(NamedTuple):
     @inline
     def differentiate(self, scores: Array, label: Scalar, weight_sum: Scalar, gradients: Array) -> None:
         gradients[0] = 1 / (1 + math.exp(-self.bounded(scores[0]))) - (label > 0)
+
+    @inline
+    def curvature(self, gradient: Scalar, label: Scalar, output: Scalar) -> Scalar:
+        return probability_curvature(gradient, label > 0)
+
+    @inline
+    def plausible(self, label: Scalar, rows: Scalar, weight_sum: Scalar) -> Scalar:
+        return label
 
 
 class Logistic(Loss):

@@ -11,11 +11,20 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from streamlearn.labels.target import Output, Target
-from streamlearn.native.primitives import Array, Scalar
+from streamlearn.native.kernel import inline
+from streamlearn.native.primitives import Array, Scalar, maximum
 from streamlearn.settings.lists import LOSSES
 
 # Probabilities stay about 1e-13 away from 0 and 1, so their logarithms are finite even after printing.
 MAX_SCORE = 30.0
+_LEAST_CURVATURE = 0.1
+
+
+@inline
+def probability_curvature(gradient: Scalar, is_label: Scalar) -> Scalar:
+    """p (1 - p), but enough to keep the step for a surprising label within bounds."""
+    probability = gradient + is_label
+    return maximum(probability * (1 - probability), _LEAST_CURVATURE * abs(gradient))
 
 
 class Rule(Protocol):
@@ -44,6 +53,15 @@ class Rule(Protocol):
 
     def differentiate(self, scores: Array, label: Scalar, weight_sum: Scalar, gradients: Array) -> None:
         """Write the gradient with respect to each output, in units."""
+
+    def curvature(self, gradient: Scalar, label: Scalar, output: Scalar) -> Scalar:
+        """The second derivative with respect to an output, from the first."""
+
+    def plausible(self, label: Scalar, rows: Scalar, weight_sum: Scalar) -> Scalar:
+        """The label, or if it lies far beyond those of the rows so far, the nearest one that doesn't.
+
+        It may also take back one of the first labels, which had no others to be judged by.
+        """
 
 
 class Loss(ABC):

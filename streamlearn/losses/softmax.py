@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.labels.target import Output, Target
-from streamlearn.losses.protocol import MAX_SCORE, Loss, Rule
+from streamlearn.losses.protocol import MAX_SCORE, Loss, Rule, probability_curvature
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Scalar, maximum
 
@@ -50,6 +50,14 @@ class SoftmaxRule(NamedTuple):
             total += gradients[output]
         for output in range(len(self.sums)):
             gradients[output] = gradients[output] / total - (output == label)
+
+    @inline
+    def curvature(self, gradient: Scalar, label: Scalar, output: Scalar) -> Scalar:
+        return probability_curvature(gradient, output == label)
+
+    @inline
+    def plausible(self, label: Scalar, rows: Scalar, weight_sum: Scalar) -> Scalar:
+        return label
 
 
 class Softmax(Loss):

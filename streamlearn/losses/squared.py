@@ -11,6 +11,8 @@ from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Scalar, maximum, minimum
 
 _MEAN, _SQUARES, _LOWEST, _HIGHEST = range(4)
+# In standard deviations.
+_REACH_PER_ROOT_ROW, _LEAST_REACH, _FIRST_REACH = 0.3, 10.0, 1000.0
 
 
 class SquaredRule(NamedTuple):
@@ -57,6 +59,30 @@ class SquaredRule(NamedTuple):
         """No error counts for more than the labels' range, so that a step that overshoots can't start a spiral."""
         unit, most = self.unit(weight_sum), self.sums[_HIGHEST] - self.sums[_LOWEST]
         gradients[0] = minimum(maximum(scores[0] - label, -most), most) / unit if unit else 0.0
+
+    @inline
+    def curvature(self, gradient: Scalar, label: Scalar, output: Scalar) -> Scalar:
+        return 1.0
+
+    @inline
+    def plausible(self, label: Scalar, rows: Scalar, weight_sum: Scalar) -> Scalar:
+        """One row may add about a tenth to the squares so far. The first rows say too little to hold it to that."""
+        if rows == 2 and self.has_baseline:
+            _drop_stray(self.sums, label)
+        unit, mean = self.unit(weight_sum), self.sums[_MEAN]
+        if not unit:
+            return label
+        reach = unit * maximum(maximum(_REACH_PER_ROOT_ROW * math.sqrt(rows), _LEAST_REACH), _FIRST_REACH / rows)
+        return minimum(maximum(label, mean - reach), mean + reach)
+
+
+@inline
+def _drop_stray(sums: Array, third: Scalar) -> None:
+    """If the third label shows one of the first two to be a stray, count that one as the other."""
+    low, high = abs(third - sums[_LOWEST]), abs(third - sums[_HIGHEST])
+    if 0 < minimum(low, high) * _FIRST_REACH < maximum(low, high):
+        sums[_MEAN] = sums[_LOWEST] = sums[_HIGHEST] = sums[_LOWEST] if low < high else sums[_HIGHEST]
+        sums[_SQUARES] = 0
 
 
 class Squared(Loss):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -97,6 +97,14 @@ class Model(ABC):
     def parts(self, batch: Batch) -> Iterator[Batch]:
         """The batch in runs whose predictions take bounded memory."""
         return batch.parts(len(self.classes.names if self.classes else self.coordinate_names))
+
+
+@runtime_checkable
+class Uncertain(Protocol):
+    """A model that knows how sure it is."""
+
+    def deviations(self, batch: Batch, scratch: Scratch) -> Array:
+        """The standard deviation of each row's score, or of its likeliest class's."""
 
 
 def new_model(settings: ModelSettings, layout: Layout) -> Model:

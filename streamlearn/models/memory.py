@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import mmap
 import os
 from pathlib import Path
 
@@ -64,15 +65,23 @@ def _need(needed: int) -> str:
     return f"the model needs {needed:,} bytes ({needed / 2**30:,.1f} GiB) of memory"
 
 
-def zeroed_floats(count: int, way_out: str) -> NDArray[np.float32]:
+def zeroed_floats(count: int, way_out: str, *, is_sparse: bool = False) -> NDArray[np.float32]:
     """Zeros that start on a cache line.
+
+    NumPy asks for huge pages, which make a random access much quicker. With `is_sparse`, only the small pages that are
+    written cost memory and time.
 
     >>> zeroed_floats(3, "ask for fewer").ctypes.data % 64
     0
     """
     try:
+        if is_sparse and count:
+            pages = mmap.mmap(-1, 4 * count, mmap.MAP_PRIVATE)
+            with contextlib.suppress(OSError, AttributeError):
+                pages.madvise(mmap.MADV_NOHUGEPAGE)
+            return np.frombuffer(pages, np.float32)
         floats = np.zeros(count + _CACHE_LINE_FLOATS, np.float32)
-    except MemoryError:
+    except (MemoryError, OSError):
         raise ModelError(f"{_need(4 * count)}, which this process can't get; {way_out}") from None
     skip = -floats.ctypes.data // 4 % _CACHE_LINE_FLOATS
     return floats[skip : skip + count]

@@ -84,6 +84,8 @@ class OnlineModel(Model):
     """A model of `train`. One whose loss has classes sets `classes`, and stores them as the array of that name."""
 
     changes: ClassVar[type[Changes]]
+    # Whether it forgets old rows when they no longer hold, and so may rightly do badly on them.
+    follows_drift: ClassVar[bool] = False
     settings: Learning
 
     def __init__(self, settings: Learning, layout: Layout) -> None:
@@ -111,6 +113,9 @@ class OnlineModel(Model):
     def parts(self, batch: Batch) -> Iterator[Batch]:
         # Each of the batch's labels may become a class while it is learned.
         return batch.parts(len(self.classes.names) + len(np.unique(batch.labels)) if self.classes else 1)
+
+    def start_pass(self, number: int) -> None:
+        """Be told that the coming rows are those of this pass of a run. After the first, it has seen them before."""
 
     def class_weights(self) -> Array:
         """The weight of each class that it has learned, or nothing if it doesn't know."""

@@ -31,9 +31,10 @@ class Table(NamedTuple):
         return max(1 << (width - 1).bit_length(), 4)
 
     @classmethod
-    def allocate(cls, bits: int, width: int) -> Self:
+    def allocate(cls, bits: int, width: int, *, is_sparse: bool = False) -> Self:
+        """An empty table. For `is_sparse`, see `zeroed_floats`."""
         stride = cls.stride_of(width)
-        return cls(zeroed_floats(stride << bits, "use a smaller -b"), 2**bits - 1, width, stride)
+        return cls(zeroed_floats(stride << bits, "use a smaller -b", is_sparse=is_sparse), 2**bits - 1, width, stride)
 
     @inline
     def bucket(self, hashed: Scalar) -> Scalar:
@@ -56,6 +57,12 @@ class Table(NamedTuple):
             parts = (slice(middle), slice(middle, end))
             list(each(lambda first, part: _pack(self, first, indices[part], buckets[part]), (0, half), parts))
         return {"indices": indices, "buckets": buckets}
+
+    def arrays_among(self, indices: Array) -> dict[str, Array]:
+        """The same, for a table that uses no other buckets than these rising ones."""
+        buckets = self.floats.reshape(-1, self.stride)[indices, : self.width]
+        used = buckets[:, 0] != 0
+        return {"indices": indices[used], "buckets": buckets[used]}
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
         indices, buckets = stored_ids(arrays["indices"], rising=True), arrays["buckets"]

@@ -16,10 +16,12 @@ from numba.core.typing import templates
 from streamlearn.native.primitives import (
     absolute,
     bitmask,
+    bits_of,
     broadcast,
     count_ones,
     every_fourth,
     float_bits,
+    floats_of,
     has_repeats,
     lane_numbers,
     load_lanes,
@@ -364,6 +366,13 @@ def _define_float_function(function: Any, name: str) -> None:
         return kind, lambda code, value: code.call(f"llvm.{name}.{suffix}f{_item(kind).bitwidth}", value.type, value)
 
 
+def _define_reinterpretation(function: Any, item: Any) -> None:
+    @_defines(function)
+    def define(kind: Any) -> Definition:
+        result = Vector(item, kind.lanes) if isinstance(kind, Vector) else item
+        return result, lambda code, value: code.builder.bitcast(value, code.context.get_value_type(result))
+
+
 def _define_binary(function: Any, emit: Callable[..., Any], *, compares: bool = False) -> None:
     """`emit` takes the code, the operands' common type, and the operands converted to it."""
     is_operator = function.__module__ == "_operator"
@@ -401,6 +410,8 @@ def _extreme(symbol: str) -> Callable[..., Any]:
     return emit
 
 
+_define_reinterpretation(bits_of, types.uint32)
+_define_reinterpretation(floats_of, types.float32)
 _define_float_function(sqrt, "sqrt")
 _define_float_function(absolute, "fabs")
 _define_binary(maximum, _extreme(">"))

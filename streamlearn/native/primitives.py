@@ -104,6 +104,16 @@ def float_bits(value: Scalar) -> Scalar:
     raise KernelOnlyError
 
 
+def bits_of(value: Lanes) -> Lanes:
+    """The bits of a float32 or of a vector of them, as uint32."""
+    raise KernelOnlyError
+
+
+def floats_of(bits: Lanes) -> Lanes:
+    """The inverse of `bits_of`."""
+    raise KernelOnlyError
+
+
 def where(condition: Lanes, chosen: Lanes, otherwise: Lanes) -> Lanes:
     """A choice that needs no branch. Between two tuples of one type, it chooses slot by slot."""
     raise KernelOnlyError

@@ -8,6 +8,7 @@ from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Lanes, sqrt
 from streamlearn.optimizers.penalty import penalized
 from streamlearn.optimizers.protocol import FACTOR_EPSILON, Cell, Clock, Method
+from streamlearn.optimizers.rounding import add
 
 
 class AdaGrad(NamedTuple):
@@ -31,8 +32,8 @@ class AdaGrad(NamedTuple):
 
     @inline
     def step(self, cell: Cell, gradient: Lanes, clock: Clock) -> Cell:
-        squares = cell[1] + gradient * gradient
-        return cell[0] - gradient * clock.rate / sqrt(squares + self.epsilon), squares
+        squares = add(cell[1], gradient * gradient, clock.dither)
+        return add(cell[0], np.float32(0) - gradient * clock.rate / sqrt(squares + self.epsilon), clock.dither), squares
 
     @inline
     def gain(self, cell: Cell) -> Lanes:

@@ -8,6 +8,7 @@ from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Lanes, maximum, minimum, sqrt
 from streamlearn.optimizers import adagrad
 from streamlearn.optimizers.protocol import Cell, Clock, Method
+from streamlearn.optimizers.rounding import add
 from streamlearn.settings.learning import Learning
 
 
@@ -31,9 +32,9 @@ class Ftrl(NamedTuple):
 
     @inline
     def step(self, cell: Cell, gradient: Lanes, clock: Clock) -> Cell:
-        squares = cell[1] + gradient * gradient
+        squares = add(cell[1], gradient * gradient, clock.dither)
         root, threshold = sqrt(squares), clock.rate * self.l1
-        pull = cell[2] + gradient * clock.rate - (root - sqrt(cell[1])) * cell[0]
+        pull = add(cell[2], gradient * clock.rate, clock.dither) - (root - sqrt(cell[1])) * cell[0]
         weight = (minimum(maximum(pull, np.float32(0) - threshold), threshold) - pull) / (
             self.beta + root + clock.rate * self.l2
         )

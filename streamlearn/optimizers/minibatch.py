@@ -7,6 +7,7 @@ import numpy as np
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Lanes, where
 from streamlearn.optimizers.protocol import Cell, Clock, Optimizer
+from streamlearn.optimizers.rounding import add
 
 
 class Minibatch(NamedTuple):
@@ -28,12 +29,14 @@ class Minibatch(NamedTuple):
     def catch_up(self, cell: Cell, clock: Clock) -> Cell:
         pending, rate, last = cell[-3:]
         due = where(last == clock.tick, np.float32(0), pending)
-        inner = self.inner.catch_up(self.inner.step(cell[:-3], due, Clock(rate, clock.elapsed, last)), clock)
+        inner = self.inner.catch_up(
+            self.inner.step(cell[:-3], due, Clock(rate, clock.elapsed, last, np.float32(0))), clock
+        )
         return inner + (pending - due, rate, last + (clock.tick - last))  # noqa: RUF005
 
     @inline
     def step(self, cell: Cell, gradient: Lanes, clock: Clock) -> Cell:
-        return cell[:-3] + (cell[-3] + gradient, cell[-2] * np.float32(0) + clock.rate, cell[-1])  # noqa: RUF005
+        return cell[:-3] + (add(cell[-3], gradient, clock.dither), cell[-2] * np.float32(0) + clock.rate, cell[-1])  # noqa: RUF005
 
     @inline
     def gain(self, cell: Cell) -> Lanes:

@@ -10,6 +10,7 @@ from streamlearn.native.primitives import Lanes, where
 from streamlearn.optimizers.decay import decay
 from streamlearn.optimizers.penalty import penalized
 from streamlearn.optimizers.protocol import STEP_CYCLE, Cell, Clock, Method, Optimizer
+from streamlearn.optimizers.rounding import add
 from streamlearn.optimizers.sgd import Sgd
 from streamlearn.settings.learning import Learning
 
@@ -37,7 +38,8 @@ class Momentum(NamedTuple):
         steps = clock.tick - last
         amount = where(steps < 0, steps + np.float32(STEP_CYCLE), steps) * self.friction
         kept, mean_kept = decay(amount)
-        return weight + velocity * (amount * mean_kept * self.reach), velocity * kept, last + steps
+        coasted = add(weight, velocity * (amount * mean_kept * self.reach), clock.dither)
+        return coasted, velocity * kept, last + steps
 
     @inline
     def step(self, cell: Cell, gradient: Lanes, clock: Clock) -> Cell:

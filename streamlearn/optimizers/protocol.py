@@ -25,6 +25,7 @@ class Clock(NamedTuple):
     rate: Scalar  # for the coming step
     elapsed: Scalar  # the sum of the rates of all earlier steps
     tick: Scalar  # the number of earlier steps, modulo STEP_CYCLE
+    dither: Scalar  # for `rounding.add`
 
 
 class Optimizer(Protocol):

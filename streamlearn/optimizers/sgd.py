@@ -8,6 +8,7 @@ from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Lanes
 from streamlearn.optimizers.penalty import penalized
 from streamlearn.optimizers.protocol import Cell, Clock, Method
+from streamlearn.optimizers.rounding import add
 
 
 class Sgd(NamedTuple):
@@ -28,7 +29,7 @@ class Sgd(NamedTuple):
 
     @inline
     def step(self, cell: Cell, gradient: Lanes, clock: Clock) -> Cell:
-        return (cell[0] - gradient * clock.rate,)
+        return (add(cell[0], np.float32(0) - gradient * clock.rate, clock.dither),)
 
     @inline
     def gain(self, cell: Cell) -> Lanes:

@@ -35,6 +35,7 @@ class Counts:
     rows: int = 0  # without the skipped ones
     skipped: int = 0
     empty_rows: int = 0
+    held_out: int = 0  # of the labelled ones, to judge the passes
     share_read: float | None = None  # None where the input's size is unknown
 
     def warn_of_totals(self) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.batch import Batch
+from streamlearn.features.groups import holds_number
 from streamlearn.readers.numbers import FLOAT32_MAX
 from streamlearn.report.columns import printable
 
@@ -35,7 +36,8 @@ def describe_rows(batch: Batch, bits: int) -> Iterator[tuple[str, dict[str, Any]
     initials = _shortest(batch.initials)
     span = slice(batch.offsets[0], batch.offsets[-1])
     indices = batch.hashes[span] & np.uint32(2**bits - 1)
-    features = list(zip(indices.tolist(), _shortest(batch.values[span]), strict=True))
+    values = np.where(holds_number(batch.namespaces[span]), np.float32(1), batch.values[span])
+    features = list(zip(indices.tolist(), _shortest(values), strict=True))
     names = list(map(batch.origin.feature_name, range(span.start, span.stop)))
     offsets = (batch.offsets - span.start).tolist()
     for row in np.flatnonzero(~np.isnan(batch.initials)).tolist():

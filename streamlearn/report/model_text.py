@@ -8,16 +8,26 @@ from streamlearn.settings.base import is_set
 from streamlearn.settings.models import shown_name
 
 _MOST_LISTED = 12
+# These have a table of their own, or are only for programs.
+_APART = ("settings", "groups", "numbers")
 
 
 def info_text(info: Mapping[str, Any]) -> str:
     """A line for each fact about a model, and then one for each setting that is set."""
-    lines = [(name.replace("_", " "), _shown(value)) for name, value in info.items() if name != "settings"]
+    lines = [(name.replace("_", " "), _shown(value)) for name, value in info.items() if name not in _APART]
     settings = [
         (f"  {shown_name(name)}", _shown(value, "")) for name, value in info["settings"].items() if is_set(value)
     ]
     lines = [(name, text) for name, text in lines if text] + [("settings", ""), *settings]
-    return "".join(line + "\n" for line in aligned(lines, (0, 1)))
+    return "".join(line + "\n" for line in [*aligned(lines, (0, 1)), *_group_lines(info.get("groups", ()))])
+
+
+def _group_lines(groups: Sequence[Mapping[str, Any]]) -> list[str]:
+    rows = [
+        [f"  {printable(each['name'])}", f"{each['prior_deviation']:.3g}", _shown(round(each["memory"] or 0) or "long")]
+        for each in groups
+    ]
+    return aligned([["groups", "prior deviation", "memory"], *rows], (0,)) if rows else []
 
 
 def top_text(features: Sequence[Mapping[str, Any]]) -> str:

@@ -11,9 +11,9 @@ from streamlearn.pipeline.model_file import stored_checksum
 
 _START_BYTES = 2**16
 # A table of predictions may begin with a tag and a label, under any names.
-_PREDICTION_HEADER = re.compile(r"([^\t]*\t){0,2}(prediction|pc1|tsne1)(\t(p_[^\t]*|pc\d+|tsne2))*")
+_PREDICTION_HEADER = re.compile(r"([^\t]*\t){0,2}(prediction|pc1|tsne1)(\t(uncertainty|p_[^\t]*|pc\d+|tsne2))*")
 _EXPORT_COLUMN = re.compile(
-    r"name|class|index|bucket|scale|weight|strength|mean|times|label|pc\d+|(factor|weight|mean|variance|x)_.*"
+    r"name|class|index|bucket|scale|weight|deviation|strength|mean|times|label|pc\d+|(factor|weight|mean|variance|x)_.*"
 )
 _CELL = re.compile(r'"((?:[^"]|"")*)"|([^,]+)')
 _NUMBER = r"-?[0-9][0-9.e+-]*|nan|\?"

@@ -52,11 +52,13 @@ def open_predictions(
     probabilities: bool = False,
     decision: Decision | None = None,
     positive: int | None = None,
+    uncertainty: Callable[[Batch], Array] | None = None,
 ) -> Iterator[Callable[[Batch, Array], None]]:
     """Gives a function that writes a batch's predictions. The file's ending picks the form.
 
     `tag` and `label` name the columns in which a table keeps those. Labels must have been read as `Target.ANY`.
     `positive` is the place of a class whose probability is the prediction, rather than the likeliest class.
+    `uncertainty` gives a further number for each row.
     """
     check_ending("-p", path, TABLE_ENDINGS)
     output = model.output
@@ -88,6 +90,8 @@ def open_predictions(
             choices = choose(predictions)[:, None] if names else predictions
         else:
             numbers = values(predictions).reshape(batch.rows, -1)
+        if uncertainty:
+            batch = _before_tags(batch, uncertainty(batch))
         lines = prediction_lines(batch, numbers, choices, [*names, ABSTAIN_NAME], are_probabilities=not is_number)
         write_text(sink, lines)
 
@@ -101,6 +105,8 @@ def open_predictions(
             arrays = [values(predictions)]
         if probabilities:
             arrays.extend(by_class(predictions).T)
+        if uncertainty:
+            arrays.append(uncertainty(batch))
         append(batch, arrays)
 
     with open_output(path) as sink:
@@ -111,7 +117,17 @@ def open_predictions(
             columns: dict[str, type] = dict.fromkeys(first, str if decision else float)
             if probabilities:
                 columns |= {f"p_{name}": float for name in names}
+            if uncertainty:
+                columns["uncertainty"] = float
             with table_writer(sink, tag, label, columns, format_of(path, "csv")) as append:
                 yield write_table
         else:
             yield write_lines
+
+
+def _before_tags(batch: Batch, numbers: Array) -> Batch:
+    """The rows, each with a number at the start of its tag."""
+    text = np.frombuffer(prediction_lines(batch, numbers[:, None], None, [], are_probabilities=False), np.uint8)
+    is_end = text == ord("\n")
+    offsets = np.append(0, np.flatnonzero(is_end) - np.arange(batch.rows))
+    return batch._replace(tags=text[~is_end], tag_offsets=offsets)

@@ -64,7 +64,7 @@ class Schema(Settings):
     # The tag column at training time, which stays out of the features whatever --tag says later.
     unused: tuple[str, ...] = setting((), Names())
     # The rule for a cell in a column that no option names. The kind of model chooses it.
-    cells: str = setting("hashed", Choice(("hashed", "numbers", "mixed")))
+    cells: str = setting("hashed", Choice(("hashed", "fine", "numbers", "mixed")))
     # The columns that hold lists.
     lists: tuple[str, ...] = setting((), Names())
 

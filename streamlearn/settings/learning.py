@@ -5,11 +5,12 @@ from typing import Any, ClassVar, Self
 
 from streamlearn.errors import SettingsError
 from streamlearn.settings.base import Setting, Settings, flag, setting
-from streamlearn.settings.lists import LOSSES, MAX_CLASSES, ONLINE_MODELS, OPTIMIZERS, Entry
+from streamlearn.settings.lists import BAYES, GRADIENT, LOSSES, MAX_CLASSES, ONLINE_MODELS, OPTIMIZERS, POSTERIOR, Entry
 from streamlearn.settings.spelling import class_name
 from streamlearn.settings.values import Choice, Each, Integer, Names, Number, Special, Switch, Values
 
 WHOLE_PASS = "all"
+# Vowpal Wabbit's default.
 USUAL_BITS = 18
 # The settings that choose from a list, whose entries say which further settings they take.
 _CHOOSERS = {"model": ONLINE_MODELS, "loss": LOSSES, "optimizer": OPTIMIZERS}
@@ -41,7 +42,7 @@ class Buckets(Settings):
     bits: int | None = setting(
         None,
         Integer(1, 32),
-        "Hash into 2^B buckets (default 18, or 20 with factors).",
+        "Hash into 2^B buckets (default 22; 20 for ffm, 18 for nb).",
         metavar="B",
         letter="-b",
         aliases=("--bit-precision",),
@@ -82,11 +83,11 @@ class Learning(Buckets, ModelSettings):
     factor_l2: float | None = setting(
         None, Number(most=10), "Penalty on the factors of a row's features.", tunable=True
     )
-    optimizer: str = _choice(OPTIMIZERS, tunable=True)
+    optimizer: str = _choice(OPTIMIZERS, tunable=True)._replace(default="")
     learning_rate: float | None = setting(
         None,
         Number(positive=True),
-        "A fixed rate. By default it tunes itself.",
+        "A fixed rate. This and the next two choose adagrad.",
         letter="-l",
         aliases=("--ftrl-alpha",),
         tunable=True,
@@ -109,26 +110,29 @@ class Learning(Buckets, ModelSettings):
         None, Number(positive=True, most=1), "Learn from this share of negative rows.", tunable=True
     )
     seed: int = seed_setting("For factors, shuffling and sampling.")
+    # In a model of format 1, steps are rounded to the nearest, start at the full rate, and take any label as it is.
+    plain_steps: bool = setting(False, Switch())
 
     @property
     def entry(self) -> Entry:
-        return ONLINE_MODELS[self.model]
+        entry = ONLINE_MODELS[self.model]
+        return POSTERIOR if entry.code == GRADIENT and self._chosen("optimizer") == BAYES else entry
 
     @property
     def cells(self) -> str:
-        return "hashed"
+        return "fine" if self.entry is POSTERIOR else "hashed"
 
     def complete(self) -> Self:
         for name in sorted(self.given):
-            if getattr(self, name) is not None and not self.takes(name):
+            if getattr(self, name) != self.declared[name].default and not self.takes(name):
                 chooser, names = _takers(name)
                 raise SettingsError(f"{flag(name)} is only for {flag(chooser)} {' or '.join(names)}")
-        changes: dict[str, Any] = {}
+        changes: dict[str, Any] = {"optimizer": self._chosen("optimizer")}
         for chooser, entries in _CHOOSERS.items():
-            defaults = entries[getattr(self, chooser)].takes
+            defaults = entries[self._chosen(chooser)].takes
             changes |= {name: default for name, default in defaults.items() if getattr(self, name) is None}
-        # A rare feature that shares a bucket borrows a common one's factors, so those need more buckets.
-        changes["bits"] = self.bits or (20 if self.takes("factors") else USUAL_BITS)
+        # A field-aware bucket takes up to kilobytes.
+        changes["bits"] = self.bits or (20 if self.model == "ffm" else 22)
         if self.classes is not None:
             changes["classes"] = names = list(map(class_name, self.classes))
             if not 2 <= len(set(names)) == len(names) <= MAX_CLASSES or "" in names:
@@ -138,7 +142,13 @@ class Learning(Buckets, ModelSettings):
     def takes(self, name: str) -> bool:
         """Whether the model, the loss and the optimizer leave room for a setting."""
         chooser, names = _takers(name)
-        return not names or getattr(self, chooser) in names
+        return not names or self._chosen(chooser) in names
+
+    def _chosen(self, chooser: str) -> str:
+        """The entry in use. An option that only gradient descent takes chooses AdaGrad, unless another is named."""
+        if chooser == "optimizer" and not self.optimizer:
+            return "adagrad" if self.given & OPTIMIZERS["adagrad"].takes.keys() else BAYES
+        return str(getattr(self, chooser))
 
 
 def _takers(name: str) -> tuple[str, list[str]]:
@@ -174,13 +184,19 @@ class Plan(Settings):
     validate: tuple[str, ...] = setting(
         (), Each(Values()), "Score these rows after each pass, and keep the best.", metavar="INPUT", in_python=False
     )
+    holdout_off: bool = setting(False, Switch(), "Learn every row. By default a tenth judges the passes.")
     early_terminate: int = setting(
         5, Integer(1), "Stop after N passes with no gain (default 5).", metavar="N", in_python=False
     )
 
+    @property
+    def holds_out(self) -> bool:
+        """Whether some of the input's rows are to judge the passes."""
+        return self.passes > 1 and not self.validate and not self.holdout_off
+
     def complete(self) -> Self:
-        if "early_terminate" in self.given and not self.validate:
-            raise SettingsError("--early-terminate needs --validate, since no rows are held out otherwise")
+        if "early_terminate" in self.given and not self.validate and not self.holds_out:
+            raise SettingsError("--early-terminate needs --validate, or --passes without --holdout-off")
         return self
 
 

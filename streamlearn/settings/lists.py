@@ -45,19 +45,23 @@ LOSSES = {
     "softmax": Entry("losses.softmax.Softmax", {"classes": None}),
 }
 
-_DECAY = {"power_t": 0.5, "initial_t": 1000.0}
+_STEPS: dict[str, Any] = {"learning_rate": None, "l1": 0.0, "l2": 0.0, "batch_size": 1}
+_DECAY = _STEPS | {"power_t": 0.5, "initial_t": 1000.0}
+# The default has a model of its own, in which only the factors take gradient steps.
+BAYES, POSTERIOR = "bayes", Entry("models.posterior.model.PosteriorModel")
 OPTIMIZERS = {
-    "adagrad": Entry("optimizers.adagrad.METHOD"),
+    BAYES: Entry("optimizers.adagrad.METHOD"),
+    "adagrad": Entry("optimizers.adagrad.METHOD", _STEPS),
     "sgd": Entry("optimizers.sgd.METHOD", _DECAY),
     "momentum": Entry("optimizers.momentum.METHOD", _DECAY | {"momentum": 0.9}),
-    "ftrl": Entry("optimizers.ftrl.METHOD"),
+    "ftrl": Entry("optimizers.ftrl.METHOD", _STEPS),
 }
-
 # What `train --model` chooses from.
+GRADIENT = "models.gradient.model.GradientModel"
 ONLINE_MODELS = {
-    "linear": Entry("models.gradient.model.GradientModel"),
-    "fm": Entry("models.gradient.model.GradientModel", {"factors": 8, "factor_l2": None}),
-    "ffm": Entry("models.gradient.model.GradientModel", {"factors": 4, "factor_l2": None}),
+    "linear": Entry(GRADIENT),
+    "fm": Entry(GRADIENT, {"factors": 8, "factor_l2": None}),
+    "ffm": Entry(GRADIENT, {"factors": 4, "factor_l2": None}),
 }
 
 

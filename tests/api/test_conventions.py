@@ -135,17 +135,16 @@ def one_column_for_each_class(columns, width):
 
 
 @pytest.mark.parametrize("kind", [sl.GradientClassifier, sl.NaiveBayesClassifier])
-@pytest.mark.parametrize("columns", [(5, 5 + 2**18), (5, 5 + 2**18, 5 + 2**19)])
+@pytest.mark.parametrize("columns", [(5, 5 + 2**22), (5, 5 + 2**18, 5 + 2**22)])
 def test_the_columns_of_a_wide_matrix_have_their_own_weights(kind, columns):
-    X, y = one_column_for_each_class(columns, 2**20)
+    X, y = one_column_for_each_class(columns, 2**22 + 6)
     kind().fit(X, y).save("model")
-    assert sl.load("model").bits is None
     assert sl.load("model").partial_fit(X, y).score(X, y) == 1
 
 
 def test_no_column_shares_the_intercepts_weight():
     """Vowpal Wabbit's constant has the hash 11650396."""
-    X, y = one_column_for_each_class((11650396 % 2**18, 7), 2**17)
+    X, y = one_column_for_each_class((11650396 % 2**22, 7), 2**22)
     sl.GradientClassifier().fit(X, y).save("model")
     assert load("model").model.facts()["buckets_used"] == 3
 

@@ -133,7 +133,7 @@ def test_one_copy_is_one_process(cli, on):
     write("a.vw", LINES)
     many = cli("train", "a.vw", "--passes", 2, "-f", "many", "--json", *on, "--workers", 1).json
     assert len(many.pop("rounds")) > 2
-    assert_same_figures(many, cli("train", "a.vw", "--passes", 2, "-f", "one", "--json").json)
+    assert_same_figures(many, cli("train", "a.vw", "--passes", 2, "--holdout-off", "-f", "one", "--json").json)
     assert Path("many").read_bytes() == Path("one").read_bytes()
 
 
@@ -142,16 +142,17 @@ def test_one_copy_is_one_process(cli, on):
     [(("--model", "ffm", "-b", 12), "log_loss"), (("--loss", "squared"), "rmse"), (("--loss", "softmax"), "log_loss")],
     ids=["ffm", "squared", "softmax"],
 )
-def test_rounds_come_close_to_one_process(cli, on, options, figure):
+@pytest.mark.parametrize("rate", [(), ("-l", 0.3)], ids=["bayes", "adagrad"])
+def test_rounds_come_close_to_one_process(cli, on, options, figure, rate):
     # A second namespace turns up late, and the first shares meet their classes in different orders.
     lines = [line.replace("\n", " |late x\n") if row > 2500 else line for row, line in enumerate(LINES)]
     lines[:600] = sorted(lines[:200]) + sorted(lines[200:600], reverse=True)
-    arguments = "train", write("a.vw", lines), *options, "-l", 0.3
+    arguments = "train", write("a.vw", lines), *options, *rate
     cli(*arguments, "-f", "one")
     cli(*arguments, "-f", "many", *on, "--workers", 2)
     one, many = (load(name).model for name in ("one", "many"))
     assert many.rows == len(lines)
-    assert sorted(many.arrays()["labels"]) == pytest.approx(sorted(one.arrays()["labels"]))
+    assert sorted(many.arrays()["labels"]) == pytest.approx(sorted(one.arrays()["labels"]), rel=0.01)
     write("test.vw", click_lines(2000, seed=1))
     one, many = (cli("evaluate", "test.vw", "-i", name, "--json").json[figure] for name in ("one", "many"))
     assert many < one + 0.015

@@ -57,7 +57,9 @@ COMBINED = [
         {"optimizer": "ftrl", "l1": 0.1},
         {"l1": 1e-3, "l2": 1e-3},
         {"batch_size": 7},
-        {"model": "fm", "factors": 11},
+        {"model": "fm", "factors": 11, "loss": "squared"},
+        {"model": "fm", "factors": 11, "optimizer": "adagrad"},
+        {"loss": "squared", "optimizer": "adagrad"},
         {"model": "ffm", "factors": 3, "loss": "softmax", "optimizer": "momentum", "batch_size": 7},
     )
 ]

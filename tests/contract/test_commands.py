@@ -71,7 +71,8 @@ def test_a_job_that_is_stopped_and_resumed_ends_as_an_unbroken_one(cli, stopped,
 @pytest.mark.slow
 def test_it_runs_on_a_cluster(cli, on, subject):
     has_dask = any(option.name == "dask" for option in load_command(subject.case.kind.command).params)
-    rate = ["-l", 0.3] if subject.case.kind is Learning else []
+    # With no rate, one copy would learn all of so few rows while it found one.
+    rate = ["-l", 0.3] if "optimizer" in subject.case.settings else []
     found = cli(*subject.command(5000), *rate, "-f", "model", "--json", *(on if has_dask else ())).json
     assert found["learned"] == 5000
     subject.assert_has_learned(cli, "model", *on)

@@ -181,7 +181,7 @@ def test_an_unseen_feature_adds_nothing(online):
     if online.ending == "vw":
         known, more = "|user u3\n", "|user u3 |new x:1e30 y\n"
     else:
-        known, more = "user,size,price\n,5,\n", "user,size,price\nnew,5,\n"
+        known, more = "user,size,price\nother,5,\n", "user,size,price\nnew,5,\n"
     pipeline = online.trained()
     ours, theirs = (predictions_for(pipeline, write(f"new.{online.ending}", text)) for text in (known, more))
     np.testing.assert_array_equal(ours, theirs)

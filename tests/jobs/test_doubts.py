@@ -16,12 +16,15 @@ def test_rare_clicks_draw_none(cli):
 @pytest.mark.parametrize(("offset", "warns"), [(1990, True), (0, False)])
 def test_numbers_far_from_zero_draw_a_warning(cli, offset, warns):
     path = write("t.csv", ["y,year\n", *(f"{int(n * 7 % 31 > 15)},{offset + n * 7 % 31}\n" for n in range(300))])
-    said = cli("train", path, "--label", "y", "--numeric", "year", "--quiet").err
+    said = cli("train", path, "--label", "y", "--numeric", "year", "--optimizer", "adagrad", "--quiet").err
     assert ("the column 'year' varies only from about 1990 to 2020" in said) == warns
 
 
 def test_tuning_many_passes_asks_for_validation(cli):
-    assert "first pass" in cli("tune", write("rows.vw", LINES[:50]), "--try", "l=0.1,1", "--passes", 2).err
+    assert (
+        "first pass"
+        in cli("tune", write("rows.vw", LINES[:50]), "--try", "l=0.1,1", "--passes", 2, "--holdout-off").err
+    )
 
 
 def test_a_validation_loss_of_zero_ranks_first(cli):

@@ -1,3 +1,4 @@
+import io
 import os
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 
 from streamlearn.readers import shuffle, spool
+from streamlearn.settings.lists import OPTIMIZERS
 from tests.support import batches, click_lines, labels_of, log_loss, process, write
 
 LINES = click_lines(2000)
@@ -23,13 +25,13 @@ def model_of(cli, *arguments):
 
 
 def test_passes_equal_repeated_input_also_from_a_pipe(cli):
-    path = write("rows.vw", LINES)
-    expected = model_of(cli, path, path, path, "-q", "ua")
-    assert model_of(cli, path, "--passes", 3, "-q", "ua") == expected
-    summary = process("train", "--passes", 3, "-q", "ua", "-f", "piped", "--json", stdin="".join(LINES).encode()).json
+    path, options = write("rows.vw", LINES), ["-q", "ua", "--optimizer", "adagrad", "--holdout-off"]
+    expected = model_of(cli, path, path, path, *options)
+    assert model_of(cli, path, "--passes", 3, *options) == expected
+    summary = process("train", "--passes", 3, *options, "-f", "piped", "--json", stdin="".join(LINES).encode()).json
     assert Path("piped").read_bytes() == expected
     assert (summary["rows"], summary["passes"]) == (2000, 3)
-    assert summary["log_loss"] == pytest.approx(cli("train", path, "-q", "ua", "--json").json["log_loss"])
+    assert summary["log_loss"] == pytest.approx(cli("train", path, *options, "--json").json["log_loss"])
 
 
 def shuffled_rows(seed, number, **reading):
@@ -69,11 +71,26 @@ def test_shuffling_rescues_sorted_labels(cli):
 def test_validation_stops_early_and_keeps_the_best_pass(cli):
     path, test = write("rows.vw", LINES[:200]), click_lines(2000, seed=1)
     result = cli(
-        "train", path, "-q", "ua", "--passes", 99, "--validate", write("test.vw", test), "-f", "best", "--json"
+        "train",
+        path,
+        "-q",
+        "ua",
+        "--optimizer",
+        "adagrad",
+        "--passes",
+        99,
+        "--validate",
+        write("test.vw", test),
+        "-f",
+        "best",
+        "--json",
     )
     best = result.json["best_pass"]
     assert result.json["passes"] == best + 5 == result.err.count("validation log loss") - 1
-    assert model_of(cli, path, "-q", "ua", "--passes", best) == Path("best").read_bytes()
+    assert (
+        model_of(cli, path, "-q", "ua", "--optimizer", "adagrad", "--passes", best, "--holdout-off")
+        == Path("best").read_bytes()
+    )
     loss = log_loss(labels_of(test), cli("predict", "test.vw", "-i", "best").numbers)
     assert result.json["validation_log_loss"] == pytest.approx(loss, abs=1e-5)
 
@@ -189,3 +206,36 @@ class TestTune:
     @pytest.mark.parametrize("tried", ["loss=squared", "l2=", "l2=abc", "factors=2"])
     def test_bad_tries(self, cli, tried):
         assert "rror" in cli("tune", write("rows.vw", LINES), "--try", tried, code=2).err
+
+
+def with_rare_ids(count, seed):
+    ids = np.random.default_rng(seed).integers(count, size=(count, 2))
+    return [f"{line[:-1]} |id a{a} b{b}\n" for line, (a, b) in zip(click_lines(count, seed), ids, strict=True)]
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_many_passes_do_not_overfit(cli, optimizer):
+    write("rows.vw", with_rare_ids(5000, 0)), write("test.vw", with_rare_ids(5000, 1))
+    losses = []
+    for passes in (1, 30):
+        summary = cli("train", "rows.vw", "--optimizer", optimizer, "--passes", passes, "-f", "model", "--json").json
+        losses.append(cli("evaluate", "test.vw", "-i", "model", "--json").json["log_loss"])
+    assert losses[1] < 1.02 * losses[0]
+    assert summary["held_out"] == 5000 - summary["learned"] == pytest.approx(500, abs=5)
+
+
+def test_the_rows_held_out_are_never_learned_however_they_are_shuffled(cli):
+    """The labels have a cycle of ten, and each row has a feature of its own."""
+    rows = write("rows.vw", [f"{int(row % 10 < 3)} | {row}\n" for row in range(1000)])
+    result = cli("train", rows, "--passes", 3, "--shuffle", "--noconstant", "-f", "model", "--json")
+    learned = pd.read_csv(io.StringIO(cli("model", "export", "model").out))["index"][1:]
+    held_out = np.setdiff1d(np.arange(1000), learned)
+    assert len(held_out) == result.json["held_out"] == pytest.approx(100, abs=2)
+    assert np.mean(held_out % 10 < 3) == pytest.approx(0.3, abs=0.05)
+    assert "warning" not in result.err
+
+
+@pytest.mark.parametrize(("rows", "options"), [(2000, ["--holdout-off"]), (150, [])])
+def test_no_row_is_held_out_on_request_or_from_very_few(cli, rows, options):
+    summary = cli("train", write("rows.vw", LINES[:rows]), "--passes", 8, *options, "--json").json
+    assert (summary["learned"], summary["passes"], summary.get("held_out")) == (rows, 8, None)

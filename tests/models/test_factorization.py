@@ -74,7 +74,7 @@ def test_gradients_match_finite_differences(kind, factors):
             by_field = slopes[feature, 1 : 1 + 3 * (factors + -factors % 4)].reshape(3, -1)
             others = np.array(planted.fields) != namespace
             by_field[others] += by_field[others].sum(axis=0) / 2
-    factor_rate = 0.01 * planted.model._learner.weights.scorer(Scratch()).factors.tuning.rate
+    factor_rate = 0.01 * planted.model._learner.weights._factors.tuning.rate
     np.testing.assert_allclose(step[:, 0] / 0.01, slopes[:, 0], atol=1e-4)
     np.testing.assert_allclose(step[:, 1:] / factor_rate, slopes[:, 1:], atol=1e-4)
 

@@ -1,4 +1,4 @@
-"""Default settings on public data, against the test log loss of VW 9.11.9's defaults."""
+"""Default settings on public data, against the test loss of tuned AdaGrad, or of a float64 prototype of the learner."""
 
 import gzip
 import itertools
@@ -36,7 +36,10 @@ def sms(split):
 
 @pytest.mark.parametrize(
     ("name", "options", "label", "limit"),
-    [("criteo/{}.tsv.gz", "--no-header --label 1", 0, 0.488), ("avazu/{}.csv.gz", "--label click --tag id", 1, 0.414)],
+    [
+        ("criteo/{}.tsv.gz", "--no-header --label 1", 0, 0.4853 * 1.01),
+        ("avazu/{}.csv.gz", "--label click --tag id", 1, 0.3967 * 1.01),
+    ],
 )
 def test_tables_with_only_the_label_named(cli, name, options, label, limit):
     cli("train", real_data(name.format("train")), *options.split(), "-f", "model")
@@ -58,16 +61,49 @@ def test_awkward_files_are_read_whole(cli, name, options, rows):
     assert (summary["rows"], summary["learned"], summary["skipped"]) == (rows, rows, 0)
 
 
-@pytest.mark.parametrize(("data", "limit"), [(criteo, 0.5061), (rare_clicks, 0.0426), (sms, 0.0701), (a9a, 0.3256)])
+@pytest.mark.parametrize(("data", "limit"), [(criteo, 0.5026), (rare_clicks, 0.0416), (sms, 0.0470), (a9a, 0.3248)])
 def test_defaults(cli, data, limit):
     test = data("test")
     cli("train", write("train.vw", data("train")), "-f", "model")
     assert log_loss(labels_of(test), cli("predict", write("test.vw", test), "-i", "model").numbers) < limit
 
 
+@pytest.mark.parametrize(
+    ("name", "prototype"),
+    [
+        ("adult", 0.2689),
+        ("amazon", 0.1644),
+        ("electricity", 0.4568),
+        ("hotels", 0.5025),
+        ("weather", 0.3615),
+        ("california", 60_138),
+        ("diamonds", 1045),
+    ],
+)
+def test_real_tables(cli, name, prototype):
+    loss, figure = ("squared", "rmse") if prototype > 1 else ("logistic", "log_loss")
+    losses = []
+    for model in ("linear", "fm"):
+        cli(
+            "train",
+            real_data(f"tables/{name}/train.parquet"),
+            "--label",
+            "label",
+            "--loss",
+            loss,
+            "--model",
+            model,
+            "-f",
+            model,
+        )
+        losses.append(cli("evaluate", real_data(f"tables/{name}/test.parquet"), "-i", model, "--json").json[figure])
+    assert losses[0] < 1.01 * prototype
+    assert losses[1] < 1.01 * losses[0]
+
+
 @pytest.mark.slow
 def test_softmax_on_vowel(cli):
-    options = "--label y --drop row.names --numeric x.* --loss softmax --passes 1000 -l 5"
+    options = "--label y --drop row.names --numeric x.* --loss softmax --passes 1000 -l 5 --holdout-off"
     cli("train", real_data("vowel/train.csv"), *options.split(), "-f", "model")
     for split, limit in (("train", 0.25), ("test", 0.54)):
         path = real_data(f"vowel/{split}.csv")

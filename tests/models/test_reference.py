@@ -57,7 +57,7 @@ def test_optimizers(cli, data, name, options):
 def test_full_gradient_descent(cli, data):
     x, y, _ = data
     path = as_vw(x, y, np.ones(ROWS))
-    cli("train", path, "-l", 0.1, "--batch-size", "all", "--passes", 5, "-f", "model")
+    cli("train", path, "-l", 0.1, "--batch-size", "all", "--passes", 5, "--holdout-off", "-f", "model")
     optimizer = reference.Optimizer("adagrad", [COLUMNS + 1], 0.1, batch_size=ROWS)
     expected = list(reference.logistic(np.tile(x, (6, 1)), np.tile(y, 6), optimizer))[-ROWS:]
     np.testing.assert_allclose(cli("train", path, "-i", "model", "-p", "-").numbers, expected, atol=3e-5)

@@ -33,7 +33,8 @@ COMMON = RNG.poisson(np.where(TOPICS[:, None] == np.arange(6) % 3, 2, 0.1))
 
 def rare_words(count):
     """Each is in one row, up to three times."""
-    return np.eye(ROWS, dtype=int)[:, RNG.integers(ROWS, size=count)] * RNG.integers(1, 4, count)
+    rng = np.random.default_rng(count)
+    return np.eye(ROWS, dtype=int)[:, rng.integers(ROWS, size=count)] * rng.integers(1, 4, count)
 
 
 def scaled(*counts):
@@ -70,7 +71,7 @@ def test_pca_of_lines(cli, words, method, files):
 
 @pytest.mark.parametrize("lists", [False, True])
 def test_pca_of_a_table(cli, lists):
-    rare, ids = rare_words(50), RNG.integers(100, size=ROWS)
+    rare, ids = rare_words(50), np.random.default_rng(1).integers(100, size=ROWS)
     numbers = pd.DataFrame({"m": list(MEASURED)}) if lists else pd.DataFrame(MEASURED).add_prefix("m")
     numbers.assign(c=repeated(COMMON, "c"), r=repeated(rare, "r"), id=ids).to_parquet("rows.parquet")
     found = cli("pca", "rows.parquet", "--text", "c,r", "--categorical", "id", "--components", 3, "--json").json

@@ -41,13 +41,16 @@ def looked_up(monkeypatch):
 
 
 @pytest.mark.parametrize("options", [{}, {"categorical": ["*"]}, {"tag": "word", "numeric": ["count"]}])
-def test_lookups_change_nothing(looked_up, options):
+@pytest.mark.parametrize("optimizer", ["adagrad", "bayes"], ids=["coarse", "fine"])
+def test_lookups_change_nothing(looked_up, options, optimizer):
+    options = options | {"optimizer": optimizer}
     rng = np.random.default_rng(0)
     missing, group = rng.random(ROWS) < 0.3, np.arange(ROWS) // GROUP
     saved(
         {
             "word": pa.array(rng.choice(WORDS, ROWS), mask=missing),
             "drifting": [f"{each}-{rng.integers(5)}" for each in group],
+            "hex": pa.array(rng.choice(["a1f0", "12345678", "0042", "7", "NA"], ROWS), mask=missing),
             "unique": [f"id{row}" for row in range(ROWS)],
             "category": pa.array(rng.choice(WORDS, ROWS), mask=missing).dictionary_encode(),
             "count": pa.array(rng.integers(40**group), pa.int32(), mask=~missing),
@@ -58,7 +61,10 @@ def test_lookups_change_nothing(looked_up, options):
         }
     )
     assert rows_of("t.parquet", **options) == rows_of("t.csv", **options)
-    assert looked_up == {"drifting", "category", "byte"} | (set() if "tag" in options else {"word", "count"})
+    if optimizer == "adagrad" or "categorical" in options:
+        assert looked_up == {"drifting", "hex", "category", "byte"} | (set() if "tag" in options else {"word", "count"})
+    else:
+        assert looked_up == {"drifting", "hex"}
 
 
 def test_rows_wider_than_the_hash_queue(looked_up):
@@ -66,7 +72,9 @@ def test_rows_wider_than_the_hash_queue(looked_up):
     table = pa.table({"y": counts[0] % 2, **{f"c{at}": column for at, column in enumerate(counts)}})
     pq.write_table(table, "t.parquet")
     pa.csv.write_csv(table.slice(0, 20), "t.csv")
-    assert [row[1:] for row in read_rows("t.parquet", label="y")[:20]] == rows_of("t.csv")
+    for optimizer in ("adagrad", "bayes"):
+        found = read_rows("t.parquet", label="y", optimizer=optimizer)
+        assert [row[1:] for row in found[:20]] == rows_of("t.csv", optimizer=optimizer)
     assert len(looked_up) == 300
 
 

@@ -91,11 +91,25 @@ def test_cells_hash_as_documented():
         return mmh3.hash(struct.pack("<qi", number, marker), mmh3.hash("x", signed=False), signed=False)
 
     cells = ["260", "260.0", "2.6e+2", "-0.3", "0", "0260", "26e1", "TRUE", "NA", "2024-03-03T23:30:00-01:00"]
-    rows = read_rows(write("t.csv", "X,y\n" + "".join(f"{cell},1\n" for cell in cells)), label="y", noconstant=True)
+    path = write("t.csv", "X,y\n" + "".join(f"{cell},1\n" for cell in cells))
+
+    def hashes(optimizer):
+        return [
+            [hashed for hashed, _ in row[-1]]
+            for row in read_rows(path, label="y", noconstant=True, optimizer=optimizer)
+        ]
+
     text = [[mmh3.hash(cell, mmh3.hash("x", signed=False), signed=False)] for cell in ("0260", "26e1")]
     whole = [pair(127 + 8, 1), pair(260, 2)]
     expected = [whole, whole, whole, [pair(256 + 127 - 2, 1)], [pair(0, 1), pair(0, 2)], *text, [pair(1, 5)], []]
-    assert [[hashed for hashed, _ in row[-1]] for row in rows] == [*expected, [pair(0, 3), pair(0, 4)]]
+    assert hashes("adagrad") == [*expected, [pair(0, 3), pair(0, 4)]]
+
+    def fine(number, *kept):
+        bits = struct.unpack("<I", struct.pack("<f", number))[0]
+        return [pair(bits >> 23 - each, 10 + each // 3) for each in kept]
+
+    expected[:4] = [whole + fine(260, 3, 6)] * 3 + [expected[3] + fine(-0.3, 3, 6, 9)]
+    assert hashes("bayes") == [*expected[:-1], [pair(0, 14)], [pair(0, 3), pair(0, 4)]]
 
 
 @given(st.lists(st.datetimes(), min_size=1))
@@ -242,12 +256,15 @@ def test_overrides_globs_and_crosses(cli):
             "n1^5",
             "n2",
             "n3^[8,16)",
+            "n3^[12,13)",
+            "n3^[12,12.125)",
+            "n3^[12,12.0156)",
             "words^hi",
             "words^big_world",
             "words^7",
             "words^hi^big_world",
             "words^big_world^7",
-            "n1^5*n3^[8,16)",
+            "n1^5*n3^[12,13)",
         ]
     ]
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from streamlearn.jobs import checkpoint
-from streamlearn.models.gradient.model import GradientModel
+from streamlearn.models.posterior.model import PosteriorModel
 from streamlearn.pipeline.storage import load
 from streamlearn.signals import Signalled, _Signals
 from tests.support import ROOT, click_lines, spawn, write
@@ -124,7 +124,7 @@ def test_bad_usage(cli, parts, options):
 
 
 def test_a_signal_in_the_middle_of_an_update_waits_for_its_end(cli, parts, monkeypatch):
-    signals, learn, calls = _Signals(), GradientModel.learn, itertools.count()
+    signals, learn, calls = _Signals(), PosteriorModel.learn, itertools.count()
 
     def interrupted(model, batch, scratch):
         first = learn(model, batch.slice(0, 10), scratch)
@@ -136,7 +136,7 @@ def test_a_signal_in_the_middle_of_an_update_waits_for_its_end(cli, parts, monke
     # Steps are otherwise sized by the clock.
     monkeypatch.setattr(checkpoint, "_STEP_SECONDS", 1e6)
     monkeypatch.setattr(checkpoint, "signals", signals)
-    monkeypatch.setattr(GradientModel, "learn", interrupted)
+    monkeypatch.setattr(PosteriorModel, "learn", interrupted)
     with pytest.raises(Signalled):
         cli("train", *parts, *RESUME)
     assert load("ck").model.rows == 279

@@ -14,7 +14,7 @@ from tests.support import click_lines, write
 
 LINES = click_lines(300)
 LINES[20], LINES[200] = "1 2.5 0.3 'r20 |user u2\n", "0 'r200 |user u2 |late x:-3\n"
-NEW = [*LINES[:40], LINES[200], "1 'r |user new u3 |ad price:1e6 a1 |never x\n"]
+NEW = [*LINES[:40], LINES[200], "1 'r |user new u3 |ad price:1e3 a1 a2:1e7 |never x\n"]
 
 
 def features_of(line):
@@ -34,14 +34,16 @@ def score(rows, settings, line, c):
         return [float(row.get(f"{prefix}{k + 1}", 0)) for k in range(settings["factors"] or 0)]
 
     salt = mmh3.hash(rows[-1 - c]["class"], signed=False) if settings["loss"] == "softmax" else 0
+    is_bayes = settings["optimizer"] == "bayes"
     found = [
-        (row, np.clip(value / float(row["scale"]), -1, 1), field)
+        (row, value / float(row["scale"]), field)
         for hashed, value, field in features_of(line)
         if (row := rows.get((hashed + salt) % 2 ** settings["bits"]))
     ]
+    found = [(row, x * (abs(x) < 2**20) if is_bayes else np.clip(x, -1, 1), field) for row, x, field in found]
     initial = float([*line.split("'")[0].split(), 0, 0][2])
     linear = float(rows[-1 - c]["weight"]) + initial + sum(float(row["weight"]) * x for row, x, _ in found)
-    pairs = itertools.combinations([each for each in found if each[2]], 2)
+    pairs = itertools.combinations([(row, np.clip(x, -4, 4), field) for row, x, field in found if field], 2)
     return linear + sum(x * y * np.dot(factors(a, g), factors(b, f)) for (a, x, f), (b, y, g) in pairs)
 
 
@@ -49,16 +51,18 @@ def score(rows, settings, line, c):
     "options",
     [
         "-b 6",
+        "--loss softmax",
         "--optimizer sgd --l2 0.01",
         "--optimizer ftrl --l1 0.1",
         "--model fm --factors 11 -b 12",
         "--model fm --loss squared -b 12",
+        "--model fm --loss squared --optimizer adagrad -b 12",
         "--model ffm --factors 3 -b 12",
         "--model ffm --loss softmax --optimizer momentum --batch-size 7 -b 12",
     ],
 )
 def test_the_docs_are_enough_to_score_from_an_export(cli, options):
-    cli("train", write("rows.vw", LINES), *options.split(), "-f", "model")
+    cli("train", write("rows.vw", LINES), *options.split(), "--passes", 2, "-f", "model")
     settings = cli("model", "info", "model", "--json").json["settings"]
     rows = {int(row["index"]): row for row in csv.DictReader(io.StringIO(cli("model", "export", "model").out))}
     scores = np.array([[score(rows, settings, line, c) for c in range(-min(rows))] for line in NEW])
@@ -69,7 +73,7 @@ def test_the_docs_are_enough_to_score_from_an_export(cli, options):
     else:
         predicted = cli("predict", write("new.vw", NEW), "-i", "model").numbers
         expected = scores[:, 0] if settings["loss"] == "squared" else 1 / (1 + np.exp(-scores[:, 0]))
-    np.testing.assert_allclose(predicted, expected, atol=2e-6)
+    np.testing.assert_allclose(predicted, expected, atol=2e-6, rtol=1e-5)
 
 
 def test_a_column_gives_a_row_for_each_of_its_values(cli):

@@ -37,7 +37,7 @@ def test_a_model_merged_with_itself_predicts_and_learns_as_it_did(cli, options):
     write("more.vw", LINES[700:735])
     for model in ("one", "twice"):
         cli("train", "more.vw", "-i", model, "-f", f"{model}.later")
-    for ending, tolerance in (("", 1e-3), (".later", 1e-2)):
+    for ending, tolerance in (("", 1e-3), (".later", 2e-2)):
         shown = ["--probabilities"] * ("squared" not in options)
         one, twice = (
             [
@@ -61,8 +61,8 @@ def test_the_merged_model_beats_its_parts(cli):
 
 
 def test_a_bucket_is_the_mean_over_the_models_that_used_it(cli):
-    first = exported(cli, trained(cli, "first", "1 | 1 2 4:10 5:1e-20\n0 | 9\n" * 30))
-    second = exported(cli, trained(cli, "second", "1 | 1 3 4:20 5:1e20\n0 | 9\n" * 10))
+    first = exported(cli, trained(cli, "first", "1 | 1 2 4:10 5:1e-20\n0 | 9\n" * 30, "--optimizer", "adagrad"))
+    second = exported(cli, trained(cli, "second", "1 | 1 3 4:20 5:1e20\n0 | 9\n" * 10, "--optimizer", "adagrad"))
     cli("model", "merge", "first", "second", "-f", "merged")
     merged = exported(cli, "merged")
     assert merged[1]["weight"] == pytest.approx(0.75 * first[1]["weight"] + 0.25 * second[1]["weight"])
@@ -82,7 +82,7 @@ def test_the_labels_of_a_regression_are_pooled(cli):
 
 
 def test_fields_are_joined_whatever_their_order(cli):
-    options = ["--model", "ffm", "--factors", 3]
+    options = ["--model", "ffm", "--factors", 3, "--optimizer", "adagrad"]
     first = exported(cli, trained(cli, "first", ["1 |a x\n", *["1 |a x |b y\n0 |a z |b y\n"] * 9], *options))
     second = exported(cli, trained(cli, "second", ["1 |c u\n", *["1 |c u |a v\n0 |c w |a v\n"] * 9], *options))
     assert "factors" in cli("model", "merge", "first", "second", "-f", "merged").err

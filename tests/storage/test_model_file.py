@@ -68,7 +68,7 @@ def test_size_follows_the_weights_used(cli):
 
 
 def test_the_docs_are_enough_to_check_and_score_a_model(cli):
-    cli("train", write("rows.vw", LINES), "-f", "model")
+    cli("train", write("rows.vw", LINES), "--optimizer", "adagrad", "-f", "model")
     with safe_open("model", "np") as file:
         checksum = json.loads(file.metadata()["streamlearn"])["checksum"]
         indices, buckets, totals, [positive] = map(file.get_tensor, ("indices", "buckets", "totals", "labels"))
@@ -77,7 +77,7 @@ def test_the_docs_are_enough_to_check_and_score_a_model(cli):
     weights = dict(zip(indices.tolist(), buckets, strict=True))
     _, weight, initials, lightest = totals[:4]
     baseline = np.log((positive + lightest / 2) / (weight - positive + lightest / 2)) - initials / weight
-    rows = cli("features", "rows.vw", "--json").rows
+    rows = cli("features", "rows.vw", "-i", "model", "--json").rows
     scores = np.array(
         [
             baseline

@@ -26,7 +26,7 @@ def test_names_survive_continuing_and_merging(cli):
         found = top(cli, model)
         assert found.keys() == {"s^site=a", "s^site=b", "s^other", "Constant"}
         assert found["s^site=b"]["weight"] > 0 > found["s^other"]["weight"]
-        assert found["s^site=a"]["index"] == mmh3.hash("site=a", mmh3.hash("s", signed=False), signed=False) % 2**18
+        assert found["s^site=a"]["index"] == mmh3.hash("site=a", mmh3.hash("s", signed=False), signed=False) % 2**22
 
 
 def test_crowded_names_depend_on_neither_batches_nor_breaks_and_admit_a_late_feature(cli):
@@ -43,16 +43,18 @@ def test_crowded_names_depend_on_neither_batches_nor_breaks_and_admit_a_late_fea
     found = {name: each["index"] for name, each in top(cli, "whole").items() if name not in (None, "Constant")}
     assert str(rivals[-1]) in found
     assert len(found) <= 8
-    assert all(int(name) % 2**18 == index for name, index in found.items())
+    assert all(int(name) % 2**22 == index for name, index in found.items())
 
 
-@pytest.mark.parametrize("command", ["train", "train --shuffle --passes 2", "train --cache c", "tune --try l2=0"])
+@pytest.mark.parametrize(
+    "command", ["train", "train --shuffle --passes 2 --holdout-off", "train --cache c", "tune --try l2=0"]
+)
 def test_names_change_no_prediction_and_come_through_a_spool(cli, command):
     arguments = [*command.split(), write("rows.vw", LINES), "-q", "ua"]
     cli(*arguments, "-f", "plain")
     cli(*arguments, "--names", "-f", "named")
     assert cli("predict", "rows.vw", "-i", "plain").out == cli("predict", "rows.vw", "-i", "named").out
-    rows = cli("features", "rows.vw", "-q", "ua", "--json").rows
+    rows = cli("features", "rows.vw", "-i", "named", "--json").rows
     expected = {name: index for row in rows for name, (index, _) in zip(row["names"], row["features"], strict=True)}
     found = top(cli, "named")
     assert {name: expected[name] for name in found} == {name: each["index"] for name, each in found.items()}

@@ -18,7 +18,7 @@ _BLOCK, _FIELD_ALIGNMENT = 8, 4
 
 
 def clock_of(totals: Array) -> Clock:
-    return Clock(np.float32(0), np.float32(totals[ELAPSED]), np.float32(int(totals[STEPS]) % STEP_CYCLE))
+    return Clock(np.float32(0), np.float32(totals[ELAPSED]), np.float32(int(totals[STEPS]) % STEP_CYCLE), np.float32(0))
 
 
 def weight_cells(settings: Learning, arrays: Mapping[str, Array], clock: Clock) -> Array:

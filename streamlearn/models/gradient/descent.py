@@ -12,6 +12,7 @@ from streamlearn.models.gradient.weights import Scorer
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, maximum, minimum
 from streamlearn.optimizers.protocol import STEP_CYCLE, Clock
+from streamlearn.optimizers.rounding import dither_of
 
 # The places in `totals`. The first four are over the rows learned, LIGHTEST being the smallest weight. ELAPSED is the
 # sum of the finished steps' rates, and the last two are the rows and the rate of the step under way.
@@ -35,6 +36,8 @@ class Descent(NamedTuple):
     longest_run: float  # of repeats of one row; any further weight multiplies their gradients
     negative_rate: float
     seed: int
+    is_plain: bool  # see `Learning.plain_steps`
+    warm_rows: int  # over which the rate rises from 0
     diverged_score: float
     # For each output of the current row.
     scores: Array
@@ -46,7 +49,10 @@ def _clock(descent: Descent, rate: Scalar) -> Clock:
     steps = descent.totals[STEPS]
     if descent.power_t:
         rate *= math.pow(descent.initial_t / (descent.initial_t + steps), descent.power_t)
-    return Clock(np.float32(rate), np.float32(descent.totals[ELAPSED]), np.float32(np.int64(steps) & (STEP_CYCLE - 1)))
+    if descent.warm_rows:
+        rate *= minimum((descent.totals[ROWS] + 1) / descent.warm_rows, 1.0)
+    tick = np.float32(np.int64(steps) & (STEP_CYCLE - 1))
+    return Clock(np.float32(rate), np.float32(descent.totals[ELAPSED]), tick, np.float32(0))
 
 
 @inline
@@ -67,20 +73,27 @@ def _forward(batch: Batch, row: Scalar, descent: Descent, clock: Clock) -> Scala
 
 
 @inline
-def _repeats(weight: Scalar, totals: Array) -> Scalar:
+def repeats_of(weight: Scalar, weight_sum: Scalar, rows: Scalar) -> Scalar:
     """How many rows a weight stands for: itself, unless the mean weight shows that only ratios can be meant.
 
     The first rows stand for fewer, because with no history a heavy row would drag the model to its own label.
     """
-    mean = totals[WEIGHT] / totals[ROWS]
-    mean_repeats = maximum(minimum(minimum(mean, totals[ROWS] / 2), _MOST_MEAN_REPEATS), 1)
+    mean = weight_sum / rows
+    mean_repeats = maximum(minimum(minimum(mean, rows / 2), _MOST_MEAN_REPEATS), 1)
     return minimum(weight * (mean_repeats / mean), _MOST_REPEATS)
 
 
 @inline
-def _descend(batch: Batch, row: Scalar, descent: Descent, clock: Clock, repeats: Scalar) -> None:
+def is_sampled(label: Scalar, totals: Array, negative_rate: Scalar, seed: Scalar) -> Scalar:
+    """Whether --negative-rate keeps the latest row."""
+    return negative_rate == 1 or label > 0 or murmur_pair(np.int64(totals[ROWS]), 0, seed) < negative_rate * 2**32
+
+
+@inline
+def _descend(batch: Batch, row: Scalar, descent: Descent, clock: Clock, label: Scalar, repeats: Scalar) -> None:
     """Learn a row `repeats` times, in chunks that double, until the prediction passes the label."""
-    loss, label, done, last = descent.loss, batch.labels[row], 0.0, 0.0
+    loss, done, last = descent.loss, 0.0, 0.0
+    dither = np.float32(0) if descent.is_plain else dither_of(descent.totals[ROWS])
     share, repeats = (
         descent.row_share * maximum(repeats / descent.longest_run, 1),
         minimum(repeats, descent.longest_run),
@@ -97,7 +110,7 @@ def _descend(batch: Batch, row: Scalar, descent: Descent, clock: Clock, repeats:
         # A chunk of n adds n squared gradients to the optimizer's state, and goes n times as far.
         chunk = minimum(maximum(done, 1), repeats - done) if descent.splits_weights else repeats
         stretch = math.sqrt(chunk) if descent.splits_weights else 1.0
-        stretched = Clock(np.float32(clock.rate * stretch), clock.elapsed, clock.tick)
+        stretched = Clock(np.float32(clock.rate * stretch), clock.elapsed, clock.tick, dither)
         for output in range(loss.outputs()):
             if loss.outputs() > 1:
                 descent.scorer.forward(batch, row, loss.salt(output), clock)
@@ -120,18 +133,16 @@ def learn_rows(batch: Batch, descent: Descent, rate: float, scores: Array) -> in
             continue
         if diverged:
             return row
+        if not descent.is_plain:
+            label = descent.loss.plausible(label, totals[ROWS], totals[WEIGHT])
         descent.loss.observe(label, weight, totals[WEIGHT])
         totals[LIGHTEST] = minimum(totals[LIGHTEST], weight) if totals[ROWS] else weight
         totals[ROWS] += 1
         totals[WEIGHT] += weight
         totals[INITIALS] += weight * descent.loss.bounded(batch.initials[row])
-        if (
-            descent.negative_rate == 1
-            or label > 0
-            or murmur_pair(np.int64(totals[ROWS]), 0, descent.seed) < descent.negative_rate * 2**32
-        ):
-            repeats = _repeats(weight, totals)
-            _descend(batch, row, descent, clock, repeats)
+        if is_sampled(label, totals, descent.negative_rate, descent.seed):
+            repeats = repeats_of(weight, totals[WEIGHT], totals[ROWS])
+            _descend(batch, row, descent, clock, label, repeats)
             totals[OPEN_ELAPSED] += clock.rate * repeats * descent.row_share
         totals[OPEN_ROWS] += 1
         if totals[OPEN_ROWS] >= descent.step_rows:

@@ -44,10 +44,20 @@ class Factors(NamedTuple):
     pool: Array  # starting values
 
     @classmethod
-    def allocate(cls, bits: int, in_use: Array, optimizer: Optimizer, tuning: Tuning, spread: float, seed: int) -> Self:
+    def allocate(
+        cls,
+        bits: int,
+        in_use: Array,
+        optimizer: Optimizer,
+        tuning: Tuning,
+        spread: float,
+        seed: int,
+        *,
+        is_sparse: bool,
+    ) -> Self:
         in_use = np.pad(in_use.astype(np.float32), (0, -len(in_use) % LANES))
         stride = len(in_use) * len(optimizer.blank(0))
-        floats = zeroed_floats(stride << bits, "use a smaller -b, or fewer --factors")
+        floats = zeroed_floats(stride << bits, "use a smaller -b, or fewer --factors", is_sparse=is_sparse)
         # Unlike NumPy's newer generators, this one promises the same numbers in every release.
         pool = np.random.RandomState(seed).uniform(-spread, spread, _POOL + len(in_use)).astype(np.float32)
         return cls(floats, 2**bits - 1, stride, optimizer, tuning, in_use, pool)
@@ -67,7 +77,7 @@ class Factors(NamedTuple):
     def slowed(self, clock: Clock, features: Scalar) -> Clock:
         """The clock for `update`. A rate that suits the weights can throw the factors, whose effect is quadratic."""
         rate = minimum(clock.rate * self.tuning.rate, self.tuning.top_rate / sqrt(np.float32(features)))
-        return Clock(rate, clock.elapsed, clock.tick)
+        return Clock(rate, clock.elapsed, clock.tick, clock.dither)
 
     @inline
     def read(self, hashed: Scalar, lane: Scalar, clock: Clock) -> Vector:

@@ -44,7 +44,17 @@ class Ffm(NamedTuple):
 
     @inline
     def forward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock) -> Scalar:
-        score, first = self.linear.forward(batch, row, salt, clock), batch.offsets[row]
+        return self.add_pairs(batch, row, salt, clock, self.linear.forward(batch, row, salt, clock))
+
+    @inline
+    def backward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
+        self.step_factors(batch, row, salt, clock, gradient)
+        self.linear.backward(batch, row, salt, clock, gradient)
+
+    @inline
+    def add_pairs(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, score: Scalar) -> Scalar:
+        """As `Fm.add_pairs`."""
+        first = batch.offsets[row]
         width, zero = len(self.factors.in_use), broadcast(np.float32(0), LANES)
         for lane in range(0, len(self.sums), LANES):
             store(self.sums, lane, zero)
@@ -67,7 +77,8 @@ class Ffm(NamedTuple):
         return score + total(products - squares) * np.float32(0.5)
 
     @inline
-    def backward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
+    def step_factors(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
+        """As `Fm.step_factors`."""
         first, table, width = batch.offsets[row], self.linear.table, len(self.factors.in_use)
         slowed = self.factors.slowed(clock, batch.offsets[row + 1] - first)
         _share(self)
@@ -82,7 +93,6 @@ class Ffm(NamedTuple):
                         load_vector(self.own, start + lane, LANES),
                     )
                     self.factors.update(hashed, lane, slowed, partners * slope, own * (slope * value), is_new)
-        self.linear.backward(batch, row, salt, clock, gradient)
 
 
 @inline

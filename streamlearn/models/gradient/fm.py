@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.features.tokens import CONSTANT_NAMESPACE
+from streamlearn.features.groups import PAIRED
 from streamlearn.models.gradient.factors import LANES, Factors
 from streamlearn.models.gradient.linear import Linear
 from streamlearn.native.kernel import inline
@@ -16,7 +16,7 @@ _PREFETCH_AHEAD = 24
 
 
 class Fm(NamedTuple):
-    """The linear score, plus the sum over pairs of <v_i, v_j> x_i x_j. The constant is in no pair.
+    """The linear score, plus the sum over pairs of <v_i, v_j> x_i x_j. Only `PAIRED` features are in any.
 
     That sum is (|sum of v_i x_i|^2 - sum of |v_i x_i|^2) / 2, which takes one pass over the features.
     """
@@ -27,13 +27,23 @@ class Fm(NamedTuple):
 
     @inline
     def forward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock) -> Scalar:
-        score, first = self.linear.forward(batch, row, salt, clock), batch.offsets[row]
+        return self.add_pairs(batch, row, salt, clock, self.linear.forward(batch, row, salt, clock))
+
+    @inline
+    def backward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
+        self.step_factors(batch, row, salt, clock, gradient)
+        self.linear.backward(batch, row, salt, clock, gradient)
+
+    @inline
+    def add_pairs(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, score: Scalar) -> Scalar:
+        """The score with its pairs. Call it after the linear part's `forward`."""
+        first = batch.offsets[row]
         for lane in range(0, len(self.sums), LANES):
             sums = squares = broadcast(np.float32(0), LANES)
             for at in range(first, batch.offsets[row + 1]):
                 if lane == 0:
                     self.factors.fetch(batch.hashes[at + _PREFETCH_AHEAD] + salt)
-                if batch.namespaces[at] != CONSTANT_NAMESPACE:
+                if batch.namespaces[at] & PAIRED:
                     term = self.factors.read(batch.hashes[at] + salt, lane, clock) * self.linear.scaled[at - first]
                     sums, squares = sums + term, squares + term * term
             store(self.sums, lane, sums)
@@ -41,14 +51,14 @@ class Fm(NamedTuple):
         return score
 
     @inline
-    def backward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
+    def step_factors(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
+        """Step against the gradient at the last score. Call it before the linear part's `backward`."""
         first, table = batch.offsets[row], self.linear.table
         slowed = self.factors.slowed(clock, batch.offsets[row + 1] - first)
         for lane in range(0, len(self.sums), LANES):
             sums = load_vector(self.sums, lane, LANES)
             for at in range(first, batch.offsets[row + 1]):
-                if batch.namespaces[at] != CONSTANT_NAMESPACE:
+                if batch.namespaces[at] & PAIRED:
                     hashed, value = batch.hashes[at] + salt, self.linear.scaled[at - first]
                     slope, is_new = gradient * value, table.floats[table.bucket(hashed)] == 0
                     self.factors.update(hashed, lane, slowed, sums * slope, slope * value, is_new)
-        self.linear.backward(batch, row, salt, clock, gradient)

@@ -9,13 +9,16 @@ from streamlearn.losses.protocol import Loss
 from streamlearn.models.arrays import Arrays
 from streamlearn.models.base import Scratch
 from streamlearn.models.gradient.descent import TOTALS, Descent, learn_rows
-from streamlearn.models.gradient.methods import method_of
+from streamlearn.models.gradient.linear import Linear
+from streamlearn.models.gradient.methods import method_of, weight_optimizer
 from streamlearn.models.gradient.weights import Weights
 from streamlearn.native.primitives import Array
 from streamlearn.settings.learning import Learning
 
 # Far beyond any score that a model needs. A self-tuned rate is never to blame for one, so then only NaN counts.
 _DIVERGED_SCORE = 1e4
+# A surprise among the first rows would otherwise move every weight by a whole step.
+_WARM_ROWS = 64
 
 
 class Learner:
@@ -24,7 +27,8 @@ class Learner:
     def __init__(self, settings: Learning, loss: Loss, *, has_baseline: bool) -> None:
         self._settings, self._loss, self._has_baseline = settings, loss, has_baseline
         self._method = method_of(settings)
-        self.weights = Weights(settings, loss)
+        self._optimizer = weight_optimizer(settings)
+        self.weights = Weights(settings, loss, 1 + len(self._optimizer.slots()))
         self.rule = loss.rule(np.zeros(0, np.int64), has_baseline=has_baseline)
         self.totals = np.zeros(TOTALS)
         self.step_rows = settings.batch_size if isinstance(settings.batch_size, int) else 1
@@ -65,7 +69,7 @@ class Learner:
         settings, method = self._settings, self._method
         outputs = (max(self.rule.outputs(), 1),)
         return Descent(
-            scorer=self.weights.scorer(scratch),
+            scorer=self.weights.scorer(Linear.of(self.weights.table, self._optimizer, scratch), scratch),
             loss=self.rule,
             totals=self.totals,
             has_baseline=self._has_baseline,
@@ -78,6 +82,9 @@ class Learner:
             longest_run=method.longest_run,
             negative_rate=float(settings.negative_rate or 1),
             seed=settings.seed,
+            is_plain=settings.plain_steps,
+            # A rate that is given is followed as it is.
+            warm_rows=0 if settings.plain_steps or settings.learning_rate else _WARM_ROWS,
             diverged_score=_DIVERGED_SCORE if settings.learning_rate else math.inf,
             scores=scratch.array("scores", outputs, np.float64),
             gradients=scratch.array("gradients", outputs, np.float64),

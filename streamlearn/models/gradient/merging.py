@@ -43,7 +43,7 @@ def merge_arrays(settings: Learning, parts: Sequence[Arrays]) -> dict[str, Array
     slots = weight_optimizer(settings).slots()
     weights = _Mean((len(scales),), slots)
     if settings.model == "ffm":
-        merged["fields"] = _fields(parts)
+        merged["fields"] = merge_fields(parts)
     fields = merged.get("fields", np.zeros(1))
     factors = None
     if settings.factors:
@@ -139,7 +139,8 @@ def _scales(parts: Sequence[Arrays], places: Sequence[Array], count: int) -> Arr
     return np.where(highest > 0, highest, lowest)
 
 
-def _fields(parts: Sequence[Arrays]) -> Array:
+def merge_fields(parts: Sequence[Arrays]) -> Array:
+    """The first part's fields, and then those that only others have."""
     fields = Fields()
     fields.ids = parts[0]["fields"]
     fields.add(np.concatenate([part["fields"] for part in parts]))

@@ -20,7 +20,7 @@ def unit_of(settings: Learning, arrays: Mapping[str, Array]) -> float:
 def gradient_parameters(settings: Learning, arrays: Mapping[str, Array], *, has_baseline: bool) -> dict[str, Array]:
     """A row for each output's baseline, at the indices -1, -2, ..., and then one for each bucket in use."""
     clock, unit = clock_of(arrays["totals"]), unit_of(settings, arrays)
-    baselines = _baselines(settings, arrays) * has_baseline
+    baselines = baselines_of(settings, arrays) * has_baseline
     columns = {
         "index": np.append(-1 - np.arange(len(baselines)), arrays["indices"]),
         "scale": np.append(np.ones(len(baselines), np.float32), abs(arrays["buckets"][:, 0])),
@@ -28,11 +28,18 @@ def gradient_parameters(settings: Learning, arrays: Mapping[str, Array], *, has_
     }
     if settings.factors:
         factors = factor_cells(settings, arrays, clock)[..., 0] * np.float32(math.sqrt(unit))
-        fields = [f"{field:08x}_" for field in arrays["fields"]] if settings.model == "ffm" else [""]
-        for place, field in enumerate(fields):
-            for number in range(settings.factors):
-                columns[f"factor_{field}{number + 1}"] = np.pad(factors[:, place, number], (len(baselines), 0))
+        columns |= factor_columns(settings, arrays, factors, len(baselines))
     return columns
+
+
+def factor_columns(settings: Learning, arrays: Mapping[str, Array], factors: Array, baselines: int) -> dict[str, Array]:
+    """The columns for buckets x fields x factors, below the rows of so many baselines."""
+    fields = [f"{field:08x}_" for field in arrays["fields"]] if settings.model == "ffm" else [""]
+    return {
+        f"factor_{field}{number + 1}": np.pad(factors[:, place, number], (baselines, 0))
+        for place, field in enumerate(fields)
+        for number in range(factors.shape[2])
+    }
 
 
 def _rule(settings: Learning, arrays: Mapping[str, Array]) -> Rule:
@@ -42,7 +49,8 @@ def _rule(settings: Learning, arrays: Mapping[str, Array]) -> Rule:
     return rule
 
 
-def _baselines(settings: Learning, arrays: Mapping[str, Array]) -> Array:
+def baselines_of(settings: Learning, arrays: Mapping[str, Array]) -> Array:
+    """Each output's score before any feature."""
     rule = _rule(settings, arrays)
     weight, lightest, initials = arrays["totals"][[WEIGHT, LIGHTEST, INITIALS]]
     if not weight:

@@ -22,6 +22,8 @@ _SIDE_BITS = 16
 _LAST_ROW, _LAST_FEATURE = 2**17, 2**23
 # Before this row, a lead is mostly luck.
 _FIRST_SHIFT_ROW = 4000
+# Until then a stray label can't be told from the rest, and the errors that it causes would decide the race.
+_UNJUDGED_ROWS = 3
 _LEG_GROWTH = 1.25
 _FEATURES_WORTH_A_THREAD = 2**15
 
@@ -78,6 +80,8 @@ class Race:
 
     def _start_leg(self, end: int) -> None:
         self._leg_end = end
+        if self._rows <= _UNJUDGED_ROWS and not self._settings.plain_steps:
+            self._losses[np.isfinite(self._losses)] = 0
         self._unit = self._rate_unit(max(self._features / self._rows, 1))
         leader = int(self._losses.argmin())
         self.rate = float(self._multiples[leader] * self._unit)

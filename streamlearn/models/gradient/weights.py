@@ -1,9 +1,10 @@
 """The tables that a learner learns. With a caller's scratch, they make the scorer that kernels take."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from streamlearn.batch import Batch
 from streamlearn.losses.protocol import Loss
 from streamlearn.models.arrays import Arrays
 from streamlearn.models.base import Scratch
@@ -11,7 +12,7 @@ from streamlearn.models.gradient.factors import LANES, Factors, Tuning
 from streamlearn.models.gradient.ffm import Ffm, lanes_in_use, own_lanes
 from streamlearn.models.gradient.fm import Fm
 from streamlearn.models.gradient.linear import Linear
-from streamlearn.models.gradient.methods import factor_optimizer, method_of, weight_optimizer
+from streamlearn.models.gradient.methods import factor_optimizer, method_of
 from streamlearn.models.memory import require_memory
 from streamlearn.models.table import Table
 from streamlearn.native.primitives import Array
@@ -24,25 +25,42 @@ Scorer: TypeAlias = Linear | Fm | Ffm
 _TUNING = {"fm": (1.3, 0.33, 0.02), "ffm": (2.0, 0.52, 0.02)}
 
 
+# A table this large starts sparse, and stays so while it uses few buckets. Each may take a page of its own.
+_LEAST_SPARSE_BITS, _MOST_SPARSE_BUCKETS, _MOST_LISTED_FEATURES = 19, 2**12, 2**17
+
+
 class Weights:
-    """A weight for each bucket, and for a factorization machine its factors. An FFM starts with no fields."""
+    """A bucket of `width` floats for each hash, and for a factorization machine its factors.
 
-    def __init__(self, settings: Learning, loss: Loss) -> None:
-        self._settings, self._loss = settings, loss
-        self._optimizer = weight_optimizer(settings)
+    An FFM starts with no fields.
+    """
+
+    _factors: Factors | None
+    # Only in a field-aware model: see `Ffm.own`.
+    _own: Array | None
+
+    def __init__(self, settings: Learning, loss: Loss, width: int) -> None:
+        self._settings, self._loss, self._width = settings, loss, width
         self._plan_memory(settings.factors or 0)
-        self.table = Table.allocate(settings.bits, 1 + len(self._optimizer.slots()))
-        self._factors: Factors | None = None
-        # Only in a field-aware model: see `Ffm.own`.
-        self._own: Array | None = None
-        if settings.model == "ffm":
-            self.set_fields(0)
-        elif settings.factors:
-            self._factors = self._new_factors(np.ones(settings.factors))
+        # While the tables are sparse: all the buckets that may be in use.
+        self._listed: Array | None = np.zeros(0, np.uint32) if settings.bits >= _LEAST_SPARSE_BITS else None
+        self._allocate(0)
 
-    def scorer(self, scratch: Scratch) -> Scorer:
-        """What turns a row into a score, and a gradient into a step."""
-        linear = Linear.of(self.table, self._optimizer, scratch)
+    def expect(self, batch: Batch, salts: Array) -> None:
+        """Prepare to learn these rows, with an output for each salt."""
+        if self._listed is None:
+            return
+        hashes = batch.hashes[batch.offsets[0] : batch.offsets[-1]]
+        if len(hashes) * len(salts) <= _MOST_LISTED_FEATURES:
+            buckets = (np.unique(hashes)[:, None] + salts) & self.table.mask
+            listed = np.union1d(self._listed, buckets).astype(np.uint32)
+            if len(listed) <= _MOST_SPARSE_BUCKETS:
+                self._listed = listed
+                return
+        self._make_dense()
+
+    def scorer(self, linear: Any, scratch: Scratch) -> Any:
+        """The scorer of the table, with any factors around it."""
         if self._factors is None:
             return linear
         if self._own is None:
@@ -57,7 +75,7 @@ class Weights:
         factor_count = self._settings.factors or 0
         wider = self._new_factors(lanes_in_use(factor_count, fields))
         if self._factors:
-            wider.inherit(self._factors, self.table.arrays()["indices"])
+            wider.inherit(self._factors, self._used()["indices"])
         self._factors = wider
         self._own = own_lanes(factor_count, fields, len(wider.in_use))
 
@@ -67,21 +85,42 @@ class Weights:
 
     def arrays(self) -> dict[str, Array]:
         """A copy of the buckets in use."""
-        arrays = self.table.arrays()
+        arrays = self._used()
         if self._factors:
             arrays["factors"] = self._factors.rows()[arrays["indices"]]
         return arrays
 
     def restore(self, arrays: Arrays) -> None:
         """Load what `arrays` gave."""
+        if self._listed is not None and len(arrays["indices"]) > _MOST_SPARSE_BUCKETS:
+            self._make_dense()
         self.table.restore(arrays)
+        if self._listed is not None:
+            self._listed = arrays["indices"].copy()
         if self._factors:
             self._factors.rows()[arrays["indices"]] = arrays["factors"]
+
+    def _allocate(self, fields: int) -> None:
+        settings = self._settings
+        self.table = Table.allocate(settings.bits, self._width, is_sparse=self._listed is not None)
+        self._factors = self._own = None
+        if settings.model == "ffm":
+            self.set_fields(fields)
+        elif settings.factors:
+            self._factors = self._new_factors(np.ones(settings.factors))
+
+    def _make_dense(self) -> None:
+        arrays, self._listed = self.arrays(), None
+        self._allocate(0 if self._own is None else len(self._own))
+        self.restore(arrays)
+
+    def _used(self) -> dict[str, Array]:
+        return self.table.arrays() if self._listed is None else self.table.arrays_among(self._listed)
 
     def _plan_memory(self, lanes: int) -> None:
         settings = self._settings
         padded_lanes = lanes + -lanes % LANES
-        floats = Table.stride_of(1 + len(self._optimizer.slots()))
+        floats = Table.stride_of(self._width)
         floats += padded_lanes * len(factor_optimizer(settings).slots())
         way_out = "use a smaller -b, or fewer --factors" if settings.factors else "use a smaller -b"
         require_memory(4 * floats << settings.bits, way_out)
@@ -95,4 +134,12 @@ class Weights:
         share = 1 if method_of(settings).is_adaptive else FACTOR_EPSILON**-0.5
         top_rate = top_rate * share * (1 - (settings.momentum or 0))
         tuning = Tuning(np.float32(rate * share), np.float32(top_rate), np.float32(l2))
-        return Factors.allocate(settings.bits, in_use, factor_optimizer(settings), tuning, spread, settings.seed)
+        return Factors.allocate(
+            settings.bits,
+            in_use,
+            factor_optimizer(settings),
+            tuning,
+            spread,
+            settings.seed,
+            is_sparse=self._listed is not None,
+        )

@@ -24,7 +24,11 @@ class ArrowRows(ArrowGrid):
         name, is_dictionary = self._columns.names[column], isinstance(array, pa.DictionaryArray)
         indices = array.indices if is_dictionary else array
         kind = None if self._request.named or column == self._columns.plan.tag else self._columns.kinds.get(name)
-        if kind in _PLAIN_KINDS and len(array) >= LEAST_LOOKUP_ROWS and pa.types.is_integer(indices.type):
+        # The fine rule gives a number too many features for a cell to hold.
+        may_look_up = kind in _PLAIN_KINDS and (
+            is_dictionary or kind == Kind.CATEGORICAL or not self._columns.plan.is_fine
+        )
+        if may_look_up and len(array) >= LEAST_LOOKUP_ROWS and pa.types.is_integer(indices.type):
             numbers = buffer_values(indices, str(indices.type))
             numbers = numbers if numbers.dtype == np.int32 else numbers.astype(np.int64, copy=False)
             top = int(numbers.view(f"u{numbers.itemsize}").max())  # huge if any is negative
@@ -47,15 +51,31 @@ class ArrowRows(ArrowGrid):
         """The entries as HASHED cells, or None if one of them is bad or a cell would misstate it."""
         plan, nothing = self._columns.plan, np.empty(0, np.int64)
         own = plan.columns == column
-        plan = Plan(plan.columns[own], plan.kinds[own], plan.seeds[own], plan.namespaces[own], -1, -1, -1, False)
+        plan = Plan(
+            plan.columns[own], plan.kinds[own], plan.seeds[own], plan.namespaces[own], -1, -1, -1, False, plan.is_fine
+        )
         alone = self._columns._replace(plan=plan, numbers=nothing, strict=nothing)
         piece = ArrowGrid(self.name, {column: entries}, alone, self._request, Workspace(self._space.label_rule), 0)
-        hashes, offsets = piece.batch.hashes, piece.batch.offsets
+        hashes, namespaces, offsets = piece.batch.hashes, piece.batch.namespaces, piece.batch.offsets
         del piece.batch  # the two refer to each other, and would wait for the garbage collector
         counts = np.diff(offsets)
+        if plan.is_fine:
+            is_category = namespaces[offsets[:-1]] == plan.namespaces[0]
+            return None if piece.faults.any() else _fine_cells(entries, hashes[offsets[:-1]], is_category)
         pairs = np.stack([hashes[place:][offsets[:-1]] * (counts > place) for place in (0, 1)], axis=1)
         cells: Array = pairs.view(np.int64).ravel()
         return None if piece.faults.any() or (hashes_in(cells) != counts).any() else cells
+
+
+def _fine_cells(entries: pa.Array, hashes: Array, is_category: Array) -> Array | None:
+    """None unless each entry that is no category is plainly a whole number, as some hexadecimal ids are."""
+    cells: Array = hashes.astype(np.int64)
+    try:
+        wholes = entries.filter(~is_category).cast(pa.string()).cast(pa.int64()).to_numpy()
+    except pa.ArrowException:
+        return None
+    cells[~is_category] = -1 - wholes
+    return cells if cells.all() and (wholes >= 0).all() else None
 
 
 @functools.cache

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamlearn.errors import quote
 from streamlearn.features.layout import Header, Kind, no_such_column
-from streamlearn.features.tokens import name_bytes, namespace_id
+from streamlearn.features.tokens import name_bytes
 from streamlearn.labels.target import Target
 from streamlearn.native.primitives import Array
 from streamlearn.readers.piece import Request, UnreadableError
@@ -61,11 +61,12 @@ def match_columns(header: Header, request: Request) -> Columns:
         np.array([places[name] for name in hashed], np.int64),
         np.array([kinds[name] for name in hashed], np.int64),
         np.array([mmh3.hash(name_bytes(name), spec.hash_seed, signed=False) for name in hashed], np.uint32),
-        np.array([namespace_id(name_bytes(name)) for name in hashed], np.uint32),
+        np.array([layout.namespaces[name] for name in hashed], np.uint32),
         label,
         weight,
         tag,
         not spec.noconstant,
+        layout.is_fine,
     )
     strict = np.array([kinds[name] == Kind.NUMBER for name in numbers], np.uint8)
     return Columns(names, kinds, plan, np.array([places[name] for name in numbers], np.int64), strict)

@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamlearn.batch import MAX_ROW_FEATURES, Batch
+from streamlearn.batch import MAX_ROW_FEATURES, SLACK, Batch
 from streamlearn.errors import DataError, quote
-from streamlearn.features.bins import BIN, bin_name
+from streamlearn.features import groups
+from streamlearn.features.bins import bin_name
 from streamlearn.features.tokens import CONSTANT_NAMESPACE
 from streamlearn.labels.target import explain_label
 from streamlearn.readers.piece import Piece, Request, Workspace
@@ -40,8 +41,10 @@ class GridPiece(Piece):
         self._fault_cells = space.array("fault_cells", 2 * most_rows, np.int64)
 
     def hash(self, grid: Grid, rows: int, cells: int, text_bytes: int) -> None:
-        space, features = self._space, 2 * cells + text_bytes // 2 + rows
-        markers, payloads = (np.empty(features + 2 if self._request.named else 0, np.int64) for _ in range(2))
+        """Fill `batch` from a grid with so many cells, and so much text."""
+        space = self._space
+        features = (groups.MOST_NUMBER_FEATURES if self._columns.plan.is_fine else 2) * cells + text_bytes // 2 + rows
+        markers, payloads = (np.empty(features + SLACK if self._request.named else 0, np.int64) for _ in range(2))
         word = space.array("word", WORD_BYTES, np.uint8)
         self._grid = grid
         steps = plain_steps(grid, self._columns.plan)
@@ -79,22 +82,27 @@ class GridPiece(Piece):
         if self.batch.namespaces[at] == CONSTANT_NAMESPACE:
             return "Constant"
         plan = self._columns.plan
-        column = self._columns.names[plan.columns[(plan.namespaces == self.batch.namespaces[at]).argmax()]]
+        namespace = self.batch.namespaces[at] & self._request.layout.name_bits | groups.PAIRED
+        column = self._columns.names[plan.columns[(plan.namespaces == namespace).argmax()]]
         part = self._part_name(int(self._work.markers[at]), int(self._work.payloads[at]))
         return f"{column}^{part}" if part else column
 
     def _part_name(self, marker: int, payload: int) -> str:
         names: dict[int, Callable[[], str]] = {
-            BIN: lambda: bin_name(payload),
-            grid_kernel.EXACT: lambda: str(payload),
-            grid_kernel.HOUR: lambda: f"hour={payload}",
-            grid_kernel.WEEKDAY: lambda: f"weekday={_WEEKDAYS[payload]}",
-            grid_kernel.TRUTH: lambda: "true" if payload else "false",
-            grid_kernel.DECIMAL: lambda: f"{struct.unpack('d', struct.pack('q', payload << 12))[0]:.11g}",
-            grid_kernel.INSTANT: lambda: str(np.datetime64(payload, "s")),
-            grid_kernel.VALUE: lambda: f":{payload}" if payload else "",
-            grid_kernel.CATEGORY: lambda: self._text(payload),
-            grid_kernel.WORD: lambda: self._bytes(payload).lower().decode(errors="backslashreplace"),
+            groups.BIN: lambda: bin_name(payload),
+            groups.BIN3: lambda: bin_name(payload, 3),
+            groups.BIN6: lambda: bin_name(payload, 6),
+            groups.BIN9: lambda: bin_name(payload, 9),
+            groups.ABSENT: lambda: "missing",
+            groups.EXACT: lambda: str(payload),
+            groups.HOUR: lambda: f"hour={payload}",
+            groups.WEEKDAY: lambda: f"weekday={_WEEKDAYS[payload]}",
+            groups.TRUTH: lambda: "true" if payload else "false",
+            groups.DECIMAL: lambda: f"{struct.unpack('d', struct.pack('q', payload << 12))[0]:.11g}",
+            groups.INSTANT: lambda: str(np.datetime64(payload, "s")),
+            groups.VALUE: lambda: f":{payload}" if payload else "",
+            groups.CATEGORY: lambda: self._text(payload),
+            groups.WORD: lambda: self._bytes(payload).lower().decode(errors="backslashreplace"),
         }
         return names[marker]()
 

@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.batch import MAX_ROW_FEATURES, Batch, expect_features, skip_row
-from streamlearn.features.bins import BIN, bin_of
+from streamlearn.features.groups import DECIMAL, EXACT, HOUR, INSTANT, TRUTH, WEEKDAY, WORD
 from streamlearn.features.layout import Kind
-from streamlearn.features.murmur import FINISHED, QUEUE_LENGTH, HashQueue, drain, enqueue, enqueue_pair
+from streamlearn.features.murmur import FINISHED, QUEUE_LENGTH, HashQueue, drain, enqueue
 from streamlearn.features.tokens import CONSTANT_HASH, CONSTANT_NAMESPACE
 from streamlearn.native.kernel import inline, kernel
-from streamlearn.native.primitives import Array, Scalar, broadcast, float_bits, prefetch, store, wrap32
+from streamlearn.native.primitives import Array, Scalar, broadcast, float_bits, prefetch, store
 from streamlearn.readers.label_kernel import LabelRule, read_label
 from streamlearn.readers.numbers import FLOAT32_MAX, read_number
+from streamlearn.readers.tables.cell_features import Cell
 from streamlearn.readers.tables.cells import (
     BOOLEAN,
     FRACTION,
@@ -33,11 +34,10 @@ from streamlearn.readers.words import lower_word, means_missing
 
 # How a column's cells are stored: a span of the text, an integer, a float's bits, or seconds since 1970.
 # A list's cell is a span of further cells. A span is its start plus its end times 2^32.
-# A HASHED cell is the hashes of up to two features, padded with zeros.
+# A HASHED cell is the hashes of up to two features, padded with zeros, or under the fine rule one hash or a whole
+# number n as -1 - n.
 SPANS, INTEGERS, FLOATS, SECONDS, HASHED, LISTS = range(6)
 NULL = -(2**63)
-# What is hashed beside a number. Text is hashed alone, and has a marker only so that it can be named.
-EXACT, HOUR, WEEKDAY, TRUTH, DECIMAL, INSTANT, VALUE, CATEGORY, WORD = range(BIN + 1, BIN + 10)
 RAGGED, STRAY_QUOTE, BAD_LABEL, BAD_WEIGHT, NOT_A_NUMBER, AMBIGUOUS_NUMBER, AMBIGUOUS_DATE, TOO_MANY, OTHER_HEADER = (
     range(1, 10)
 )
@@ -76,6 +76,7 @@ class Plan(NamedTuple):
     weight: int
     tag: int
     constant: bool
+    is_fine: bool
 
 
 class Work(NamedTuple):
@@ -101,24 +102,15 @@ def hashes_in(cell: Scalar) -> Scalar:
 
 
 @inline
-def _note(work: Work, count: Scalar, marker: Scalar, payload: Scalar) -> None:
-    if len(work.markers):
-        work.markers[count], work.payloads[count] = marker, payload
+def _cell(plan: Plan, seed: Scalar, namespace: Scalar, batch: Batch, work: Work, drained: Scalar) -> Cell:
+    return Cell(batch, work.queue, drained, work.markers, work.payloads, seed, namespace, plan.is_fine)
 
 
 @inline
-def _add_pair(work: Work, count: Scalar, drained: Scalar, marker: Scalar, number: Scalar) -> Scalar:
-    enqueue_pair(work.queue, count - drained, number, marker)
-    _note(work, count, marker, number)
-    return count + 1
-
-
-@inline
-def _add_words(
-    text: Array, cell: Scalar, seed: Scalar, batch: Batch, work: Work, count: Scalar, drained: Scalar
-) -> Scalar:
+def _add_words(text: Array, span: Scalar, cell: Cell, work: Work, count: Scalar) -> tuple[Scalar, Scalar]:
     """Runs of letters, digits and underscores, in lower case. Returns the new `count` and `drained`."""
-    at, end = _span(cell)
+    batch, drained = cell.batch, cell.drained
+    at, end = _span(span)
     if means_missing(lower_word(text, at, end)):
         return count, drained
     while at < end:
@@ -127,9 +119,10 @@ def _add_words(
             work.word[min(at - start, WORD_BYTES)] = _WORD_LETTERS[text[at]]
             at += 1
         if at > start:
-            batch.hashes[count] = enqueue(work.queue, count - drained, work.word, 0, min(at - start, WORD_BYTES), seed)
-            batch.values[count] = 1
-            _note(work, count, np.int64(WORD), start | at << 32)
+            length = min(at - start, WORD_BYTES)
+            batch.hashes[count] = enqueue(work.queue, count - drained, work.word, 0, length, cell.seed)
+            batch.values[count], batch.namespaces[count] = 1, cell.namespace
+            cell.note(count, np.int64(WORD), start | at << 32)
             count += 1
             if count - drained >= QUEUE_LENGTH:
                 drain(work.queue, batch.hashes, drained, count)
@@ -140,38 +133,30 @@ def _add_words(
 
 @inline
 def _add_cell(
-    grid: Grid,
-    at: Scalar,
-    storage: Scalar,
-    kind: Scalar,
-    place: Scalar,
-    batch: Batch,
-    work: Work,
-    count: Scalar,
-    drained: Scalar,
+    grid: Grid, at: Scalar, storage: Scalar, kind: Scalar, place: Scalar, cell: Cell, count: Scalar
 ) -> tuple[Scalar, Scalar]:
-    """At most two features, whose seed and value 1 are already stored. Returns a fault or 0, and the new count."""
-    cell = grid.cells[at]
+    """Any cell but one of words. `place` is its place in a list, or -1. Returns a fault or 0, and the new count."""
+    stored = grid.cells[at]
     # Parquet's columns lie far apart, in more streams than the processor follows by itself.
     prefetch(grid.cells, at + 16)
     start = end = 0
     if storage == SPANS:
-        start, end = _span(cell)
+        start, end = _span(stored)
         prefetch(grid.text, start + 128)
         start, end = trim(grid.text, start, end)
         what, whole, number = meaning(grid.text, start, end, grid.point)
     elif storage == FLOATS:
         what, whole, number = number_meaning(grid.floats[at])
     else:
-        what, whole, number = (
-            MISSING if cell == NULL else WHOLE if storage == INTEGERS else MOMENT,
-            cell,
-            np.float64(cell),
-        )
+        what = MISSING if stored == NULL else WHOLE if storage == INTEGERS else MOMENT
+        whole, number = stored, np.float64(stored)
     if abs(number) == math.inf and kind != _CATEGORICAL:
         return NOT_A_NUMBER, count
-    if what == MISSING or (kind == _MIXED and (what == WHOLE or what == FRACTION)):
+    if kind == _MIXED and (what == WHOLE or what == FRACTION):
         return 0, count
+    cell.begin(count)
+    if what == MISSING:
+        return 0, cell.add_missing(count) if place < 0 else count
 
     if kind == _NUMERIC or kind == _BINNED:
         if what == TEXT:
@@ -179,29 +164,23 @@ def _add_cell(
             what = FRACTION if after == end else TEXT
         if what == TEXT or what == MOMENT or what >= LOCAL_NUMBER or not abs(number) <= FLOAT32_MAX:
             return (AMBIGUOUS_NUMBER if what == LOCAL_NUMBER else NOT_A_NUMBER), count
-        if kind == _BINNED:
-            return 0, _add_pair(work, count, drained, np.int64(BIN), bin_of(number))
-        batch.values[count] = number
-        return 0, _add_pair(work, count, drained, np.int64(VALUE), place) - (batch.values[count] == 0)
+        if kind == _NUMERIC:
+            return 0, cell.add_value(count, number, max(place, 0), place < 0)
+        what = FRACTION
     if what == TEXT or what >= LOCAL_NUMBER:
         if what != TEXT and kind != _CATEGORICAL:
             return (AMBIGUOUS_DATE if what == LOCAL_DATE else AMBIGUOUS_NUMBER), count
-        batch.hashes[count] = enqueue(work.queue, count - drained, grid.text, start, end, batch.hashes[count])
-        _note(work, count, np.int64(CATEGORY), start | end << 32)
-        return 0, count + 1
+        return 0, cell.add_text(count, grid.text, start, end)
     if what == BOOLEAN:
-        return 0, _add_pair(work, count, drained, np.int64(TRUTH), whole)
+        return 0, cell.add_category(count, np.int64(TRUTH), whole)
     if kind == _CATEGORICAL:
-        # The last bits of a fraction depend on the program that wrote it.
         marker = EXACT if what == WHOLE else INSTANT if what == MOMENT else DECIMAL
-        return 0, _add_pair(
-            work, count, drained, marker, (float_bits(number) + 2048) >> 12 if what == FRACTION else whole
-        )
+        # The last bits of a fraction depend on the program that wrote it.
+        return 0, cell.add_category(count, marker, (float_bits(number) + 2048) >> 12 if what == FRACTION else whole)
     if what == MOMENT:
-        count = _add_pair(work, count, drained, np.int64(HOUR), whole // 3600 % 24)
-        return 0, _add_pair(work, count, drained, np.int64(WEEKDAY), (whole // 86400 + 3) % 7)
-    count = _add_pair(work, count, drained, np.int64(BIN), bin_of(number))
-    return 0, _add_pair(work, count, drained, np.int64(EXACT), whole) - (what != WHOLE)
+        count = cell.add_part(count, np.int64(HOUR), whole // 3600 % 24)
+        return 0, cell.add_part(count, np.int64(WEEKDAY), (whole // 86400 + 3) % 7)
+    return 0, cell.add_number(count, number, whole, what == WHOLE)
 
 
 def plain_steps(grid: Grid, plan: Plan) -> Array:
@@ -212,48 +191,43 @@ def plain_steps(grid: Grid, plan: Plan) -> Array:
 
 
 @inline
-def _add_whole(whole: Scalar, step: Scalar, batch: Batch, work: Work, count: Scalar, drained: Scalar) -> Scalar:
-    store(batch.hashes, count, broadcast(wrap32(work.steps[step + 3]), 2))
-    if work.steps[step + 2] == _AUTOMATIC:
-        count = _add_pair(work, count, drained, np.int64(BIN), bin_of(np.float64(whole)))
-    return _add_pair(work, count, drained, np.int64(EXACT), whole)
-
-
-@inline
 def _add_plain_cells(
-    grid: Grid, row: Scalar, feature: Scalar, batch: Batch, work: Work, count: Scalar, drained: Scalar
+    grid: Grid, plan: Plan, row: Scalar, feature: Scalar, batch: Batch, work: Work, count: Scalar, drained: Scalar
 ) -> tuple[Scalar, Scalar]:
     """The fast path, for a run of columns of ids and counts. Returns the next of `Plan.columns`, and the new count."""
     base, steps, step = grid.row_starts[row], work.steps, feature * _STEP
     while count - drained < QUEUE_LENGTH and steps[step] >= 0:
         storage, at = steps[step], base + steps[step + 1]
-        cell = grid.cells[at]
+        stored = grid.cells[at]
         prefetch(grid.cells, at + 16)
-        store(batch.values, count, broadcast(np.float32(1), 2))
-        store(batch.namespaces, count, broadcast(wrap32(steps[step + 4]), 2))
-        if storage == HASHED:
-            store(batch.hashes, count, cell)
+        cell = _cell(plan, steps[step + 3], steps[step + 4], batch, work, drained)
+        cell.begin(count)
+        if storage == HASHED and (stored > 0 or not plan.is_fine):
+            store(batch.hashes, count, stored)
             store(work.queue.lengths, count - drained, broadcast(np.uint32(FINISHED), 2))
-            step, count = step + _STEP, count + hashes_in(cell)
+            step, count = step + _STEP, count + hashes_in(stored)
             continue
         if storage == SPANS:
-            start, end = _span(cell)
+            start, end = _span(stored)
             prefetch(grid.text, start + 128)
             what, whole = plain_meaning(grid.text, start, end)
             if what == UNCLEAR:
                 break
             if what == TEXT:
-                batch.hashes[count] = enqueue(work.queue, count - drained, grid.text, start, end, steps[step + 3])
-                _note(work, count, np.int64(CATEGORY), cell)
-                count += 1
-            elif what == WHOLE:
-                count = _add_whole(whole, step, batch, work, count, drained)
+                step, count = step + _STEP, cell.add_text(count, grid.text, start, end)
+                continue
         elif storage == INTEGERS:
-            # Nothing predicts which cells are missing, so a branch would cost more than the work that it saves.
-            added = _add_whole(cell, step, batch, work, count, drained)
-            count += (added - count) & -np.int64(cell != NULL)
+            what, whole = MISSING if stored == NULL else WHOLE, stored
+        elif storage == HASHED:
+            what, whole = WHOLE if stored else MISSING, -1 - stored
         else:
             break
+        if what == MISSING:
+            count = cell.add_missing(count)
+        elif steps[step + 2] == _AUTOMATIC:
+            count = cell.add_number(count, np.float64(whole), whole, True)
+        else:
+            count = cell.add_category(count, np.int64(EXACT), whole)
         step += _STEP
     return step // _STEP, count
 
@@ -303,7 +277,7 @@ def _read_roles(grid: Grid, plan: Plan, batch: Batch, rule: LabelRule, row: Scal
 
 @kernel
 def hash_grid(grid: Grid, rows: int, plan: Plan, batch: Batch, work: Work) -> None:
-    """The batch has room for two features a cell, one for every two bytes of text, and the constants."""
+    """The batch has room for the most features of each cell, one for every two bytes of text, and the constants."""
     count = drained = 0
     for row in range(rows):
         fault: Scalar = np.int64(work.faults[row])
@@ -315,39 +289,32 @@ def hash_grid(grid: Grid, rows: int, plan: Plan, batch: Batch, work: Work) -> No
         expect_features(batch, count)
         feature = 0
         while not fault:
-            feature, count = _add_plain_cells(grid, row, feature, batch, work, count, drained)
+            feature, count = _add_plain_cells(grid, plan, row, feature, batch, work, count, drained)
             if count - drained >= QUEUE_LENGTH:
                 drain(work.queue, batch.hashes, drained, count)
                 drained = count
                 continue
             if feature == len(plan.columns):
                 break
-            column, seed = plan.columns[feature], plan.seeds[feature]
+            column = plan.columns[feature]
             kind: Scalar = plan.kinds[feature]
             storage: Scalar = grid.storage[column]
-            first, first_count = grid.row_starts[row] + grid.column_starts[column], count
-            last = first + 1
-            if storage >= LISTS:
+            first = grid.row_starts[row] + grid.column_starts[column]
+            last, is_list = first + 1, storage >= LISTS
+            if is_list:
                 first, last = _span(grid.cells[first])
                 storage, kind = storage - LISTS, _CATEGORICAL if kind == _AUTOMATIC else kind
             for at in range(first, last):
+                cell = _cell(plan, plan.seeds[feature], plan.namespaces[feature], batch, work, drained)
                 if kind == _WORDS:
-                    count, drained = _add_words(grid.text, grid.cells[at], seed, batch, work, count, drained)
+                    count, drained = _add_words(grid.text, grid.cells[at], cell, work, count)
                     continue
-                batch.hashes[count] = batch.hashes[count + 1] = seed
-                batch.values[count] = batch.values[count + 1] = 1
-                fault, count = _add_cell(grid, at, storage, kind, at - first, batch, work, count, drained)
+                fault, count = _add_cell(grid, at, storage, kind, at - first if is_list else -1, cell, count)
                 if fault:
                     break
                 if count - drained >= QUEUE_LENGTH:
                     drain(work.queue, batch.hashes, drained, count)
                     drained = count
-            namespace = broadcast(plan.namespaces[feature], 4)
-            while True:
-                store(batch.namespaces, first_count, namespace)
-                first_count += 4
-                if first_count >= count:
-                    break
             feature += 1
 
         if count - batch.offsets[row] >= MAX_ROW_FEATURES:

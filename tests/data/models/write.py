@@ -1,7 +1,7 @@
 """Stores a tiny model of each kind, for later releases to open: python -m tests.data.models.write NEW_FOLDER
 
 A folder that has been released is never written again. Gradient models keep to the combinations in
-tests/models/test_contract.py, since each other one would cost the tests seconds of compiling.
+tests/contract/cases.py, since each other one would cost the tests seconds of compiling.
 """
 
 import json
@@ -21,7 +21,13 @@ TABLE = "--label y --tag id"
 DENSE = f"{TABLE} --drop site,note"
 # For each model: its rows, and the command that trains it.
 CASES = {
-    "mid-race": ("two.vw", "train"),
+    "bayes": ("two.vw", "train -q ua --names"),
+    "bayes-table": ("rows.csv", f"train {TABLE} --positive b --numeric x1 --text note --cross site,x2"),
+    "bayes-squared": ("three.vw", "train --loss squared"),
+    "bayes-softmax": ("three.vw", "train --loss softmax"),
+    "bayes-fm": ("two.vw", "train --model fm --factors 3"),
+    "bayes-ffm": ("two.vw", "train --model ffm --factors 3"),
+    "mid-race": ("two.vw", "train --optimizer adagrad"),
     "crosses": ("two.vw", "train -l 0.3 -q ua --bin ad --hash-seed 5 --negative-rate 0.5"),
     "names": ("two.vw", "train -l 0.3 --names"),
     "checkpoint": ("two.vw", "train -l 0.3 --checkpoint"),

@@ -1,0 +1,145 @@
+"""The model of `--optimizer bayes`."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from streamlearn.batch import Batch
+from streamlearn.errors import DivergedError
+from streamlearn.features.layout import Kind
+from streamlearn.labels.target import Output
+from streamlearn.models.arrays import Arrays, is_finite, nest, require_counts, unnest
+from streamlearn.models.base import Scratch
+from streamlearn.models.gradient.descent import ROWS, WEIGHT
+from streamlearn.models.gradient.hashed import HashedModel
+from streamlearn.models.gradient.weights import Weights
+from streamlearn.models.posterior import centres
+from streamlearn.models.posterior.beliefs import PRECISION, WIDTH, Beliefs
+from streamlearn.models.posterior.explanation import group_facts, number_facts, posterior_parameters
+from streamlearn.models.posterior.loop import NOISE, REFERENCE, TOTALS, UNIT, Loop, NoPairs, learn_rows, trust
+from streamlearn.models.posterior.merging import PosteriorChanges, groups_of, merge_arrays, scales_of
+from streamlearn.models.posterior.priors import Priors
+from streamlearn.models.posterior.ranges import Ranges
+from streamlearn.native.primitives import Array
+
+
+class PosteriorModel(HashedModel):
+    """A linear model that needs no learning rate. Any factors learn what it leaves, and count as far as they help."""
+
+    changes = PosteriorChanges
+    follows_drift = True
+    # A column that has had no number has infinite ends.
+    nonfinite_arrays = ("ranges.ends",)
+    _pass_number = 1
+
+    @property
+    def rows(self) -> int:
+        return int(self._totals[ROWS])
+
+    def start_pass(self, number: int) -> None:
+        self._pass_number = number
+
+    def class_weights(self) -> Array:
+        return self.loss.class_weights(self._rule.sums, float(self._totals[WEIGHT]))
+
+    def remarks(self) -> list[str]:
+        return [f"the pairs count for {trust(self._totals):.0%} of their score"] if self.settings.factors else []
+
+    def predict(self, batch: Batch, scratch: Scratch) -> Array:
+        return self.loss.predictions(self._scores(self._unlabelled(batch), scratch))
+
+    def deviations(self, batch: Batch, scratch: Scratch) -> Array:
+        """As `Uncertain.deviations`."""
+        variances = np.empty((batch.rows, self._rule.outputs()))
+        scores = self._scores(self._unlabelled(batch), scratch, variances)
+        of_likeliest = np.take_along_axis(variances, scores.argmax(axis=1)[:, None], axis=1)[:, 0]
+        deviations: Array = np.sqrt(of_likeliest * self._totals[NOISE]) * self._totals[UNIT]
+        return np.where(np.isnan(batch.initials), np.nan, deviations)
+
+    def arrays(self) -> dict[str, Array]:
+        arrays = {"totals": self._totals.copy(), "labels": self._rule.sums.copy(), "centres": self._centres.copy()}
+        arrays |= self._weights.arrays() | self._priors.arrays()
+        if not all(map(is_finite, arrays.values())):
+            raise DivergedError("the model's numbers have left the range of a float; the rows' are too far apart")
+        return arrays | self._shape_arrays() | nest("ranges", self._ranges.arrays())
+
+    def restore(self, arrays: Arrays) -> None:
+        self._restore_shape(arrays)
+        self._totals[:], self._rule.sums[:] = arrays["totals"], arrays["labels"]
+        self._centres[:] = arrays["centres"].reshape(self._centres.shape)
+        self._weights.restore(arrays)
+        self._priors.restore(arrays)
+        self._ranges.restore(unnest("ranges", arrays))
+        buckets, counts = arrays["buckets"], self._centres[:, centres.COUNT]
+        require_counts(buckets[:, PRECISION], self._totals[[ROWS, WEIGHT, REFERENCE, UNIT, NOISE]], counts)
+        if groups_of(buckets).max(initial=0) >= len(self._priors.ids) or scales_of(buckets).min(initial=1) <= 0:
+            raise ValueError("a bucket has no scale, or no group")
+
+    def merge(self, others: Sequence[Self]) -> None:
+        merged = merge_arrays(self.settings, [model.arrays() for model in (self, *others)])
+        self._forget()
+        self.restore(merged)
+
+    def facts(self) -> dict[str, Any]:
+        arrays, reference = self.arrays(), self._totals[REFERENCE]
+        facts = self._label_facts(self.loss.scaled(self._rule.sums, reference), float(self._totals[WEIGHT] * reference))
+        if self.settings.factors:
+            facts["trust"] = float(trust(self._totals))
+        facts["buckets_used"] = len(arrays["indices"])
+        return facts | {"groups": group_facts(self._layout, arrays)} | number_facts(self._layout, arrays)
+
+    def parameters(self) -> dict[str, Array]:
+        columns = posterior_parameters(self.settings, self.arrays(), self._priors, has_baseline=self._has_baseline)
+        return self._with_labels(columns)
+
+    def _begin(self) -> None:
+        layout = self._layout
+        columns = len(layout.kinds) if layout.is_fine else 0
+        self._weights = Weights(self.settings, self.loss, WIDTH)
+        self._priors = Priors.allocate(max(layout.namespaces.values(), default=0) if layout.is_fine else 0)
+        self._ranges = Ranges.allocate(columns)
+        self._centres = np.zeros((columns if Kind.NUMERIC in layout.kinds.values() else 0, centres.STATE))
+        self._rule = self.loss.rule(np.zeros(0, np.int64), has_baseline=self._has_baseline)
+        self._totals = np.zeros(TOTALS)
+        self._totals[NOISE] = 1
+
+    def _set_classes(self, salts: Array) -> None:
+        known = self._rule.sums
+        self._rule = self.loss.rule(salts, has_baseline=self._has_baseline)
+        self._rule.sums[: len(known)] = known
+
+    def _learn_run(self, batch: Batch, scratch: Scratch) -> list[Array]:
+        self._ranges.learn(batch)
+        if len(self._centres):
+            batch = centres.centred(batch, self._centres)
+            # A sentinel has a bucket of its own.
+            self._weights.expect(batch, self._salts)
+        return [self.loss.predictions(self._scores(batch, scratch))]
+
+    def _unlabelled(self, batch: Batch) -> Batch:
+        """The rows as they are scored. Without a label a row writes only to the scratch, so one kernel serves both."""
+        batch = self._ranges.clamped(batch._replace(labels=np.full(batch.rows, np.nan)))
+        return centres.centred(batch, self._centres)
+
+    def _scores(self, batch: Batch, scratch: Scratch, variances: Array | None = None) -> Array:
+        """Learn the rows that have labels, and return rows x outputs of scores from before."""
+        beliefs = Beliefs.of(self._weights.table, self._priors, scratch)
+        outputs = self._rule.outputs()
+        work = scratch.array("outputs", (6, max(outputs, 1)), np.float64)
+        loop = Loop(
+            beliefs,
+            self._weights.scorer(beliefs, scratch) if self.settings.factors else NoPairs(),
+            bool(self.settings.factors),
+            self._rule,
+            self._totals,
+            self._has_baseline,
+            self.output is Output.NUMBER,
+            float(self.settings.negative_rate or 1),
+            self.settings.seed,
+            self._pass_number,
+            *work,
+        )
+        scores = np.empty((batch.rows, outputs))
+        learn_rows(batch, self._by_field(batch), loop, scores, np.empty(0) if variances is None else variances)
+        return scores
