@@ -8,14 +8,16 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import accuracy, classifiers, cluster, dense, evaluation, resources, speed
+from benchmarks import accuracy, classifiers, cluster, deep, dense, evaluation, resources, speed
 from benchmarks.chart import speed_chart
 from benchmarks.measure import STREAMLEARN, run
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+OTHER_PAGES = {"cluster": "cluster.md", "choice": "choosing.md"}
 FULL_ROWS = 5_000_000
+PEERS = ("vowpalwabbit", "xlearn", "lightgbm", "scikit-learn")
 # Their peers take minutes.
-RUN_ONCE = ("classifiers", "dense")
+RUN_ONCE = ("classifiers", "dense", "lightgbm", "choice")
 
 
 def machine(folder: Path, rows: int, repeats: int) -> Iterator[str]:
@@ -24,7 +26,7 @@ def machine(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     virtual = " of a virtual machine" * ("hypervisor" in described)
     yield f"{processor}, {os.cpu_count()} cores{virtual}, {memory:.0f} GiB."
-    versions = (f"{name} {importlib.metadata.version(name)}" for name in ("vowpalwabbit", "xlearn", "scikit-learn"))
+    versions = (f"{name} {importlib.metadata.version(name)}" for name in PEERS)
     yield f"Python {platform.python_version()}, {', '.join(versions)}."
 
 
@@ -32,6 +34,8 @@ TABLES = {
     "machine": machine,
     "vw": speed.against_vw,
     "others": speed.against_others,
+    "lightgbm": deep.against_lightgbm,
+    "choice": deep.choice,
     "floor": resources.floor,
     "pipe": resources.pipe,
     "memory": resources.memory,
@@ -53,14 +57,14 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("build/benchmark"), help="for about 15 GB of data")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    for model in ("fm", "ffm"):
+    for model in ("fm", "ffm", "deep"):
         run([*STREAMLEARN, "compile", "--model", model])
     for name in arguments.only:
         repeats = 1 if name in RUN_ONCE else arguments.repeats
         table = "\n".join(TABLES[name](arguments.folder, arguments.rows, repeats))
         print(table, end="\n\n", flush=True)
         if table and arguments.rows == FULL_ROWS:
-            page = PAGE.with_name("cluster.md") if name == "cluster" else PAGE
+            page = PAGE.with_name(OTHER_PAGES.get(name, PAGE.name))
             before, opening, rest = page.read_text().partition(f"<!-- {name} -->\n")
             page.write_text(f"{before}{opening}{table}\n\n{rest[rest.index('<!-- end -->') :]}")
             if name in ("vw", "others"):

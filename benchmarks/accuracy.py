@@ -1,5 +1,6 @@
 """Test log loss with default settings: on generated worlds whose best loss is known, and on public data."""
 
+import itertools
 import json
 import os
 import sys
@@ -42,12 +43,13 @@ def _generate(path: Path, rows: int, seed: int, world: int) -> float:
 
 def worlds(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     train, test = folder / "world-train.parquet", folder / "world-test.parquet"
-    yield "| `--world` | True probabilities | Linear | FM | FFM |"
-    yield "|---|---|---|---|---|"
+    yield "| `--world` | True probabilities | Linear | FM | FFM | Deep |"
+    yield "|---|---|---|---|---|---|"
     for world in range(3):
         _generate(train, rows // 5, 0, world)
         best = _generate(test, rows // 50, 1, world)
-        linear, *others = (_test_loss(train, test, ["--label", "label"], name) for name in ("linear", "fm", "ffm"))
+        models = ("linear", "fm", "ffm", "deep")
+        linear, *others = (_test_loss(train, test, ["--label", "label"], name) for name in models)
         closed = " | ".join(f"{loss:.4f} ({(linear - loss) / (linear - best):.0%})" for loss in others)
         yield f"| {world} | {best:.4f} | {linear:.4f} | {closed} |"
 
@@ -56,9 +58,19 @@ def public(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     data = Path(os.environ.get("STREAMLEARN_DATA", "../shared/data"))
     if not data.exists():
         return
-    yield "| Data | Linear | FM |"
-    yield "|---|---|---|"
+    yield "| Data | Linear | FM | Deep | LightGBM |"
+    yield "|---|---|---|---|---|"
     for name, (pattern, options) in _PUBLIC.items():
         train, test = (data / pattern.format(split) for split in ("train", "test"))
-        losses = (_written(_test_loss(train, test, options, model)) for model in ("linear", "fm"))
-        yield f"| {name} | {' | '.join(losses)} |"
+        losses = (_written(_test_loss(train, test, options, model)) for model in ("linear", "fm", "deep"))
+        yield f"| {name} | {' | '.join(losses)} | {_lightgbm_loss(train, test, options)} |"
+
+
+def _lightgbm_loss(train: Path, test: Path, options: Sequence[object]) -> str:
+    """Nothing for lines."""
+    values = dict(itertools.pairwise(options))
+    if "--label" not in values:
+        return ""
+    arguments = [values["--label"], values.get("--loss", "logistic"), *filter(None, [values.get("--tag")])]
+    output = run([sys.executable, "-m", "benchmarks.lightgbm_accuracy", train, test, *arguments]).output
+    return _written(float(output.split()[-1]))

@@ -14,7 +14,7 @@ _PARTS = [sys.executable, "-m", "benchmarks.parts"]
 
 
 def memory(folder: Path, rows: int, repeats: int) -> Iterator[str]:
-    yield f"| Peak MB at `-b 18` | {rows // 10:,} rows | {rows:,} rows |"
+    yield f"| Peak MB by default | {rows // 10:,} rows | {rows:,} rows |"
     yield "|---|---|---|"
     for name, ending, options in (("VW text", "vw", []), ("TSV", "tsv", LABEL), ("Parquet", "parquet", LABEL)):
         commands = [[*TRAIN, clicks(folder, n, ending), *options, "-f", folder / "model"] for n in (rows // 10, rows)]

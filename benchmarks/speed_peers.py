@@ -3,12 +3,18 @@
 python -m benchmarks.speed_peers convert ROWS OUT fm|ffm     the same rows, already hashed, as xLearn reads them
 python -m benchmarks.speed_peers xlearn ROWS MODEL fm|ffm    one epoch, on two threads
 python -m benchmarks.speed_peers sklearn ROWS.tsv            FeatureHasher and SGDClassifier.partial_fit
+python -m benchmarks.speed_peers lightgbm ROWS.tsv MODEL     pandas, and LightGBM's defaults with ids as categories
+python -m benchmarks.speed_peers lightgbm_loss ROWS.tsv MODEL
 """
 
 import json
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SHAPES = {"fm": (20, 8), "ffm": (18, 4)}  # bits and factors
 
@@ -65,5 +71,29 @@ def sklearn(rows: str) -> None:
     print(json.dumps({"log_loss": np.mean(losses)}))
 
 
+def _click_frame(rows: str) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.read_csv(rows, sep="\t", dtype={f"C{number}": "category" for number in range(1, 27)})
+
+
+def lightgbm(rows: str, saved: str) -> None:
+    import lightgbm
+
+    frame = _click_frame(rows)
+    labels = frame.pop("label")
+    lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(frame, labels)).save_model(saved)
+
+
+def lightgbm_loss(rows: str, saved: str) -> None:
+    import lightgbm
+    from sklearn.metrics import log_loss
+
+    frame = _click_frame(rows)
+    labels = frame.pop("label")
+    print(json.dumps({"log_loss": log_loss(labels, lightgbm.Booster(model_file=saved).predict(frame))}))
+
+
 if __name__ == "__main__":
-    {"convert": convert, "xlearn": xlearn, "sklearn": sklearn}[sys.argv[1]](*sys.argv[2:])
+    tasks = {task.__name__: task for task in (convert, xlearn, sklearn, lightgbm, lightgbm_loss)}
+    tasks[sys.argv[1]](*sys.argv[2:])

@@ -25,6 +25,8 @@ ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 COMMAND = [sys.executable, "-m", "streamlearn"]
 STORED = sorted(DATA.glob("models/*/*.model"))
+# For a process whose kernels are those that users get. The tests' own check every index, and are slow.
+OPTIMIZED = os.environ | {"NUMBA_BOUNDSCHECK": "0", "NUMBA_OPT": "3"}
 PRINTED_NUMBER = r"(?<![^\s:])-?\d[\d.e+-]*(?=\s)"
 
 

@@ -20,6 +20,11 @@ _log = logging.getLogger(__name__)
 
 def exported(pipeline: Pipeline, column: str | None) -> dict[str, Array]:
     """The columns of `model export`."""
+    if column is None and not pipeline.model.is_exportable:
+        raise ModelError(
+            f"{pipeline.source} has a network, which a table of weights can't hold, so an export would score rows "
+            "wrongly; --column still gives one column's weights and factors"
+        )
     columns = _named_parameters(pipeline, column)
     columns.pop("shared_with", None)
     return columns

@@ -1,4 +1,4 @@
-"""Compiles the kernels ahead of their use, by running every kind of job on two rows."""
+"""Compiles the kernels ahead of their use, by running every kind of job on a few rows."""
 
 import contextlib
 import logging
@@ -16,6 +16,7 @@ from streamlearn.jobs.learn import learn
 from streamlearn.jobs.local import LocalRunner
 from streamlearn.jobs.predict import Presentation, predict
 from streamlearn.jobs.runner import Training
+from streamlearn.models.deep.columns import SURVEY_ROWS
 from streamlearn.native.cache import cache_folder, writable_folder
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.recipe import Recipe
@@ -35,7 +36,8 @@ def precompile(learning: Learning) -> None:
     """Compile every reader, feature option and command, and the learner that these settings choose."""
     writable_folder()
     # The race's side models are linear whatever the model is, so leaving the rate out compiles both.
-    learning = learning.without("classes", "learning_rate").replace(bits=4, batch_size=1 + (learning.batch_size != 1))
+    learning = learning.complete().without("classes", "learning_rate")
+    learning = learning.replace(bits=4, batch_size=1 + (learning.batch_size != 1))
     with tempfile.TemporaryDirectory() as name, _without_messages():
         folder = Path(name)
         lines, *others = _write_inputs(folder)
@@ -47,11 +49,21 @@ def precompile(learning: Learning) -> None:
             pipeline.model.parameters()
         every_stage = Features(bin=("",), ngram=("2",), interactions=("  ",), ignore="b")
         _train(Recipe(Schema(positive="1"), every_stage, Learning()), lines)
+        _compile_for_numbers(learning, folder)
         for rows in others:
             is_table = FORMATS[rows.format].is_table
             for settings in (Learning(), BayesSettings(kind="mixed")) if is_table else (Learning(),):
                 _train(Recipe(Schema(label="y" if is_table else None), Features(), settings), rows)
     _log.info(f"kernels are ready in {cache_folder()}")
+
+
+def _compile_for_numbers(learning: Learning, folder: Path) -> None:
+    """Some learners centre a table's numbers, or limit them to those seen."""
+    (folder / "seen.csv").write_text("y,x,z\n1,2,3\n0,3,4\n")
+    (folder / "beyond.csv").write_text("x,z\n9,9\n")
+    seen, beyond = (Files([Source(str(folder / name))], ["csv"]) for name in ("seen.csv", "beyond.csv"))
+    pipeline = _train(Recipe(Schema(label="y", numeric=("z",)), Features(), learning), seen)
+    predict(pipeline, beyond, Reading(), Presentation(), str(folder / "predictions"))
 
 
 def _train(recipe: Recipe, rows: Files, *, names: bool = False) -> Pipeline:
@@ -66,7 +78,8 @@ def _train(recipe: Recipe, rows: Files, *, names: bool = False) -> Pipeline:
 def _write_inputs(folder: Path) -> list[Files]:
     """A file of each format, with VW's first, and then those whose cells have kernels of their own."""
     for name in FORMATS:
-        (folder / f"rows.{name}").write_bytes(reader_of(name).example([[1, 2], [0, 3]]))
+        # A deep model has a network only once it has surveyed some lines.
+        (folder / f"rows.{name}").write_bytes(reader_of(name).example([[1, 2], [0, 3]] * SURVEY_ROWS))
     (folder / "quoted.csv").write_text('y,x\n1,"a"\n0,\n')
     text = pa.array(["a", None] * LEAST_LOOKUP_ROWS)
     numbers = [1, 0] * LEAST_LOOKUP_ROWS

@@ -11,6 +11,7 @@ from streamlearn.features.layout import Layout
 from streamlearn.labels.classes import Classes
 from streamlearn.labels.target import Output, Target
 from streamlearn.models.arrays import Arrays
+from streamlearn.models.memory import zeroed_floats
 from streamlearn.native.primitives import Array
 from streamlearn.settings.learning import ModelSettings
 
@@ -27,12 +28,21 @@ class Scratch:
             self._arrays[name] = np.zeros(shape, dtype)
         return self._arrays[name]
 
+    def aligned_floats(self, name: str, count: int) -> Array:
+        """Likewise, starting on a cache line, so that no wide vector straddles two."""
+        if name not in self._arrays or len(self._arrays[name]) != count:
+            self._arrays[name] = zeroed_floats(count, "use a smaller model")
+        return self._arrays[name]
+
 
 class Model(ABC):
     """Frozen settings plus named arrays. A model opens no file of the user's, and prints nothing."""
 
     # The starts of the names of the arrays that may hold NaN or infinity.
     nonfinite_arrays: ClassVar[tuple[str, ...]] = ()
+
+    # Whether `parameters` are all that its predictions rest on.
+    is_exportable: ClassVar[bool] = True
 
     settings: ModelSettings
     classes: Classes | None = None

@@ -30,6 +30,7 @@ from streamlearn.native.primitives import (
     load_word,
     maximum,
     minimum,
+    multiply_add,
     prefetch,
     sqrt,
     store,
@@ -357,6 +358,15 @@ def _total(kind: Any) -> Definition:
         return code.builder.extract_element(vector, _INT(0))
 
     return kind.item, emit
+
+
+@_defines(multiply_add)
+def _multiply_add(kind: Any, second_type: Any, _: Any) -> Definition:
+    def emit(code: Code, first: Any, second: Any, addend: Any) -> Any:
+        name = f"llvm.fmuladd.v{kind.lanes}f{kind.item.bitwidth}"
+        return code.call(name, first.type, first, code.convert(second, second_type, kind), addend)
+
+    return kind, emit
 
 
 def _define_float_function(function: Any, name: str) -> None:

@@ -129,6 +129,11 @@ def minimum(first: Lanes, second: Lanes) -> Lanes:
     raise KernelOnlyError
 
 
+def multiply_add(first: Vector, second: Lanes, addend: Vector) -> Vector:
+    """first * second + addend. A processor that has an instruction for it rounds only once."""
+    raise KernelOnlyError
+
+
 def absolute(value: Lanes) -> Lanes:
     """The magnitude of a float."""
     raise KernelOnlyError

@@ -1,6 +1,6 @@
 """What every format's reader is given, and what it makes of one block."""
 
-import itertools
+import collections
 from abc import abstractmethod
 from collections.abc import Callable, Generator
 from typing import Any, TypeAlias
@@ -106,12 +106,18 @@ class Request:
         # What `tables.arrow` has hashed ahead.
         self.lookups: dict[tuple[str, int], tuple[Any, Array | None]] = {}
         schema = layout.schema
-        rules = (LabelRule.of(target, schema.positive, schema.decimal) for _ in range(in_flight(reading.parsers)))
-        self._ring = itertools.cycle(map(Workspace, rules))
+        self._label_rule = lambda: LabelRule.of(target, schema.positive, schema.decimal)
+        self._ring: collections.deque[Workspace] = collections.deque(maxlen=in_flight(reading.parsers))
 
     def workspace(self) -> Workspace:
         """The next buffers in turn. Ask at most once for each task, or a block still in use may be overwritten."""
-        return next(self._ring)
+        space = self._ring[0] if len(self._ring) == self._ring.maxlen else Workspace(self._label_rule())
+        self._ring.append(space)
+        return space
+
+    def release(self) -> None:
+        """Let go of the buffers, whose room a job may need to save its model."""
+        self._ring.clear()
 
 
 # A format reads a file block by block, and leaves each block's parsing to a task that any thread may run.

@@ -67,6 +67,7 @@ class Stream:
     ) -> None:
         """With a `span`, someone else reports the totals. A small input is parsed without threads."""
         self._parts = parts
+        self._request = request
         self._reading = request.reading
         self._is_small = is_small
         self._is_share = span is not None
@@ -82,13 +83,19 @@ class Stream:
     def __iter__(self) -> Iterator[Batch]:
         tasks = self._all_tasks(contextvars.copy_context())
         results = (task() for task in tasks) if self._is_small else in_order(tasks, self._reading.parsers)
+        latest: Piece | None = None
         try:
             for result in results:
                 if isinstance(result, Piece):
+                    if latest:
+                        # A piece and its batch refer to each other, and would wait for the garbage collector.
+                        del latest.batch
+                    latest = result
                     yield from self._screen(result)
                 self._advance(result)
         except UnreadableError as error:
             raise error.placed(self._parts[self.file].name, self._lines_before) from None
+        self._request.release()
         if not self._is_share:
             self.counts.warn_of_totals()
 

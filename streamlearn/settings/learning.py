@@ -5,13 +5,25 @@ from typing import Any, ClassVar, Self
 
 from streamlearn.errors import SettingsError
 from streamlearn.settings.base import Setting, Settings, flag, setting
-from streamlearn.settings.lists import BAYES, GRADIENT, LOSSES, MAX_CLASSES, ONLINE_MODELS, OPTIMIZERS, POSTERIOR, Entry
+from streamlearn.settings.lists import (
+    BAYES,
+    DEEP,
+    GRADIENT,
+    LOSSES,
+    MAX_CLASSES,
+    ONLINE_MODELS,
+    OPTIMIZERS,
+    POSTERIOR,
+    Entry,
+)
 from streamlearn.settings.spelling import class_name
 from streamlearn.settings.values import Choice, Each, Integer, Names, Number, Special, Switch, Values
 
 WHOLE_PASS = "all"
 # Vowpal Wabbit's default.
 USUAL_BITS = 18
+# The default -b, which is less for models whose buckets are large.
+_BITS, _FEWER_BITS = 22, {"ffm": 20, "deep": 21}
 # The settings that choose from a list, whose entries say which further settings they take.
 _CHOOSERS = {"model": ONLINE_MODELS, "loss": LOSSES, "optimizer": OPTIMIZERS}
 
@@ -42,7 +54,7 @@ class Buckets(Settings):
     bits: int | None = setting(
         None,
         Integer(1, 32),
-        "Hash into 2^B buckets (default 22; 20 for ffm, 18 for nb).",
+        "Hash into 2^B buckets (default 22; 21 for deep, 20 for ffm, 18 for nb).",
         metavar="B",
         letter="-b",
         aliases=("--bit-precision",),
@@ -79,7 +91,9 @@ class Learning(Buckets, ModelSettings):
     model: str = _choice(ONLINE_MODELS, tunable=True)
     loss: str = _choice(LOSSES, aliases=("--loss-function",))
     classes: tuple[str, ...] | None = setting(None, Names(), "Softmax's classes. By default, those in the data.")
-    factors: int | None = setting(None, Integer(1, 1024), "For each feature (fm 8, ffm 4).", metavar="K", tunable=True)
+    factors: int | None = setting(
+        None, Integer(1, 1024), "For each feature (default 8; ffm 4).", metavar="K", tunable=True
+    )
     factor_l2: float | None = setting(
         None, Number(most=10), "Penalty on the factors of a row's features.", tunable=True
     )
@@ -120,7 +134,7 @@ class Learning(Buckets, ModelSettings):
 
     @property
     def cells(self) -> str:
-        return "fine" if self.entry is POSTERIOR else "hashed"
+        return "fine" if self.entry is POSTERIOR or self.entry.code == DEEP else "hashed"
 
     def complete(self) -> Self:
         for name in sorted(self.given):
@@ -131,8 +145,9 @@ class Learning(Buckets, ModelSettings):
         for chooser, entries in _CHOOSERS.items():
             defaults = entries[self._chosen(chooser)].takes
             changes |= {name: default for name, default in defaults.items() if getattr(self, name) is None}
-        # A field-aware bucket takes up to kilobytes.
-        changes["bits"] = self.bits or (20 if self.model == "ffm" else 22)
+        if self.entry.code == DEEP and changes["optimizer"] != BAYES:
+            raise SettingsError("--model deep tunes itself, and takes no other --optimizer, nor an option of one")
+        changes["bits"] = self.bits or _FEWER_BITS.get(self.model, _BITS)
         if self.classes is not None:
             changes["classes"] = names = list(map(class_name, self.classes))
             if not 2 <= len(set(names)) == len(names) <= MAX_CLASSES or "" in names:

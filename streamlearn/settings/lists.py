@@ -57,11 +57,12 @@ OPTIMIZERS = {
     "ftrl": Entry("optimizers.ftrl.METHOD", _STEPS),
 }
 # What `train --model` chooses from.
-GRADIENT = "models.gradient.model.GradientModel"
+GRADIENT, DEEP = "models.gradient.model.GradientModel", "models.deep.model.DeepModel"
 ONLINE_MODELS = {
     "linear": Entry(GRADIENT),
     "fm": Entry(GRADIENT, {"factors": 8, "factor_l2": None}),
     "ffm": Entry(GRADIENT, {"factors": 4, "factor_l2": None}),
+    "deep": Entry(DEEP, {"factors": 8, "factor_l2": None}),
 }
 
 

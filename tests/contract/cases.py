@@ -59,6 +59,8 @@ COMBINED = [
         {"batch_size": 7},
         {"model": "fm", "factors": 11, "loss": "squared"},
         {"model": "fm", "factors": 11, "optimizer": "adagrad"},
+        {"model": "deep", "loss": "softmax"},
+        {"model": "deep", "loss": "squared"},
         {"loss": "squared", "optimizer": "adagrad"},
         {"model": "ffm", "factors": 3, "loss": "softmax", "optimizer": "momentum", "batch_size": 7},
     )

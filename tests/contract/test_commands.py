@@ -56,7 +56,8 @@ def test_it_trains_predicts_and_is_explained(cli, subject):
     assert len(cli("predict", subject.rows(20, seed=2), "-i", "model").out.splitlines()) == 20
     settings = cli("model", "info", "model", "--json").json["settings"]
     assert subject.case.settings.items() <= settings.items()
-    assert len(cli("model", "export", "model").out.splitlines()) > 1
+    is_exportable = load("model").model.is_exportable
+    assert (len(cli("model", "export", "model", code=int(not is_exportable)).out.splitlines()) > 1) == is_exportable
 
 
 def test_a_job_that_is_stopped_and_resumed_ends_as_an_unbroken_one(cli, stopped, subject):

@@ -174,7 +174,7 @@ def test_a_change_leads_from_its_base_to_the_model(online):
     bands = [changes.band(change, low, low + 2**13) for low in (0, 2**13)]
     found = changes.applied(base.arrays(), changes.joined(bands))
     assert found.keys() == learned.arrays().keys()
-    assert all(np.array_equal(found[name], array) for name, array in learned.arrays().items())
+    assert all(np.array_equal(found[name], array, equal_nan=True) for name, array in learned.arrays().items())
 
 
 def test_an_unseen_feature_adds_nothing(online):

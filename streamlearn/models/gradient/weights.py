@@ -128,7 +128,7 @@ class Weights:
     def _new_factors(self, in_use: Array) -> Factors:
         settings = self._settings
         self._plan_memory(len(in_use))
-        rate, top_rate, spread = _TUNING[settings.model]
+        rate, top_rate, spread = _TUNING["ffm" if settings.model == "ffm" else "fm"]
         l2 = self._loss.factor_l2 if settings.factor_l2 is None else settings.factor_l2
         # The first steps are then as long as AdaGrad's.
         share = 1 if method_of(settings).is_adaptive else FACTOR_EPSILON**-0.5

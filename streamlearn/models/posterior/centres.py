@@ -37,12 +37,8 @@ def centred(batch: Batch, states: Array) -> Batch:
     if not len(states):
         return batch
     span = slice(batch.offsets[0], batch.offsets[-1] + SLACK)
-    copy = batch._replace(
-        offsets=batch.offsets - span.start,
-        hashes=batch.hashes[span].copy(),
-        values=batch.values[span].copy(),
-        namespaces=batch.namespaces[span],
-    )
+    copy = batch._replace(hashes=np.empty(span.stop, np.uint32), values=np.empty(span.stop, np.float32))
+    copy.hashes[span], copy.values[span] = batch.hashes[span], batch.values[span]
     _centre(copy, states)
     return copy
 

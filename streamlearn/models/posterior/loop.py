@@ -58,12 +58,31 @@ class NoPairs(NamedTuple):
         pass
 
 
+class Witness(NamedTuple):
+    """Is told of each step of the loop, and does nothing. A later stage gives one that has the same methods."""
+
+    unused: int = 0
+
+    @inline
+    def output_scored(self, batch: Batch, row: Scalar, output: Scalar, loop: Any) -> None:
+        """The beliefs and the pairs still hold this output's terms."""
+
+    @inline
+    def row_scored(self, batch: Batch, row: Scalar, scores: Array, loop: Any) -> None:
+        """Nothing has seen the row's label yet."""
+
+    @inline
+    def row_learned(self, batch: Batch, row: Scalar, label: Scalar, weight: Scalar, loop: Any) -> None:
+        """The label and the weight are as the loop has limited them."""
+
+
 class Loop(NamedTuple):
     """All that the loop works with."""
 
     beliefs: Beliefs
     pairs: Any  # `NoPairs`, an `Fm` or an `Ffm`
     has_pairs: bool
+    witness: Any
     loss: Rule
     totals: Array
     has_baseline: bool
@@ -93,7 +112,7 @@ def trust(totals: Array) -> Scalar:
 
 
 @inline
-def _clock(totals: Array) -> Clock:
+def clock_of(totals: Array) -> Clock:
     """The factors take the highest rate that they allow."""
     return Clock(np.float32(1), np.float32(0), np.float32(0), dither_of(totals[ROWS]))
 
@@ -109,10 +128,12 @@ def _forward(batch: Batch, by_field: Batch, row: Scalar, loop: Loop, prior: Scal
         loop.linear[output], loop.variances[output] = start + totals[UNIT] * held_part, variance
         score = start + totals[UNIT] * part
         if loop.has_pairs:
-            pairs = loop.pairs.add_pairs(by_field, row, loss.salt(output), _clock(totals), np.float32(0))
+            pairs = loop.pairs.add_pairs(by_field, row, loss.salt(output), clock_of(totals), np.float32(0))
             loop.paired[output] = loss.unit(totals[WEIGHT]) * pairs
             score += trust(totals) * loop.paired[output]
         scores[row * outputs + output] = score
+        loop.witness.output_scored(batch, row, output, loop)
+    loop.witness.row_scored(batch, row, scores, loop)
 
 
 @inline
@@ -204,10 +225,10 @@ def _backward(
         salt = loss.salt(output)
         if loss.outputs() > 1:
             loop.beliefs.score_row(batch, row, salt, prior)
-            loop.pairs.add_pairs(by_field, row, salt, _clock(totals), np.float32(0))
+            loop.pairs.add_pairs(by_field, row, salt, clock_of(totals), np.float32(0))
         if loop.has_pairs:
             gradient = np.float32(loop.pair_gradients[output] * relative)
-            loop.pairs.step_factors(by_field, row, salt, _clock(totals), gradient)
+            loop.pairs.step_factors(by_field, row, salt, clock_of(totals), gradient)
         residual = -loop.gradients[output] * to_unit
         curvature = loss.curvature(loop.gradients[output], label, output)
         # The less is known of the row's score, the less the row says of each weight in it.
@@ -245,3 +266,4 @@ def learn_rows(batch: Batch, by_field: Batch, loop: Loop, scores: Array, varianc
         _observe(batch, row, loop, label, weight)
         if totals[UNIT] and is_sampled(label, totals, loop.negative_rate, loop.seed):
             _backward(batch, by_field, row, loop, prior, label, weight)
+            loop.witness.row_learned(batch, row, label, weight, loop)

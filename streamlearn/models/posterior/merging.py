@@ -1,6 +1,7 @@
 """Joins posteriors: what each part has added to their common base, in precision and in evidence, is added up."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -36,9 +37,9 @@ NO_CLOCK = Clock(*np.zeros(4, np.float32))
 
 
 class PosteriorChanges(Changes):
-    """A change also has its buckets as they were in the base, under the name `before`."""
+    """A change also has its buckets as they were in the base, as the part `before`."""
 
-    by_bucket = ("buckets", "factors", "before")
+    by_bucket: ClassVar[tuple[str, ...]] = ("buckets", "factors", "before.buckets")
 
     def can_merge(self, base: Arrays) -> bool:
         return bool(base["totals"][ROWS])
@@ -50,9 +51,10 @@ class PosteriorChanges(Changes):
     def since(self, base: Arrays, learned: Arrays) -> Arrays:
         change = super().since(base, learned)
         _, ours, theirs = np.intersect1d(change["indices"], base["indices"], assume_unique=True, return_indices=True)
-        before = np.zeros_like(change["buckets"])
-        before[ours] = base["buckets"][theirs]
-        return {**change, "before": before}
+        before = {name: np.zeros_like(change[name]) for name in self.by_bucket if f"before.{name}" in self.by_bucket}
+        for name, array in before.items():
+            array[ours] = base[name][theirs]
+        return {**change, **nest("before", before)}
 
     def applied(self, base: Arrays, change: Arrays) -> Arrays:
         return super().applied(base, _without_before(change))
@@ -93,7 +95,7 @@ def groups_of(buckets: Array) -> Array:
 
 
 def _without_before(change: Arrays) -> dict[str, Array]:
-    return {name: array for name, array in change.items() if name != "before"}
+    return {name: array for name, array in change.items() if not name.startswith("before.")}
 
 
 def _totals_and_labels(loss: Loss, parts: Sequence[Arrays], base: Arrays | None) -> dict[str, Array]:
@@ -137,14 +139,14 @@ def _buckets(parts: Sequence[Arrays], places: Sequence[Array], count: int, unit:
     forgets = np.zeros(count, bool)
     for part, place in zip(parts, places, strict=True):
         change = restated(part["buckets"], part, place)
-        if "before" in part:
-            start[place] = restated(part["before"], part, place)
+        if "before.buckets" in part:
+            start[place] = restated(part["before.buckets"], part, place)
             change -= start[place]
             forgets[place] |= change[:, 0] <= 0
         added[place] += change
         traces[place] += part["buckets"][:, TRACE]
         copies[place] += 1
-    if "before" in parts[0]:
+    if "before.buckets" in parts[0]:
         # Where a copy has only traded old evidence for new, the copies' weights are averaged.
         added *= (np.where(forgets, 1, np.minimum(copies, _MOST_COPIES)) / copies)[:, None]
     elif len({part["totals"][ORIGIN] for part in parts}) < len(parts):

@@ -1,7 +1,7 @@
 """The model of `--optimizer bayes`."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from streamlearn.models.gradient.weights import Weights
 from streamlearn.models.posterior import centres
 from streamlearn.models.posterior.beliefs import PRECISION, WIDTH, Beliefs
 from streamlearn.models.posterior.explanation import group_facts, number_facts, posterior_parameters
-from streamlearn.models.posterior.loop import NOISE, REFERENCE, TOTALS, UNIT, Loop, NoPairs, learn_rows, trust
+from streamlearn.models.posterior.loop import NOISE, REFERENCE, TOTALS, UNIT, Loop, NoPairs, Witness, learn_rows, trust
 from streamlearn.models.posterior.merging import PosteriorChanges, groups_of, merge_arrays, scales_of
 from streamlearn.models.posterior.priors import Priors
 from streamlearn.models.posterior.ranges import Ranges
@@ -27,10 +27,10 @@ from streamlearn.native.primitives import Array
 class PosteriorModel(HashedModel):
     """A linear model that needs no learning rate. Any factors learn what it leaves, and count as far as they help."""
 
-    changes = PosteriorChanges
+    changes: ClassVar[type[PosteriorChanges]] = PosteriorChanges
     follows_drift = True
     # A column that has had no number has infinite ends.
-    nonfinite_arrays = ("ranges.ends",)
+    nonfinite_arrays: ClassVar[tuple[str, ...]] = ("ranges.ends",)
     _pass_number = 1
 
     @property
@@ -111,19 +111,24 @@ class PosteriorModel(HashedModel):
 
     def _learn_run(self, batch: Batch, scratch: Scratch) -> list[Array]:
         self._ranges.learn(batch)
-        if len(self._centres):
-            batch = centres.centred(batch, self._centres)
-            # A sentinel has a bucket of its own.
-            self._weights.expect(batch, self._salts)
         return [self.loss.predictions(self._scores(batch, scratch))]
 
     def _unlabelled(self, batch: Batch) -> Batch:
         """The rows as they are scored. Without a label a row writes only to the scratch, so one kernel serves both."""
-        batch = self._ranges.clamped(batch._replace(labels=np.full(batch.rows, np.nan)))
-        return centres.centred(batch, self._centres)
+        return self._ranges.clamped(batch._replace(labels=np.full(batch.rows, np.nan)))
+
+    def _centred(self, batch: Batch) -> Batch:
+        centred = centres.centred(batch, self._centres)
+        if centred is not batch and batch.learnable().any():
+            # A sentinel has a bucket of its own.
+            self._weights.expect(centred, self._salts)
+        return centred
 
     def _scores(self, batch: Batch, scratch: Scratch, variances: Array | None = None) -> Array:
         """Learn the rows that have labels, and return rows x outputs of scores from before."""
+        return self._run_loop(self._centred(batch), scratch, Witness(), variances)
+
+    def _run_loop(self, batch: Batch, scratch: Scratch, witness: Any, variances: Array | None = None) -> Array:
         beliefs = Beliefs.of(self._weights.table, self._priors, scratch)
         outputs = self._rule.outputs()
         work = scratch.array("outputs", (6, max(outputs, 1)), np.float64)
@@ -131,6 +136,7 @@ class PosteriorModel(HashedModel):
             beliefs,
             self._weights.scorer(beliefs, scratch) if self.settings.factors else NoPairs(),
             bool(self.settings.factors),
+            witness,
             self._rule,
             self._totals,
             self._has_baseline,

@@ -142,9 +142,11 @@ def _clamp(batch: Batch, ranges: Ranges, copy: Batch) -> None:
                 copy.namespaces[count] = batch.namespaces[at]
                 at, count = at + 1, count + 1
                 continue
+            first = count
             for place in range(end * MOST_NUMBER_FEATURES, (end + 1) * MOST_NUMBER_FEATURES):
                 copy.hashes[count], copy.values[count] = ranges.hashes[place], 1
                 copy.namespaces[count] = ranges.namespaces[place]
                 count += ranges.namespaces[place] != 0
+            copy.values[first] = ranges.ends[end]
             at = _run_end(batch, at, row_end)
         copy.offsets[row + 1] = count

@@ -27,6 +27,8 @@ CASES = {
     "bayes-softmax": ("three.vw", "train --loss softmax"),
     "bayes-fm": ("two.vw", "train --model fm --factors 3"),
     "bayes-ffm": ("two.vw", "train --model ffm --factors 3"),
+    "deep": ("rows.csv", f"train {TABLE} --positive b --drop note,x2,x3 --model deep"),
+    "deep-surveying": ("two.vw", "train --model deep"),
     "mid-race": ("two.vw", "train --optimizer adagrad"),
     "crosses": ("two.vw", "train -l 0.3 -q ua --bin ad --hash-seed 5 --negative-rate 0.5"),
     "names": ("two.vw", "train -l 0.3 --names"),
@@ -90,7 +92,13 @@ def main(folder: Path) -> None:
         later.write_text(rows(source, 5, 1))
         # A graph over as many rows as it usually takes would fill hundreds of kilobytes.
         with mock.patch("streamlearn.models.neighbors.model.LEAST_ROWS", 40):
-            run(command, write(source, rows(source, 40, 0)), *options, *["-f"] * (name != "checkpoint"), model)
+            run(
+                command,
+                write(source, rows(source, 200 if name == "deep" else 40, 0)),
+                *options,
+                *["-f"] * (name != "checkpoint"),
+                model,
+            )
         show = ["--probabilities"] * (command != "pca" and not re.search("squared|regression", name))
         case = {
             "command": command,
