@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import STREAMLEARN, alternate, clicks, run
-from benchmarks.speed import LABEL, TRAIN
+from benchmarks.speed import LABEL, TABLES, TRAIN
 
 _PARTS = [sys.executable, "-m", "benchmarks.parts"]
 
@@ -16,7 +16,7 @@ _PARTS = [sys.executable, "-m", "benchmarks.parts"]
 def memory(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     yield f"| Peak MB by default | {rows // 10:,} rows | {rows:,} rows |"
     yield "|---|---|---|"
-    for name, ending, options in (("VW text", "vw", []), ("TSV", "tsv", LABEL), ("Parquet", "parquet", LABEL)):
+    for name, ending, options in [("VW text", "vw", []), *((name, ending, LABEL) for name, ending in TABLES.items())]:
         commands = [[*TRAIN, clicks(folder, n, ending), *options, "-f", folder / "model"] for n in (rows // 10, rows)]
         yield f"| {name} | " + " | ".join(f"{result.peak_mb:.0f}" for result in alternate(commands, 1)) + " |"
 

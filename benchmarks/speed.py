@@ -13,6 +13,7 @@ from benchmarks.speed_peers import SHAPES
 
 TRAIN = [*STREAMLEARN, "train", "--quiet", "--json"]
 LABEL = ["--label", "label"]
+TABLES = {"Parquet": "parquet", "TSV": "tsv", "JSON Lines": "jsonl"}
 PEER = [sys.executable, "-m", "benchmarks.speed_peers"]
 _HEADER = ["| Work | Peer | Times as fast | Seconds | Log loss | Peak MB |", "|---|---|---|---|---|---|"]
 _LOSS = re.compile(r'(?:average loss = |"log_loss": |100%\S*\s*\]\s+1\s+)([0-9.]+)')
@@ -63,7 +64,7 @@ def against_vw(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     train, vw = [*TRAIN, "-b", 24, "-f", our_model], [*VW, "--loss_function", "logistic", "-b", 24, "-f", their_model]
     yield from _HEADER
 
-    tables = {name: clicks(folder, rows, name.lower()) for name in ("Parquet", "TSV")}
+    tables = {name: clicks(folder, rows, ending) for name, ending in TABLES.items()}
     from_tables = {f"Train from {name}, {size}": [*train, path, *LABEL] for name, path in tables.items()}
     *lines, from_text = _lines(
         "VW from text", [*vw, "-d", text], {**from_tables, f"Train from VW text, {size}": [*train, text]}, repeats

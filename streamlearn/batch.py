@@ -13,6 +13,8 @@ from streamlearn.native.primitives import prefetch
 MAX_ROW_FEATURES = 2**22
 # Kernels read and write whole vectors, so the arrays of features extend this many items past their content.
 SLACK = 128
+# Where a batch has rows of several files, an entry of `lines` has the file's number from this bit on.
+FILE_SHIFT = 44
 # The outputs for a part of a batch take about as much memory as a matrix of this shape.
 _PART_ROWS, _PART_OUTPUTS = 2048, 1024
 

@@ -25,7 +25,7 @@ from streamlearn.readers.held import Targets
 from streamlearn.readers.tables.frames import frame_names
 from streamlearn.settings.base import Settings
 from streamlearn.settings.input import Features, Reading, Schema
-from streamlearn.settings.learning import ModelSettings, Naming, Plan
+from streamlearn.settings.learning import Continuing, ModelSettings, Naming, Plan
 
 # A frame, an Arrow table, a sparse matrix, an array, a path or a list of paths. Most of these ship no types.
 Data: TypeAlias = Any
@@ -74,7 +74,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     @classmethod
     def _of(cls, fitted: Fitted) -> Self:
         """An estimator whose parameters are the model's settings. Those that describe a file stay with the model."""
-        known = set(cls._get_param_names()) - {*fitted.implied, "format", "encoding"}
+        known = set(cls._get_param_names()) - {*fitted.implied, "format", "encoding", "columns"}
         settings = fitted.pipeline.settings_json()
         estimator = cls(**{name: as_parameter(name, settings[name]) for name in known & settings.keys()})
         estimator._adopt(fitted)
@@ -103,7 +103,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return recipe
 
     def _settings(self, group: type[Group]) -> Group:
-        return group.parse(vars(self))
+        return group.parse({name: vars(self).get(name) for name in group.with_options()})
 
     def _recipe(self) -> Recipe:
         return Recipe(self._settings(Schema), self._settings(Features), self._settings(self._kind))
@@ -121,7 +121,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> Fitted:
         """Learn a new model. With `is_partial`, other batches are known to follow."""
         targets = self._targets(X, y, weights, recipe.schema.label)
-        found = first_input(X, targets, recipe.schema, dense=self._is_dense(), y_name=getattr(y, "name", None))
+        y_name, where = getattr(y, "name", None), self._settings(Reading).where
+        found = first_input(X, targets, recipe.schema, where, dense=self._is_dense(), y_name=y_name)
         recipe = self._for_new_model(recipe._replace(schema=found.schema))
         if found.matrix is not None:
             recipe = self._for_matrix(recipe, found.matrix, classes)
@@ -149,7 +150,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self, recipe: Recipe, stored: Pipeline | None, found: Input, plan: Plan, *, is_partial: bool
     ) -> Pipeline:
         reading = self._settings(Reading)
-        pipeline = recipe.to_train(stored, found.rows, reading, names=self._settings(Naming).names)
+        names, change = self._settings(Naming).names, self._settings(Continuing).change
+        pipeline = recipe.to_train(stored, found.rows, reading, names=names, change=change)
         training = Training(found.rows, reading, plan, is_partial=is_partial)
         with contextlib.ExitStack() as files:
             return self._train(pipeline, training, LocalRunner(files)).pipeline
@@ -166,8 +168,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return Targets(None, sample_weights(weights))
 
     def _later_input(self, X: Data, targets: Targets, asked: Schema) -> Input:
-        fitted = self._fitted
-        return later_input(X, targets, asked, fitted.pipeline.layout.schema, fitted.shape, type(self).__name__)
+        fitted, where = self._fitted, self._settings(Reading).where
+        return later_input(X, targets, asked, where, fitted.pipeline.layout.schema, fitted.shape, type(self).__name__)
 
     def _adopt(self, fitted: Fitted) -> None:
         """Set the attributes of a fitted estimator."""

@@ -29,7 +29,7 @@ from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.recipe import Recipe
 from streamlearn.readers.held import name_of
 from streamlearn.settings.input import Features
-from streamlearn.settings.learning import USUAL_BITS, Learning, Naming, Plan
+from streamlearn.settings.learning import USUAL_BITS, Continuing, Learning, Naming, Plan
 from streamlearn.settings.models import BayesSettings, DiscriminantSettings, NeighborSettings, PcaSeed, PcaSettings
 
 _FOR_CLASSES = ("loss", "classes", "negative_rate")
@@ -37,7 +37,7 @@ _FOR_STEPS = ("l1", "l2", "batch_size")
 _NUMBER_LOSSES = losses_for(Output.NUMBER)
 
 
-@parameters(Learning, Plan, Naming, without=_FOR_CLASSES, shuffle=None)
+@parameters(Learning, Plan, Naming, Continuing, without=_FOR_CLASSES, shuffle=None)
 @parameters(Features, only=["noconstant"])
 class _Gradient(Estimator):
     _kind = Learning

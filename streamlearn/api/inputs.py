@@ -1,6 +1,7 @@
 """Decides what `X` stands for: files, a table or LIBSVM rows."""
 
 import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,9 @@ from streamlearn.readers.tables.frames import Frame, NumberTable, as_frame, fram
 from streamlearn.settings.input import COLUMN_LISTS, ROLES, Schema
 from streamlearn.settings.spelling import column_name
 
-FILE_SETTINGS = ("format", "encoding", "delimiter", "decimal", "no_header")
+_TEXT_SETTINGS = ("format", "encoding", "delimiter", "decimal", "backslash", "no_header")
+# The last two describe a frame's cells too.
+FILE_SETTINGS = (*_TEXT_SETTINGS, "thousands", "date_order")
 
 
 class Shape(NamedTuple):
@@ -54,11 +57,11 @@ def sample_weights(given: Any) -> Any:
     return weights
 
 
-def first_input(data: Any, targets: Targets, asked: Schema, *, dense: bool, y_name: Any) -> Input:
+def first_input(data: Any, targets: Targets, asked: Schema, where: Sequence[str], *, dense: bool, y_name: Any) -> Input:
     """The input of a new model. With `dense`, an array is a table with no header."""
     if paths_of(data):
-        return Input(_files(data, targets, asked.format, "vw"), asked)
-    data, schema = as_frame(data), asked.without(*FILE_SETTINGS)
+        return Input(_files(data, targets, where, asked.format, "vw"), asked)
+    data, schema = as_frame(data), asked.without(*_TEXT_SETTINGS)
     names = frame_names(data)
     if names is None:
         return _first_matrix(_matrix(data), targets, schema.without("label"), dense=dense)
@@ -71,11 +74,13 @@ def first_input(data: Any, targets: Targets, asked: Schema, *, dense: bool, y_na
     return Input(Frame(data, targets), schema, Shape(data.shape[1], names))
 
 
-def later_input(data: Any, targets: Targets, asked: Schema, held: Schema, shape: Shape, estimator: str) -> Input:
+def later_input(
+    data: Any, targets: Targets, asked: Schema, where: Sequence[str], held: Schema, shape: Shape, estimator: str
+) -> Input:
     """The input of a model that `held` describes. A frame is matched with its columns by name, a matrix by position."""
     if paths_of(data):
-        return Input(_files(data, targets, asked.format, held.format), asked)
-    data, schema = as_frame(data), asked.without(*FILE_SETTINGS, *ROLES)
+        return Input(_files(data, targets, where, asked.format, held.format), asked)
+    data, schema = as_frame(data), asked.without(*_TEXT_SETTINGS, *ROLES)
     rows: HeldRows
     if _is_matched_by_name(data, held, shape):
         if not held.is_table:
@@ -110,12 +115,12 @@ def _first_matrix(matrix: Any, targets: Targets, schema: Schema, *, dense: bool)
     return Input(NumberTable(matrix, columns, targets), schema, shape, matrix)
 
 
-def _files(data: Any, targets: Targets, named: str, usual: str) -> Files:
+def _files(data: Any, targets: Targets, where: Sequence[str], named: str, usual: str) -> Files:
     if targets.labels is not None or targets.weights is not None:
         raise SettingsError(
             "X is taken for the names of files, which hold their own labels and weights; put texts in a frame's column"
         )
-    return Files.of(list_sources(paths_of(data) or ()), named, usual)
+    return Files.of(list_sources(paths_of(data) or (), where), named, usual)
 
 
 def _matrix(data: Any) -> Any:

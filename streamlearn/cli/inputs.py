@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from streamlearn.cli.given import Given
 from streamlearn.files.listing import list_sources
-from streamlearn.files.sources import Source
+from streamlearn.files.sources import Source, source_at
 from streamlearn.jobs.policy import Policy, read_costs
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.recipe import Recipe
@@ -25,7 +25,7 @@ def recipe_of(given: Given, kind: type[ModelSettings] = Learning) -> Recipe:
 
 def rows_of(given: Given, stored: Pipeline | None) -> Files:
     """The input. A file without a known ending has the model's format."""
-    sources = list_sources(given.inputs)
+    sources = list_sources(given.inputs, given.get("where", ()))
     _check_for_workers(given, sources)
     return Files.of(sources, given.get("format", ""), stored.layout.schema.format if stored else "vw")
 
@@ -33,13 +33,13 @@ def rows_of(given: Given, stored: Pipeline | None) -> Files:
 def shared_model(given: Given, name: str) -> Pipeline:
     """The model that an option names, which any workers will have to load too."""
     if "dask" in given:
-        _check_for_workers(given, [Source(given[name])])
+        _check_for_workers(given, [source_at(given[name])])
     return load(given[name])
 
 
 def policy_of(given: Given) -> Policy:
     """How the options want rows decided."""
-    costs = read_costs(Source(given["costs"])) if "costs" in given else None
+    costs = read_costs(source_at(given["costs"])) if "costs" in given else None
     return Policy(costs, given.get("threshold"), given.get("reject"))
 
 

@@ -11,8 +11,9 @@ from streamlearn.cli.inputs import dask_of, recipe_of, rows_of
 from streamlearn.cli.outputs import check_endings, check_names, saved_line
 from streamlearn.cli.stdout import claim_stdout, show_json
 from streamlearn.errors import SettingsError
-from streamlearn.files.listing import list_sources
+from streamlearn.files.listing import is_data, list_sources
 from streamlearn.files.outputs import is_replaceable
+from streamlearn.files.remote import is_url
 from streamlearn.files.sources import STDIN
 from streamlearn.jobs.checkpoint import Checkpoint
 from streamlearn.jobs.checkpoint_file import CheckpointFile
@@ -75,7 +76,11 @@ class Run:
     def pipeline(self) -> Pipeline:
         """The pipeline to train. Ask once, since a new one reads the input's header."""
         return self.recipe.to_train(
-            self._stored, self.training.rows, self.training.reading, names="names" in self._given
+            self._stored,
+            self.training.rows,
+            self.training.reading,
+            names="names" in self._given,
+            change="change" in self._given,
         )
 
     def save(self, outcome: Outcome) -> None:
@@ -114,10 +119,10 @@ def _resumes(checkpointing: Checkpointing, given: Given) -> bool:
     if checkpointing.checkpoint is None:
         return False
     name, path = checkpointing.checkpoint, Path(checkpointing.checkpoint)
-    if not is_replaceable(name):
+    if is_url(name) or not is_replaceable(name):
         raise SettingsError(f"--checkpoint takes a regular file, and {name} is not one")
     for folder in given.inputs:
-        if Path(folder).resolve() in path.resolve().parents and not path.name.startswith((".", "_")):
+        if Path(folder).resolve() in path.resolve().parents and is_data(path.name):
             raise SettingsError(f"--checkpoint {name} would be read as a part of {folder}; put it elsewhere")
     return checkpointing.resume and path.exists() and path.stat().st_size > 0
 

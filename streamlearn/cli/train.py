@@ -18,9 +18,9 @@ from streamlearn.cli.groups import (
     run_options,
     table_options,
 )
-from streamlearn.cli.options import Command, option
+from streamlearn.cli.options import Command, option, options_of
 from streamlearn.errors import SettingsError
-from streamlearn.settings.learning import Learning
+from streamlearn.settings.learning import Continuing, Learning
 
 _NOT_ON_A_CLUSTER = {
     "-p": "no one model sees every row in order; use predict afterwards",
@@ -37,6 +37,7 @@ _NOT_ON_A_CLUSTER = {
     option(*PREDICTIONS_OUT, metavar="FILE", help="Write each row's prediction from before it is learned."),
     option("--plot", metavar="FILE", help="Draw the learning curve: .png, .svg or .pdf."),
     NAMES,
+    *options_of(Continuing),
 )
 @input_options
 @table_options()
@@ -49,7 +50,7 @@ _NOT_ON_A_CLUSTER = {
 )
 @run_options
 def train(**options: Any) -> None:
-    """Train a linear model or a factorization machine online, on files, folders or stdin, plain or compressed.
+    """Train a linear model, a factorization machine or a deep model online, on files, folders, URLs or stdin.
 
     \b
       zcat clicks.vw.gz | streamlearn train -f clicks.model

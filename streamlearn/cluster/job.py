@@ -13,7 +13,7 @@ from streamlearn.cluster.shares import Cutter, cut_files
 from streamlearn.cluster.worker import Report, Share, Work, attempt
 from streamlearn.errors import DataError, SettingsError
 from streamlearn.features.layout import Layout
-from streamlearn.files.sources import Source
+from streamlearn.files.sources import Source, source_at
 from streamlearn.jobs.bookmark import stamps
 from streamlearn.readers.rows import Files
 from streamlearn.report.progress import progress
@@ -85,7 +85,7 @@ def open_job(dask: Dask, rows: Files, layout: Layout, reading: Reading) -> Itera
     with connect(*dask) as cluster:
         yield Job(cluster, dask.workers, rows, layout, reading)
     for source in rows.sources:
-        if stamps([source]) != stamps([Source(source.path)]):
+        if stamps([source]) != stamps([source_at(source.path)]):
             raise DataError(f"{source.name} changed while the job ran, so its workers may not have read the same thing")
 
 

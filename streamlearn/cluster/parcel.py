@@ -2,10 +2,10 @@
 
 import io
 import pickle
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from streamlearn.errors import ModelError
+from streamlearn.files.remote import absolute
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.storage import load
 
@@ -30,7 +30,7 @@ class _Packer(pickle.Pickler):
     def persistent_id(self, obj: Any) -> Any:
         if not isinstance(obj, Pipeline):
             return None
-        return str(Path(obj.source).absolute()), obj.source, obj.checksum, obj.layout
+        return absolute(obj.source), obj.source, obj.checksum, obj.layout
 
 
 class _Unpacker(pickle.Unpickler):

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,8 @@ from streamlearn.cluster.connection import Cluster
 from streamlearn.cluster.worker import Share, listening
 from streamlearn.errors import DataError
 from streamlearn.features.layout import Layout
-from streamlearn.files.sources import Source, Span
+from streamlearn.files.remote import absolute
+from streamlearn.files.sources import Source, Span, source_at
 from streamlearn.labels.target import Target
 from streamlearn.native.primitives import Array
 from streamlearn.readers.formats import Cuts, reader_of
@@ -33,7 +33,7 @@ class CutFile(NamedTuple):
     @property
     def path(self) -> str:
         """As the workers know it."""
-        return str(Path(self.source.path).absolute())
+        return absolute(self.source.path)
 
     @property
     def end(self) -> int:
@@ -85,7 +85,8 @@ class Cutter:
         if not files:
             return None
         paths, formats, sizes = zip(*((each.path, each.format, each.source.size or 0) for each in files), strict=True)
-        return Share(first, paths, formats, sizes, Span(start, stop), taken)
+        partitions = [(each.source.partitions, each.source.listed_keys) for each in files]
+        return Share(first, paths, formats, sizes, partitions, Span(start, stop), taken)
 
 
 def cut_files(rows: Files, layout: Layout, cluster: Cluster) -> list[CutFile]:
@@ -117,7 +118,7 @@ def _survey(survey: Callable[[Source, Sequence[int]], Array], path: str, places:
     """None for a file that can't be read. It is then left whole, and its reader says what is wrong."""
     try:
         with listening():
-            return survey(Source(path), places)
+            return survey(source_at(path), places)
     except DataError:
         return None
 

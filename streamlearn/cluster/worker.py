@@ -5,11 +5,11 @@ import contextvars
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from streamlearn.errors import DataError, StreamlearnError
-from streamlearn.files.sources import Source, Span
+from streamlearn.files.partitions import Partitions
+from streamlearn.files.sources import Span, source_at
 from streamlearn.readers.rows import Files
 from streamlearn.readers.stream import BadRow, Counts, Stream
 
@@ -23,12 +23,16 @@ class Share(NamedTuple):
     paths: Sequence[str]  # absolute
     formats: Sequence[str]
     sizes: Sequence[int]  # as the driver saw them
+    partitions: Sequence[tuple[Partitions, frozenset[str]]]  # likewise, with the keys that it listed
     span: Span
     work: float
 
     def rows(self) -> Files:
         """Its rows, as this machine finds them."""
-        return Files([Source(path) for path in self.paths], self.formats, self.span)
+        sources = list(map(source_at, self.paths))
+        for source, found in zip(sources, self.partitions, strict=True):
+            source.partitions, source.listed_keys = found
+        return Files(sources, self.formats, self.span)
 
 
 @dataclass
@@ -72,11 +76,11 @@ def attempt(work: Work, share: Share, *values: Any) -> Report:
 def _require_file(path: str, size: int) -> None:
     way_out = "every worker needs the same files under the same paths, unchanged while the job runs"
     try:
-        found = Path(path).stat().st_size
-    except OSError as error:
-        raise DataError(f"a worker can't read {path}: {error.strerror}; {way_out}") from None
+        found = source_at(path).size
+    except DataError as error:
+        raise DataError(f"a worker {error}; {way_out}") from None
     if found != size:
-        raise DataError(f"{path} had {size:,} bytes, and a worker finds {found:,}; {way_out}")
+        raise DataError(f"{path} had {size:,} bytes, and a worker finds {found or 0:,}; {way_out}")
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ import enum
 import fnmatch
 import functools
 import itertools
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
@@ -16,6 +17,9 @@ from streamlearn.features.tokens import name_bytes, namespace_id
 from streamlearn.settings.base import flag
 from streamlearn.settings.input import Features, Schema
 
+# What pandas and Dask call an index that has no name.
+_INDEX = re.compile(r"unnamed: \d+(\.\d+)?|__index_level_\d+__|__null_dask_index__")
+
 
 class Kind(enum.IntEnum):
     """How a column's cells become features."""
@@ -25,18 +29,30 @@ class Kind(enum.IntEnum):
     NUMERIC = 2
     BIN = 3
     TEXT = 4
-    DROP = 5
+    SPLIT = 5
+    DROP = 6
     # What a column that no option names becomes for other models. Both have a place in `Batch.numbers`.
-    NUMBER = 6
-    NUMBER_OR_CATEGORY = 7
+    NUMBER = 7
+    NUMBER_OR_CATEGORY = 8
 
 
 class Header(NamedTuple):
-    """A table's columns, of which `lists` hold lists. `source` names the table in messages."""
+    """A table's columns, of which `lists` hold lists, and `vectors` lists of floats. `source` names it in messages."""
 
     source: str
     columns: Sequence[str]
     lists: Sequence[str] = ()
+    vectors: Sequence[str] = ()
+
+    def plus(self, other: "Header") -> "Header":
+        """With the columns that only the other has."""
+        known = set(self.columns)
+        return Header(
+            self.source,
+            [*self.columns, *(name for name in other.columns if name not in known)],
+            list(dict.fromkeys([*self.lists, *other.lists])),
+            list(dict.fromkeys([*self.vectors, *other.vectors])),
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +71,8 @@ class Layout:
     def kinds(self) -> dict[str, Kind]:
         """The feature columns in name order, so that a file's own order doesn't matter."""
         schema = self.schema
-        columns = sorted(set(schema.columns) - {"", schema.label, schema.weight, *schema.unused})
+        columns = sorted(set(schema.columns) - {"", schema.label, schema.weight, *schema.unused, *schema.adopted})
+        columns += schema.adopted
         kinds = {column: self._for_model(column, self._named_kind(column)) for column in columns}
         return {column: kind for column, kind in kinds.items() if kind != Kind.DROP}
 
@@ -105,14 +122,50 @@ class Layout:
         missing = set(roles.values()) - set(header.columns)
         if missing:
             raise DataError(f"{header.source}: {no_such_column(min(missing), header.columns)}")
-        for kind, patterns in self._patterns().items():
-            for pattern in patterns:
-                if pattern not in header.columns and not fnmatch.filter(header.columns, pattern):
-                    raise SettingsError(f"{flag(kind.name.lower())}: {no_such_column(pattern, header.columns)}")
         unused = [roles["tag"]] if "tag" in roles else []
-        layout = self.with_schema(self.schema.replace(columns=header.columns, unused=unused, lists=header.lists))
+        unused += [name for name in header.columns if _INDEX.fullmatch(name) and name not in roles.values()]
+        schema = self.schema.replace(columns=header.columns, unused=unused, lists=header.lists, vectors=header.vectors)
+        layout = self.with_schema(schema)
+        layout.check_patterns()
         layout.check_selection()
         return layout
+
+    def unknown(self, columns: Iterable[str]) -> list[str]:
+        """Those of a table's columns that a trained model hasn't met, and that could give features."""
+        known = {"", *self.schema.columns, *self.schema.roles.values()}
+        # Of an object that --drop names, only its name or its columns may be known.
+        known |= set(self.schema.drop)
+        return [name for name in columns if name not in known and not _INDEX.fullmatch(name) and not self.drops(name)]
+
+    def adopting(self, header: Header) -> Self:
+        """The layout of a trained model, with the columns of a later table too."""
+        schema, new = self.schema, sorted(set(self.unknown(header.columns)))
+        return self.with_schema(
+            schema.replace(
+                columns=[*schema.columns, *new],
+                adopted=[*schema.adopted, *new],
+                lists=[*schema.lists, *(name for name in new if name in header.lists)],
+                vectors=[*schema.vectors, *(name for name in new if name in header.vectors)],
+            )
+        )
+
+    def drops(self, column: str) -> bool:
+        """Whether --drop names a column, which needn't be known."""
+        is_within = any(column.startswith(f"{name}.") for name in self.schema.drop)
+        return (is_within and column not in self._columns) or self._named_kind(column) == Kind.DROP
+
+    def names(self, column: str) -> bool:
+        """Whether an option names this very column."""
+        named = itertools.chain(self.schema.roles.values(), *self._patterns().values(), *self.features.cross)
+        return column in named
+
+    def check_patterns(self) -> None:
+        """Refuse a name or a glob that matches no column."""
+        columns = self.schema.columns
+        for kind, patterns in self._patterns().items():
+            for pattern in patterns:
+                if pattern not in columns and not fnmatch.filter(columns, self._glob(pattern)):
+                    raise SettingsError(f"{flag(kind.name.lower())}: {no_such_column(pattern, columns)}")
 
     def check_selection(self) -> None:
         """Refuse a name or a letter that selects no feature column. Lines have no header, so only rows can tell."""
@@ -144,11 +197,24 @@ class Layout:
         patterns = self._patterns()
         chosen = [kind for kind, names in patterns.items() if column in names]
         if not chosen:
-            chosen = [kind for kind, globs in patterns.items() if any(fnmatch.fnmatchcase(column, g) for g in globs)]
+            chosen = [
+                kind
+                for kind, globs in patterns.items()
+                if any(fnmatch.fnmatchcase(column, self._glob(each)) for each in globs)
+            ]
         if len(chosen) > 1 and Kind.DROP not in chosen:
             options = " and ".join(flag(kind.name.lower()) for kind in chosen)
             raise SettingsError(f"the column {quote(column)} is named by both {options}")
-        return max(chosen, default=Kind.AUTOMATIC)
+        return max(chosen, default=Kind.NUMERIC if column in self.schema.vectors else Kind.AUTOMATIC)
+
+    def _glob(self, pattern: str) -> str:
+        """The name of an object stands for the columns in it."""
+        is_glob = bool(set(pattern) & set("*?["))
+        return pattern if is_glob or pattern in self._columns else f"{pattern}.*"
+
+    @functools.cached_property
+    def _columns(self) -> frozenset[str]:
+        return frozenset(self.schema.columns)
 
     def _for_model(self, column: str, kind: Kind) -> Kind:
         cells = self.schema.cells
@@ -161,13 +227,31 @@ class Layout:
 
     def _patterns(self) -> dict[Kind, Sequence[str]]:
         schema = self.schema
-        return {
+        patterns = {
             Kind.CATEGORICAL: schema.categorical,
             Kind.NUMERIC: schema.numeric,
             Kind.TEXT: schema.text,
+            Kind.SPLIT: schema.split,
             Kind.DROP: schema.drop,
             Kind.BIN: self.features.bin,
         }
+        return {kind: self._with_commas(names) for kind, names in patterns.items() if names}
+
+    def _with_commas(self, names: Sequence[str]) -> Sequence[str]:
+        """An option's list is cut at its commas, even those in a column's name. This puts such a name together."""
+        if not self._parts_of_columns:
+            return names
+        whole = {
+            column: parts
+            for column, parts in self._parts_of_columns.items()
+            if parts <= set(names) and not parts <= self._columns
+        }
+        pieces = set().union(*whole.values()) - self._columns
+        return [*(name for name in names if name not in pieces), *whole]
+
+    @functools.cached_property
+    def _parts_of_columns(self) -> dict[str, set[str]]:
+        return {name: set(map(str.strip, name.split(","))) for name in self.schema.columns if "," in name}
 
 
 def no_such_column(name: str, columns: Iterable[str]) -> str:

@@ -5,7 +5,6 @@ import os
 import stat
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from streamlearn.errors import DataError
@@ -22,7 +21,7 @@ class Stamp(NamedTuple):
 
 def stamp_of(path: str) -> Stamp | None:
     """The file as it is now. None for a pipe, which must not be opened before its turn."""
-    if not Path(path).is_file():
+    if not stat.S_ISREG(os.stat(path).st_mode):  # noqa: PTH116 (Path takes longer than the call)
         return None
     with open(path, "rb", buffering=0) as file:
         return _stamp(file.fileno())

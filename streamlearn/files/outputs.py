@@ -4,12 +4,13 @@ import contextlib
 import errno
 import os
 import re
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from streamlearn.errors import SettingsError, writing
-from streamlearn.files import drafts
+from streamlearn.errors import OutputError, SettingsError, writing
+from streamlearn.files import drafts, remote
 
 STDOUT_NAMES = ("-", "stdout", "/dev/stdout")
 _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d+)")
@@ -41,8 +42,8 @@ def open_output(path: str, check: Callable[[], None] = lambda: None) -> Iterator
 
     `check` runs just before the rename, and may raise an OutputError to keep the old file.
     """
-    if not is_replaceable(path):
-        with _open_stream(path) as sink:
+    if remote.is_url(path) or not is_replaceable(path):
+        with _open_remote(path, check) if remote.is_url(path) else _open_stream(path) as sink:
             yield sink
         return
     final = Path(os.path.realpath(path))
@@ -82,7 +83,10 @@ def open_folder(path: str, check: Callable[[], None]) -> Iterator[Path]:
 
 def check_writable(path: str) -> None:
     """Fail now, not after hours of work, if the output can't be created."""
-    if not is_stdout(path) and not Path(path).is_fifo():
+    if remote.is_url(path):
+        with writing(path):
+            remote.check_uploadable(path)
+    elif not is_stdout(path) and not Path(path).is_fifo():
         with contextlib.suppress(_TrialOverError), open_output(path):
             raise _TrialOverError
 
@@ -134,6 +138,28 @@ def _prepare(final: Path) -> int:
     if not os.access(final, os.W_OK):
         raise PermissionError(errno.EACCES, "it is write-protected")
     return 0o700
+
+
+@contextlib.contextmanager
+def _open_remote(url: str, check: Callable[[], None]) -> Iterator[Sink]:
+    """The output is gathered in a private file, which stays if it can't be sent."""
+    name = f"a copy of {url} in {tempfile.gettempdir()} (TMPDIR names the folder)"
+    with writing(name):
+        descriptor, local = tempfile.mkstemp(".unsaved", "streamlearn.")
+    file, is_kept = open(descriptor, "w+b"), False  # noqa: SIM115
+    try:
+        yield Sink(file, name)
+        try:
+            with writing(url):
+                file.flush()
+                remote.upload(Path(local), url, check)
+        except OutputError as error:
+            is_kept = True
+            raise OutputError(f"{error}\nThis run's result is kept as {local}.") from error
+    finally:
+        _close(file)
+        if not is_kept:
+            Path(local).unlink()
 
 
 @contextlib.contextmanager

@@ -47,7 +47,4 @@ class Bookmark(NamedTuple):
 
 def stamps(sources: Sequence[Source]) -> list[list[Any]]:
     """Each file's name, size and time of writing, which survive a move to another folder. A pipe has none."""
-    return [
-        [Path(each.path).name, each.stamp.status.st_size, each.stamp.status.st_mtime_ns] if each.stamp else ["a pipe"]
-        for each in sources
-    ]
+    return [["a pipe"] if each.size is None else [Path(each.path).name, each.size, each.written] for each in sources]

@@ -12,6 +12,7 @@ from streamlearn.errors import SettingsError
 from streamlearn.features.layout import Layout
 from streamlearn.files.drafts import remove_dead_drafts
 from streamlearn.files.outputs import open_output
+from streamlearn.files.remote import is_url
 from streamlearn.files.sources import reading
 from streamlearn.labels.target import Target
 from streamlearn.readers.rows import Files, Rows
@@ -25,9 +26,7 @@ def cache_key(rows: Rows, layout: Layout, target: Target, skip_bad: int) -> str 
     """All that cached rows depend on. None for a pipe, since nothing shows whether its content has changed."""
     if not isinstance(rows, Files) or rows.has_pipe:
         return None
-    statuses = [source.stamp.status for source in rows.sources if source.stamp]
-    # The change time moves with every write, even if the modification time is then set back.
-    files = [(each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in statuses]
+    files = [(source.version, source.partitions) for source in rows.sources]
     reading = [layout.schema.to_json(), layout.hashing, target.name, skip_bad]
     return json.dumps([build_id(), rows.paths, rows.formats, files, reading])
 
@@ -36,6 +35,8 @@ class Cache:
     """`files` keeps it open."""
 
     def __init__(self, path: str, key: str | None, files: contextlib.ExitStack) -> None:
+        if is_url(path):
+            raise SettingsError(f"--cache takes a file on this machine, and {path} is a URL")
         self._path, self._key, self._files = path, key, files
 
     def load(self, counts: Counts, *, needs_names: bool) -> Spool | None:

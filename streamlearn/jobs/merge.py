@@ -47,5 +47,9 @@ def _difference(first: Pipeline, second: Pipeline) -> str | None:
             return f"one has {shown_name(name)} {ours!r}, and the other {theirs[name]!r}"
     if first.layout.is_fine != second.layout.is_fine:
         return "one has the fine rule for cells, and the other the coarse one"
+    if schemas[0].is_table and schemas[0].plain_cells != schemas[1].plain_cells:
+        return "one was begun by release 0.1.0, which reads some cells otherwise"
+    if first.layout.is_fine and schemas[0].adopted != schemas[1].adopted:
+        return "they have adopted different columns, or the same ones at different times"
     odd = first.layout.kinds.items() ^ second.layout.kinds.items()
     return f"they don't both use the column {min(odd)[0]!r} in the same way" if odd else None

@@ -9,6 +9,7 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, quote
 from streamlearn.jobs.observers import Observer
+from streamlearn.jobs.one_offs import OneOffs
 from streamlearn.jobs.spot_check import SpotCheck
 from streamlearn.jobs.steps import Snapshot, Steps
 from streamlearn.jobs.trial import Trial
@@ -47,6 +48,8 @@ class OnlineTrial(Trial):
         rows_by_class = weights * model.rows / (weights.sum() or 1)
         self.order = LabelOrder(None if model.output is Output.NUMBER else rows_by_class)
         self.spot_check = SpotCheck(has_classes=model.classes is not None, parts=copies)
+        # A night's rows say little of a column that the model has known for longer.
+        self._one_offs = OneOffs() if pipeline.layout.is_fine and not model.rows and copies == 1 else None
 
     @property
     def model(self) -> OnlineModel:
@@ -77,6 +80,8 @@ class OnlineTrial(Trial):
         super().learn(rows, steps, observers)
         if self.passes == 1:
             self.spot_check.add(rows)
+            if self._one_offs:
+                self._one_offs.add(rows)
 
     def note_validation(self, figure: float, *, is_last: bool) -> None:
         """Note the current pass's figure, and keep a copy of the model if it is the best and may yet change."""
@@ -127,6 +132,8 @@ class OnlineTrial(Trial):
         if isinstance(batch_size, int) and batch_size > loss.rows * self.passes:
             _log.warning(f"--batch-size {batch_size} is more than the rows read; 'all' makes a pass one step")
         for warning in self.spot_check.narrow_features(layout):
+            _log.warning(warning)
+        for warning in self._one_offs.warnings(layout) if self._one_offs else ():
             _log.warning(warning)
         if not loss.constant:
             _log.warning(f"every label in {counts.name} is the same")

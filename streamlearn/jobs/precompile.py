@@ -80,7 +80,7 @@ def _write_inputs(folder: Path) -> list[Files]:
     for name in FORMATS:
         # A deep model has a network only once it has surveyed some lines.
         (folder / f"rows.{name}").write_bytes(reader_of(name).example([[1, 2], [0, 3]] * SURVEY_ROWS))
-    (folder / "quoted.csv").write_text('y,x\n1,"a"\n0,\n')
+    (folder / "quoted.csv").write_text('y,x\n1,"a\xa0b"\n0,\n', "utf-8")
     text = pa.array(["a", None] * LEAST_LOOKUP_ROWS)
     numbers = [1, 0] * LEAST_LOOKUP_ROWS
     table = pa.table({"y": numbers, "x": text, "category": text.dictionary_encode(), "count": numbers})

@@ -9,7 +9,7 @@ from typing import Self
 import mmh3
 import numpy as np
 
-from streamlearn.batch import Batch
+from streamlearn.batch import FILE_SHIFT, Batch
 from streamlearn.errors import DataError, ModelError, quote
 from streamlearn.labels.target import Output, Target
 from streamlearn.native.primitives import Array
@@ -181,7 +181,7 @@ class SeenClasses(Classes):
         -1, 0 and 1 are three classes if they begin together.
         """
         name = self._name(batch, row)
-        file = batch.origin.place(0)
+        file = batch.origin.place(int(batch.lines[row]) >> FILE_SHIFT << FILE_SHIFT)
         begins_together = file == self._latest_file and self._rows_seen + row < _ROWS_TO_SETTLE_A_PAIR
         is_sentiment = begins_together and {name, *self.names} == {"-1", "0", "1"}
         if self._is_full_pair and name.lower() in TRUTH and not is_sentiment:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 import numpy as np
 
 from streamlearn.batch import Batch
+from streamlearn.errors import SettingsError
 from streamlearn.features.layout import Layout
 from streamlearn.labels.classes import Classes
 from streamlearn.labels.target import Output, Target
@@ -94,6 +95,12 @@ class Model(ABC):
         A model over buckets has an `index` column, and one over named columns a `name` column. `model top` ranks by
         the magnitude of a `strength` column, or for an online model of its `weight`.
         """
+
+    def changed(self, settings: Any, layout: Layout) -> "Model":
+        """A model with all that this one has learned, and with more columns or crosses or other changeable settings."""
+        raise SettingsError(
+            f"a model of 'streamlearn {self.settings.command}' can't take new columns or settings; train a new one"
+        )
 
     def facts(self) -> dict[str, Any]:
         """JSON values about what it has learned, for `model info`. A model over buckets gives `buckets_used`."""

@@ -17,7 +17,9 @@ def _from_format_1(header: Header) -> Header:
         "pca": {"standardizes_counts": True},
         "knn": {"standardizes_counts": True},
     }
-    return header | {"settings": added.get(header["kind"], {}) | header["settings"]}
+    cells = {"plain_cells": True, "thousands": False, "date_order": None, "backslash": False}
+    columns: dict[str, Any] = {"split": [], "vectors": [], "adopted": []}
+    return header | {"settings": cells | columns | added.get(header["kind"], {}) | header["settings"]}
 
 
 # The first takes format 1 to format 2, and so on.

@@ -4,20 +4,22 @@ The safetensors library copies every array, and writes only to a path or to memo
 and `-f` may be a pipe, so the format's few lines are here, and the tests hold them to the library.
 """
 
+import io
 import json
 import os
 import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import mmh3
 import numpy as np
 
-from streamlearn.errors import ModelError, writing
+from streamlearn.errors import ModelError, OutputError, writing
 from streamlearn.files.outputs import open_output
+from streamlearn.files.remote import is_url
+from streamlearn.files.sources import open_stored
 from streamlearn.models.memory import usable_bytes
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.migrations import FORMAT_VERSION
@@ -62,9 +64,12 @@ def write_model_file(
 def stored_checksum(path: str) -> str | None:
     """The checksum that a model file gives for itself, or None if there is no model there."""
     try:
-        with Path(path).open("rb") as file:
+        with open_stored(path, _OPENING_BYTES) as file:
             opening = _OPENING.match(file.read(_OPENING_BYTES))
-    except OSError:
+    except OSError as error:
+        # A store that doesn't answer may still hold a model.
+        if is_url(path) and not isinstance(error, FileNotFoundError | IsADirectoryError):
+            raise OutputError(f"can't tell what {path} holds: {error}") from error
         return None
     return opening[1].decode() if opening else None
 
@@ -72,13 +77,13 @@ def stored_checksum(path: str) -> str | None:
 def read_model_file(path: str) -> tuple[dict[str, Any], dict[str, Array]]:
     """The header, and read-only arrays."""
     try:
-        with Path(path).open("rb") as file:
+        with open_stored(path) as file:
             start = file.read(_OPENING_BYTES)
             if not (opening := _OPENING.match(start)):
                 raise ModelError(f"{path} is not a streamlearn model, or its start is damaged")
             content = _private_copy(file, start)
     except OSError as error:
-        raise ModelError(f"can't read the model {path}: {error.strerror}") from error
+        raise ModelError(f"can't read the model {path}: {error.strerror or error}") from error
     blanked = start[: opening.start(1)] + _BLANK_CHECKSUM + start[opening.end(1) :]
     if _checksum(blanked, _chunks([content[len(start) :]])) != opening[1]:
         raise ModelError(f"{path} is damaged or cut short: its checksum doesn't match")
@@ -94,14 +99,15 @@ def read_model_file(path: str) -> tuple[dict[str, Any], dict[str, Array]]:
     }
 
 
-def _private_copy(file: BinaryIO, start: bytes) -> Array:
+def _private_copy(file: io.BufferedReader, start: bytes) -> Array:
     """The whole file, of which `start` has been read. A map of the file itself would change under `cp new live`."""
     if not file.seekable():
         return np.frombuffer(start + file.read(), np.uint8)
-    size = os.fstat(file.fileno()).st_size
+    size = file.seek(0, os.SEEK_END)
     file.seek(0)
     if size <= usable_bytes() // 4:
-        content = np.fromfile(file, np.uint8, size)
+        content = np.empty(size, np.uint8)
+        content = content[: file.readinto(content.data)]
         content.flags.writeable = False
         return content
     name = f"a copy of the model in {tempfile.gettempdir()} (TMPDIR names the folder)"

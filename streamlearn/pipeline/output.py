@@ -1,11 +1,11 @@
 """The file that a run will save its model to, which may replace nothing but the model that the run expects there."""
 
 import os
-from pathlib import Path
 
 from streamlearn.errors import ModelError, OutputError, SettingsError, StreamlearnError, writing
 from streamlearn.files.endings import MODEL_ENDINGS, check_ending
 from streamlearn.files.outputs import check_writable, is_replaceable, is_stdout, same_file
+from streamlearn.files.sources import stored_size
 from streamlearn.pipeline.model_file import stored_checksum
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.storage import save
@@ -23,7 +23,7 @@ class ModelOutput:
         if is_stdout(path) and os.isatty(1):
             raise SettingsError(f"{option} would write a binary model to the terminal; name a file")
         with writing(path):
-            is_taken = is_replaceable(path) and Path(path).exists() and Path(path).stat().st_size > 0
+            is_taken = is_replaceable(path) and stored_size(path) > 0
         if is_taken and self.checksum() is None:
             raise SettingsError(
                 f"{option} {path} would overwrite a file that is not a model; choose another name, or delete it first"

@@ -1,8 +1,9 @@
 """From the settings that a user asks for to a pipeline: the header, then the layout, then the model."""
 
+import logging
 from typing import NamedTuple
 
-from streamlearn.errors import DataError, SettingsError
+from streamlearn.errors import DataError, SettingsError, quote_some
 from streamlearn.features.layout import Layout
 from streamlearn.features.names import Names
 from streamlearn.models.base import new_model
@@ -11,6 +12,8 @@ from streamlearn.readers.rows import Rows
 from streamlearn.settings.input import Features, Reading, Schema
 from streamlearn.settings.learning import ModelSettings
 from streamlearn.settings.lists import FORMATS
+
+_log = logging.getLogger(__name__)
 
 
 class Recipe(NamedTuple):
@@ -49,8 +52,13 @@ class Recipe(NamedTuple):
         stored.model.settings.overridden_by(self.model, name)
         return stored.replace(layout=stored.layout.with_schema(schema))
 
-    def to_train(self, stored: Pipeline | None, rows: Rows, reading: Reading, *, names: bool) -> Pipeline:
-        """A new pipeline, or a `stored` one to continue. With `names`, it begins to keep its features' names."""
+    def to_train(
+        self, stored: Pipeline | None, rows: Rows, reading: Reading, *, names: bool, change: bool = False
+    ) -> Pipeline:
+        """A new pipeline, or a `stored` one to continue, whose settings may then `change`.
+
+        With `names`, it begins to keep its features' names.
+        """
         if stored is None:
             settings = self.model.complete()
             layout = self.layout_to_train(rows, reading)
@@ -58,5 +66,31 @@ class Recipe(NamedTuple):
         command = stored.model.settings.command
         if command != self.model.command:
             raise SettingsError(f"{stored.source} was made by 'streamlearn {command}', so only that continues it")
-        adapted = self.adapt(stored, rows)
-        return Pipeline(adapted.layout, stored.model, stored.names or (Names() if names else None))
+        adapted = (self._unchangeable() if change else self).adapt(stored, rows).layout
+        layout, settings = adapted, stored.model.settings
+        if change:
+            features = self.features.for_columns() if layout.schema.is_table else self.features
+            layout = Layout(layout.schema.changed_by(self.schema), layout.features.changed_by(features))
+            settings = settings.changed_by(self.model)
+        header = rows.header(layout, reading) if reading.has_changing_columns else None
+        if header:
+            layout = layout.adopting(header)
+        model = stored.model
+        if layout != adapted or settings != model.settings:
+            _check_change(adapted, layout, stored.source)
+            model = model.changed(settings, layout)
+        return Pipeline(layout, model, stored.names or (Names() if names else None))
+
+    def _unchangeable(self) -> "Recipe":
+        return Recipe._make(group.without(*group.changeable()) for group in self)
+
+
+def _check_change(old: Layout, new: Layout, name: str) -> None:
+    """Refuse another reading of a column whose weights have been learned, and say which columns are new."""
+    for column, kind in old.kinds.items():
+        if new.kinds.get(column) != kind:
+            raise SettingsError(f"{name} has learned the column {column!r}, so --change can't read it otherwise")
+    new.check_selection()
+    adopted = [column for column in new.kinds if column not in old.kinds]
+    if adopted:
+        _log.warning(f"{name} adopts the new {'column' if len(adopted) == 1 else 'columns'} {quote_some(adopted)}")

@@ -3,15 +3,14 @@
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamlearn.features.layout import Header
 from streamlearn.files.sources import COMPRESSIONS, Source, Span
 from streamlearn.native.primitives import Array
-from streamlearn.readers.piece import Request, Tasks
+from streamlearn.readers.piece import Piece, Request, Tasks
 from streamlearn.settings.lists import FORMATS
 
 _BY_ENDING = {ending: name for name, each in FORMATS.items() for ending in each.endings}
@@ -28,14 +27,33 @@ class Cuts(NamedTuple):
     survey: Callable[[Source, Sequence[int]], Array] | None = None
 
 
+class Small(NamedTuple):
+    """A small file, read whole. Neighbours with the same `shape` are parsed as one block, which costs far less."""
+
+    source: Source
+    shape: object
+    content: Any
+    size: int  # in memory
+    lines: int
+
+
 class Reader(ABC):
     """One open file. A table's reader finds its `header` on creation, and leaves it None if the file is empty."""
 
     header: Header | None = None
+    # Whether `read_small` is mostly work that frees the interpreter.
+    reads_in_parallel = False
 
     @abstractmethod
     def __init__(self, source: Source, request: Request, resources: contextlib.ExitStack) -> None:
         """Open the source, which `resources` will close. The layout has no columns yet if this is the first table."""
+
+    def survey(self, request: Request, budget: int | None) -> tuple[Header | None, int | None]:
+        """The columns for a layout. A format without a header looks at so many bytes of rows, or at all of them.
+
+        It also returns how many of those bytes are left for the next files, or None if the header says all.
+        """
+        return self.header, None
 
     @abstractmethod
     def tasks(self, request: Request, span: Span | None) -> Tasks:
@@ -48,6 +66,15 @@ class Reader(ABC):
 
         A table's columns are named as `example_columns` says.
         """
+
+    @classmethod
+    def read_small(cls, source: Source, request: Request) -> Small | None:
+        """The whole file, unless it can't be joined with others. Any thread may call it."""
+        return None
+
+    def joined(self, files: Sequence[Small], request: Request) -> Callable[[], Piece] | None:
+        """The task that parses these files, of which this reader's is the first. None if they must be read apart."""
+        return None
 
     @classmethod
     def cuts(cls, source: Source, request: Request) -> Cuts:
@@ -76,5 +103,6 @@ def format_of(path: str, default: str) -> str:
     >>> format_of("logs/day.TSV.gz", "vw"), format_of("part-0001", "vw")
     ('tsv', 'vw')
     """
-    endings = [ending for ending in Path(path.lower()).suffixes if ending not in COMPRESSIONS]
+    endings = [f".{each}" for each in path.rpartition("/")[2].lower().lstrip(".").split(".")[1:]]
+    endings = [ending for ending in endings if ending not in COMPRESSIONS]
     return _BY_ENDING.get(endings[-1], default) if endings else default

@@ -94,5 +94,5 @@ class HeldRows(Rows):
 
     def batches(self, layout: Layout, target: Target, reading: Reading, *, named: bool = False) -> Stream:
         request = Request(layout, target, reading, named)
-        parts = [Part(self.name, None, self.tasks(request))]
+        parts = [Part([self.name], 0, self.tasks(request))]
         return Stream(self.name, parts, request, is_small=self._cells < _CELLS_WORTH_A_THREAD)

@@ -18,7 +18,7 @@ _BINARY, _NUMBER, _ANY, _CLASS, MATCH = range(5)
 _CLASS_NUMBER_LIMIT = 1e15
 # Keys of text labels are multiples of this, and so larger than any label that is a number.
 _TEXT_KEY_UNIT = 2.0**128
-_COMMA, _MINUS, _NINE, _COLON = b",-9:"
+_COMMA, _MINUS, _NINE, _COLON, _T, _F, _Y, _N = b",-9:tfyn"
 
 
 class LabelRule(NamedTuple):
@@ -76,9 +76,9 @@ def read_label(text: Array, start: Scalar, end: Scalar, rule: LabelRule) -> Scal
         return key
     if key >= _TEXT_KEY_UNIT:
         word = lower_word(text, start, end)
-        if word == TRUE or word == YES:
+        if word == TRUE or word == YES or word == _T or word == _Y:
             return 1.0
-        return 0.0 if word == FALSE or word == NO else math.nan
+        return 0.0 if word == FALSE or word == NO or word == _F or word == _N else math.nan
     return key if (rule.mode == _NUMBER) | (key == 0) | (abs(key) == 1) else math.nan
 
 

@@ -1,6 +1,7 @@
 """The grammar of LIBSVM lines: `[label] [qid:n] index:value ... [# comment]`
 
-A row gives the features of the VW line `label | index:value ...`.
+A row gives the features of the VW line `label | index:value ...`. In libffm's lines each pair comes after a field,
+as `field:index:value`, which is the feature's namespace and no part of its hash.
 """
 
 import math
@@ -8,16 +9,18 @@ import math
 import numpy as np
 
 from streamlearn.batch import MAX_ROW_FEATURES, Batch, skip_row
+from streamlearn.features.murmur import murmur
 from streamlearn.features.tokens import CONSTANT_HASH, CONSTANT_NAMESPACE, DEFAULT_LETTER, hash_name, pack_namespace
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, bitmask, load_vector, load_word, trailing_zeros, wrap32
 from streamlearn.readers.label_kernel import read_line_label
-from streamlearn.readers.numbers import FLOAT32_MAX, POINT, read_number, short_integer
+from streamlearn.readers.numbers import FLOAT32_MAX, POINT, read_digits, read_number, short_integer
 from streamlearn.readers.vw_kernel import (
     BAD_LABEL,
     BOM,
     LONE_CR,
     NOT_A_PAIR,
+    NOT_A_TRIPLE,
     NOT_FINITE,
     NUL_BYTE,
     TOO_MANY,
@@ -58,11 +61,40 @@ def _read_whole_pairs(
         count += (value != 0) | options.keep_zeros
 
 
+@inline
+def _read_feature(
+    text: Array,
+    token: Scalar,
+    colon: Scalar,
+    end: Scalar,
+    seed: Scalar,
+    options: Options,
+    batch: Batch,
+    scratch: Scratch,
+    count: Scalar,
+) -> tuple[Scalar, Scalar]:
+    """A token whose digits have a colon after them. Returns a fault or 0, and the new count."""
+    index, malformed = token, NOT_A_TRIPLE if options.has_fields else NOT_A_PAIR
+    batch.namespaces[count] = pack_namespace(0, DEFAULT_LETTER)
+    if options.has_fields:
+        batch.namespaces[count] = pack_namespace(murmur(text, token, colon, wrap32(0)), text[token])
+        index = colon + 1
+        colon = read_digits(text, index, end)[1]
+        if colon == index or text[colon] != _COLON:
+            return malformed, count
+    number, after = read_number(text, colon + 1, end, np.int64(POINT))
+    if after != end or end == colon + 1:
+        return malformed, count
+    batch.hashes[count] = hash_name(text, index, colon, seed, options.hash_all)
+    batch.values[count] = number
+    scratch.name_starts[count] = token
+    return (0 if abs(number) <= FLOAT32_MAX else NOT_FINITE), count + ((batch.values[count] != 0) | options.keep_zeros)
+
+
 @kernel
 def parse_libsvm(text: Array, size: int, options: Options, batch: Batch, scratch: Scratch) -> int:
     """Fill the batch from whole lines, and return the number of rows."""
     seed = hash_name(text, 0, 0, wrap32(options.seed), 1)
-    namespace = pack_namespace(0, DEFAULT_LETTER)
     at = row = line = count = 0
     while at < size:
         line += 1
@@ -80,22 +112,13 @@ def parse_libsvm(text: Array, size: int, options: Options, batch: Batch, scratch
             if at == token:
                 fault = LONE_CR if text[at] == _CR else NUL_BYTE
             elif text[colon] == _COLON and colon > token:
-                number, after = read_number(text, colon + 1, at, np.int64(POINT))
-                if after != at or at == colon + 1:
-                    fault = NOT_A_PAIR
-                else:
-                    fault = 0 if abs(number) <= FLOAT32_MAX else NOT_FINITE
-                batch.hashes[count] = hash_name(text, token, colon, seed, options.hash_all)
-                batch.values[count] = number
-                batch.namespaces[count] = namespace
-                scratch.name_starts[count] = token
-                count += (batch.values[count] != 0) | options.keep_zeros
+                fault, count = _read_feature(text, token, colon, at, seed, options, batch, scratch, count)
             elif token == start:
                 label = read_line_label(text, token, at, options.label_rule)
                 fault = BAD_LABEL if math.isnan(label) else 0
             elif load_word(text, token) & 0xFFFFFFFF != _QID:
-                fault = NOT_A_PAIR
-            if text[at] == _SPACE and not options.hash_all:
+                fault = NOT_A_TRIPLE if options.has_fields else NOT_A_PAIR
+            if text[at] == _SPACE and not options.hash_all and not options.has_fields:
                 at, count = _read_whole_pairs(text, at + 1, seed, options, batch, scratch, count)
             at = _skip_blanks(text, at)
         blank = at == start and not fault

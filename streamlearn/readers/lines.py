@@ -1,4 +1,4 @@
-"""Reads the formats that have a row on each line: Vowpal Wabbit's and LIBSVM's."""
+"""Reads the formats that have a row on each line: Vowpal Wabbit's, LIBSVM's and libffm's."""
 
 import functools
 import re
@@ -11,9 +11,10 @@ from streamlearn.batch import MAX_ROW_FEATURES
 from streamlearn.errors import quote
 from streamlearn.features.tokens import CONSTANT_NAMESPACE, namespace_id
 from streamlearn.files.sources import Span
-from streamlearn.labels.target import explain_label
+from streamlearn.labels.target import Target, explain_label
 from streamlearn.readers import vw_kernel
-from streamlearn.readers.blocks import Block, TextReader, cut_lines
+from streamlearn.readers.blocks import Block, TextReader, cut_lines, joined_block
+from streamlearn.readers.formats import Small
 from streamlearn.readers.libsvm_kernel import parse_libsvm
 from streamlearn.readers.piece import Piece, Request, Tasks
 from streamlearn.readers.vw_kernel import Options, Scratch, parse_lines
@@ -36,7 +37,9 @@ _CAUSES = {
     vw_kernel.NUL_BYTE: "there is a NUL or control byte, so this is binary data, or text that needs --encoding utf-16",
     vw_kernel.LONE_CR: "there is a carriage return inside the line; lines must end in LF or CR LF",
     vw_kernel.TOO_MANY: f"the row exceeds the limit of {MAX_ROW_FEATURES:,} features",
-    vw_kernel.NOT_A_PAIR: "{token} is not index:value, with a whole index and a number",
+    vw_kernel.NOT_A_PAIR: "{token} is not index:value, with a whole index and a number; for field:index:value, give "
+    "--format libffm",
+    vw_kernel.NOT_A_TRIPLE: "{token} is not field:index:value, with a whole field and index and a number",
 }
 _DEFAULT_NAMESPACE = namespace_id(b"")
 _TOKEN = re.compile(rb"[^ \t\r\n|]*")
@@ -50,12 +53,13 @@ _FEATURE = re.compile(rb"([^ \t\r\n|:]*)(?::(?![-+]?\.?\d)([^ \t\r\n|]+))?")
 class _LineReader(TextReader):
     parse: ClassVar[Callable[..., int]]
     after_label: ClassVar[str]
+    has_fields = False
 
     @classmethod
     def example(cls, rows: Sequence[Sequence[float]]) -> bytes:
-        lines = []
+        lines, field = [], "0:" if cls.has_fields else ""
         for label, *numbers in rows:
-            features = " ".join(f"{index}:{number}" for index, number in enumerate(numbers, 1))
+            features = " ".join(f"{field}{index}:{number}" for index, number in enumerate(numbers, 1))
             lines.append(f"{label}{cls.after_label}{features}\n")
         return "".join(lines).encode()
 
@@ -63,7 +67,10 @@ class _LineReader(TextReader):
         if span:
             self.text.narrow(span)
         for block in self.text.blocks(request.workspace, cut_lines):
-            yield functools.partial(_Lines, self.name, block, request, type(self).parse)
+            yield functools.partial(_Lines, self.name, block, request, type(self))
+
+    def joined(self, files: Sequence[Small], request: Request) -> Callable[[], Piece] | None:
+        return functools.partial(_Lines, self.name, joined_block(files, request), request, type(self))
 
 
 class VwReader(_LineReader):
@@ -80,9 +87,16 @@ class LibsvmReader(_LineReader):
     after_label = " "
 
 
+class LibffmReader(LibsvmReader):
+    """Reads the lines of libffm and xLearn."""
+
+    has_fields = True
+
+
 class _Lines(Piece):
-    def __init__(self, name: str, block: Block, request: Request, parse: Callable[..., int]) -> None:
+    def __init__(self, name: str, block: Block, request: Request, kind: type[_LineReader]) -> None:
         super().__init__(name)
+        self._kind = kind
         space = block.workspace
         spec = request.layout.features
         # The densest text has a row or a feature every two bytes, and each row adds the constant.
@@ -100,9 +114,11 @@ class _Lines(Piece):
             np.zeros(1, np.int64),
             np.zeros(1, np.int64),
         )
-        options = Options(spec.hash_seed, spec.hash == "all", not spec.noconstant, bool(spec.bin), space.label_rule)
+        options = Options(
+            spec.hash_seed, spec.hash == "all", not spec.noconstant, bool(spec.bin), kind.has_fields, space.label_rule
+        )
         batch = space.batch(rows, features, block.size, self)
-        parsed = parse(np.frombuffer(space.text, np.uint8), block.size, options, batch, self._scratch)
+        parsed = kind.parse(np.frombuffer(space.text, np.uint8), block.size, options, batch, self._scratch)
         self.batch = batch.slice(0, parsed)
         self.faults = self._scratch.faults[:parsed]
         self.line_count = int(self._scratch.line_count[0])
@@ -113,6 +129,8 @@ class _Lines(Piece):
         token = self._match(_TOKEN, start)[0]
         line = bytes(self._text[start : self._text.find(b"\n", start)])
         label = explain_label(token, self._target)
+        if self._target is Target.UNUSED and self._kind is not VwReader:
+            label = f"the label {quote(token)} is not a number; there are no tags here, so put an id after a '#'"
         if _OTHER_GRAMMAR.search(token):
             label = f"the label {quote(token)} reads as several labels, or as an action with a cost; a row has just one"
         return _CAUSES[self.faults[row]].format(token=quote(token), line=quote(line), label=label)
@@ -126,6 +144,8 @@ class _Lines(Piece):
         if self.batch.namespaces[at] == CONSTANT_NAMESPACE:
             return "Constant"
         start = int(self._scratch.name_starts[at])
+        if self._kind.has_fields:
+            return "^".join(self._match(_TOKEN, start)[0].decode().split(":")[:2])
         name, text = self._match(_FEATURE, start).groups()
         section = self._text.rfind(b"|", 0, start) + 1
         namespace = b"" if self.batch.namespaces[at] == _DEFAULT_NAMESPACE else self._match(_NAMESPACE, section)[0]

@@ -28,6 +28,16 @@ def short_integer(text: Array, start: Scalar, end: Scalar) -> Scalar:
 
 
 @inline
+def read_digits(text: Array, at: Scalar, end: Scalar) -> tuple[Scalar, Scalar]:
+    """The value of the first 18 of a run of digits, and the run's end."""
+    value, first = 0, at
+    while at < end and _ZERO <= text[at] <= _NINE:
+        value = value * 10 + text[at] - _ZERO if at - first < 18 else value
+        at += 1
+    return value, at
+
+
+@inline
 def read_number(text: Array, start: Scalar, end: Scalar, point: Scalar) -> tuple[Scalar, Scalar]:
     """The longest number at `start`, before a delimiter at `end`, and where it ends: at `start` if there is none.
 

@@ -1,13 +1,14 @@
 """What every format's reader is given, and what it makes of one block."""
 
 import collections
+import logging
 from abc import abstractmethod
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from streamlearn.batch import SLACK, Batch, Origin
+from streamlearn.batch import FILE_SHIFT, SLACK, Batch, Origin
 from streamlearn.errors import DataError
 from streamlearn.features.layout import Layout
 from streamlearn.features.murmur import HashQueue
@@ -16,6 +17,10 @@ from streamlearn.native.primitives import Array
 from streamlearn.readers.label_kernel import LabelRule
 from streamlearn.readers.parallel import in_flight
 from streamlearn.settings.input import Reading
+
+# Short lines can stand for rows of many cells, so a block is limited in these too.
+MOST_BLOCK_CELLS = 2**20
+_log = logging.getLogger(__name__)
 
 
 class Piece(Origin):
@@ -32,13 +37,18 @@ class Piece(Origin):
 
     def __init__(self, name: str) -> None:
         self.name = name
+        # The stream replaces this if the block joins several files.
+        self.names: Sequence[str] = [name]
 
     @abstractmethod
     def explain(self, row: int) -> str:
         """Why the row is bad."""
 
+    def comment(self) -> None:
+        """Give any warnings. The stream asks each piece in turn."""
+
     def place(self, line: int) -> str:
-        return f"{self.name}, {self.unit} {line}"
+        return f"{self.names[line >> FILE_SHIFT]}, {self.unit} {line % 2**FILE_SHIFT}"
 
 
 class UnreadableError(DataError):
@@ -62,6 +72,8 @@ class Workspace:
         self.queue = HashQueue.allocate()
         self.label_rule = label_rule
         self._arrays: dict[str, Array] = {}
+        # Anything that a format keeps from one block to the next.
+        self.kept: Any = None
 
     def array(self, name: str, size: int, dtype: type[Any]) -> Array:
         """The buffer of this name, with at least `size` items and SLACK more. Its content is arbitrary."""
@@ -105,15 +117,29 @@ class Request:
         self.named = named
         # What `tables.arrow` has hashed ahead.
         self.lookups: dict[tuple[str, int], tuple[Any, Array | None]] = {}
-        schema = layout.schema
-        self._label_rule = lambda: LabelRule.of(target, schema.positive, schema.decimal)
+        # The latest header that has been parsed and matched, each after its key. Part files repeat it.
+        self.parsed: tuple[object, Any] = None, None
+        self.matched: tuple[object, Any] = None, None
+        # The keys that every row of JSON so far has lacked, or None before the first.
+        self.absent_keys: set[str] | None = None
+        self._warned: set[tuple[str, str]] = set()
         self._ring: collections.deque[Workspace] = collections.deque(maxlen=in_flight(reading.parsers))
 
     def workspace(self) -> Workspace:
         """The next buffers in turn. Ask at most once for each task, or a block still in use may be overwritten."""
-        space = self._ring[0] if len(self._ring) == self._ring.maxlen else Workspace(self._label_rule())
+        if len(self._ring) == self._ring.maxlen:
+            space = self._ring[0]
+        else:
+            space = Workspace(LabelRule.of(self.target, self.layout.schema.positive, self.layout.schema.decimal))
         self._ring.append(space)
         return space
+
+    def warn_once(self, topic: str, names: Iterable[str], message: Callable[[list[str]], str]) -> None:
+        """Warn of those of the names that no warning on the topic has had yet."""
+        new = [name for name in names if (topic, name) not in self._warned]
+        self._warned.update((topic, name) for name in new)
+        if new:
+            _log.warning(message(new))
 
     def release(self) -> None:
         """Let go of the buffers, whose room a job may need to save its model."""

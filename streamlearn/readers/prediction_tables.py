@@ -1,4 +1,4 @@
-"""Reads predictions from a CSV, TSV or Parquet table, with the splitter and the decoder that read the input's rows."""
+"""Reads predictions from a table, with the splitters and the decoder that read the input's rows."""
 
 import functools
 import re
@@ -10,21 +10,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from streamlearn.batch import Batch
 from streamlearn.errors import DataError, quote
-from streamlearn.features.layout import no_such_column
+from streamlearn.features.layout import Layout, no_such_column
 from streamlearn.files.sources import Source
+from streamlearn.labels.target import Target
 from streamlearn.native.primitives import Array
 from streamlearn.readers.blocks import TextSource
 from streamlearn.readers.piece import UnreadableError
 from streamlearn.readers.prediction_blocks import make_block, text_blocks
+from streamlearn.readers.rows import Files
 from streamlearn.readers.tables.decoding import decode, open_parquet
 from streamlearn.readers.tables.delimited import Records, dialect_of, whole_records
-from streamlearn.readers.tables.header import parse_header
-from streamlearn.settings.input import BLOCK_BYTES
+from streamlearn.readers.tables.grid import GridPiece
+from streamlearn.readers.tables.header import DELIMITERS, HeaderLine, check_quotes, parse_header, read_record
+from streamlearn.readers.tables.nesting import Leaf, leaf_array, leaves_of
+from streamlearn.settings.input import BLOCK_BYTES, Features, Reading, Schema
 from streamlearn.settings.spelling import column_name
 
 # The apostrophe with which our CSV keeps a spreadsheet from running text.
 _ESCAPED = r"^'([-+=@\t\r])"
+_DECIMAL_COMMA = r"^([-+]?[0-9]*),([0-9]+(?:[eE][-+]?[0-9]+)?)$"
+_MOST_TITLE_LINES = 20
 # Only these Parquet types print the same here as they do from the input.
 _TAG_TYPES = re.compile(r"(large_)?string|u?int\d+")
 
@@ -64,29 +71,49 @@ def _choose(file_name: str, names: Sequence[str], column: str | None, tag: str |
     return _Chosen(tags, {"prediction": places[wanted]})
 
 
+def _find_header(
+    text: TextSource, kind: str, first_records: Sequence[bytes], column: str | None, schema: Schema
+) -> HeaderLine:
+    """The first record that names a column of predictions, below any title, or else the first of all."""
+    delimiters, tag = (schema.delimiter or "") + DELIMITERS[kind], column_name(schema.tag_header or "")
+
+    def is_prediction(name: str) -> bool:
+        return name == column_name(column or "prediction") or (not column and name.startswith("p_"))
+
+    records = list(first_records)
+    headers: list[HeaderLine] = []
+    while records[-1] and len(headers) < _MOST_TITLE_LINES:
+        lines = sum(record.count(b"\n") for record in records)
+        headers.append(parse_header(records[-1], lines, delimiters, lambda name: is_prediction(name) or name == tag))
+        if any(map(is_prediction, map(column_name, headers[-1].names))):
+            return headers[-1]
+        records.append(read_record(text, kind, delimiters))
+    text.unread(b"".join(records[len(first_records) :]))
+    return headers[0]
+
+
 def read_delimited(
-    name: str, text: TextSource, kind: str, first_lines: Sequence[bytes], column: str | None, tag: str | None
+    name: str, text: TextSource, kind: str, first_records: Sequence[bytes], column: str | None, schema: Schema
 ) -> Iterator[pa.Table]:
-    """Read blocks of predictions from CSV or TSV. `first_lines` have been read already, and end with the header."""
-    wanted = {column_name(each) for each in (column or "prediction", tag) if each}
-
-    def is_wanted(each: str) -> bool:
-        return each in wanted or each.startswith("p_")
-
+    """Read blocks of predictions from CSV or TSV. `first_records` have been read already, and the last isn't blank."""
     lines_before = 0
     try:
-        header = parse_header(first_lines[-1], len(first_lines), kind, is_wanted)
+        header = _find_header(text, kind, first_records, column, schema)
+        check_quotes(header, kind)
         lines_before = header.lines
         names = [re.sub(_ESCAPED, r"\1", each) for each in header.names]
-        chosen = _choose(name, names, column, tag)
+        chosen = _choose(name, names, column, schema.tag_header)
         # `predict` quotes a tag that has a line break even in TSV, and writes an empty row for one that it skips.
-        quoting = "csv" if _is_layout_of_predict(names) else kind
-        dialect = dialect_of(header, quoting, keeps_empty_rows=True)
+        if _is_layout_of_predict(names):
+            kind, schema = "csv", schema.replace(backslash=False)
+        dialect = dialect_of(header, kind, schema, keeps_empty_rows=True)
         for block in text_blocks(text, functools.partial(whole_records, dialect)):
             records = Records(block, dialect, names)
             _refuse_bad_rows(records)
             if records.rows:
                 cells = {place: _cells(records, place) for place in chosen.places}
+                for place in chosen.values.values() if schema.decimal == "," else ():
+                    cells[place] = pc.replace_substring_regex(cells[place], _DECIMAL_COMMA, r"\1.\2")
                 yield chosen.block(name, "line", lines_before + records.lines, cells)
             lines_before += records.line_count
     except UnreadableError as error:
@@ -122,31 +149,56 @@ def read_parquet(source: Source, column: str | None, tag: str | None) -> Iterato
     """Read blocks of predictions from Parquet."""
     if source.size is None:
         raise DataError(f"{source.path} is not a file, which Parquet must be")
-    with open_parquet(source) as (opened, watch):
-        file = pa.parquet.ParquetFile(opened)
-        names = file.schema_arrow.names
-        chosen = _choose_in_parquet(source.name, file.schema_arrow, column, tag)
-        wanted = [names[place] for place in chosen.places]
-        groups = range(file.num_row_groups)
+    with source.open_for_arrow() as (opened, check):
+        reader = functools.partial(open_parquet, opened, source.buffer_bytes)
+        file = reader()
+        names, leaves = file.schema_arrow.names, leaves_of(file.schema_arrow)
+        chosen = _choose_in_parquet(source.name, leaves, column, tag)
+        used = {place: leaves[place] for place in chosen.places}
+        wanted = list({names[leaf.column] for leaf in used.values()})
         most_rows = max(2**16 // len(wanted), 256)
         rows_before = 0
-        for rows, by_name in decode(opened, file.metadata, wanted, groups, most_rows, BLOCK_BYTES):
-            watch.check()
-            cells = {place: by_name[names[place]] for place in chosen.places}
+        for rows, by_name in decode(reader, wanted, range(file.num_row_groups), most_rows, BLOCK_BYTES):
+            check()
+            cells = {place: leaf_array(by_name[names[leaf.column]], leaf.path) for place, leaf in used.items()}
             yield chosen.block(source.name, "row", rows_before + 1 + np.arange(rows), cells)
             rows_before += rows
 
 
-def _choose_in_parquet(file_name: str, schema: pa.Schema, column: str | None, tag: str | None) -> _Chosen:
+def read_json(source: Source, column: str | None, schema: Schema) -> Iterator[pa.Table]:
+    """Read blocks of predictions from JSON Lines, as a table whose chosen columns are text."""
+    rows, layout = (
+        Files([source], ["jsonl"]),
+        Layout(Schema(format="jsonl", encoding=schema.encoding).complete(), Features()),
+    )
+    header = rows.header(layout, Reading())
+    if header is None:
+        return
+    names = header.columns
+    chosen = _choose(source.name, names, column, schema.tag_header)
+    wanted = [names[place] for place in chosen.places]
+    layout = layout.with_schema(layout.schema.replace(columns=wanted, categorical=wanted))
+    for batch in rows.batches(layout, Target.UNUSED, Reading()):
+        assert isinstance(batch.origin, GridPiece)
+        tagged = {place: batch.origin.tagged_by(names[place], batch) for place in chosen.places}
+        cells = {place: _tags(each) for place, each in tagged.items()}
+        yield chosen.block(source.name, "line", batch.lines.copy(), cells)
+
+
+def _tags(batch: Batch) -> pa.Array:
+    return pa.LargeStringArray.from_buffers(batch.rows, pa.py_buffer(batch.tag_offsets), pa.py_buffer(batch.tags))
+
+
+def _choose_in_parquet(file_name: str, leaves: Sequence[Leaf], column: str | None, tag: str | None) -> _Chosen:
     """Choose the columns, and refuse any that can't be read as one value a row."""
-    names, types = schema.names, schema.types
+    names, types = [leaf.name for leaf in leaves], [leaf.item_type for leaf in leaves]
     chosen = _choose(file_name, names, column, tag)
-    if chosen.tags is not None and not _TAG_TYPES.fullmatch(str(types[chosen.tags])):
+    if chosen.tags is not None and (leaves[chosen.tags].is_list or not _TAG_TYPES.fullmatch(str(types[chosen.tags]))):
         chosen = chosen._replace(tags=None)
     for place in chosen.places:
         name = names[place]
         if names.count(name) > 1:
             raise DataError(f"{file_name} has several columns named {quote(name)}")
-        if pa.types.is_nested(types[place]):
-            raise DataError(f"{file_name}: the column {quote(name)} holds {types[place]}, not numbers or classes")
+        if leaves[place].is_list:
+            raise DataError(f"{file_name}: the column {quote(name)} holds lists, not numbers or classes")
     return chosen

@@ -2,23 +2,26 @@
 
 import contextlib
 import copy
+import functools
+import itertools
 import logging
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
-from streamlearn.errors import DataError, quote
+from streamlearn.errors import DataError
 from streamlearn.features.layout import Header, Layout
 from streamlearn.files.sources import STDIN, Source, Span
 from streamlearn.labels.target import Target
 from streamlearn.readers.formats import Reader, format_of, reader_of
+from streamlearn.readers.joining import LEAST_FILES, is_small, joined_parts
 from streamlearn.readers.piece import Request, Tasks, UnreadableError
 from streamlearn.readers.stream import Part, Stream
 from streamlearn.settings.input import Reading
 from streamlearn.settings.lists import FORMATS
-from streamlearn.settings.spelling import column_name
 
+# Of JSON, whose keys are a new model's columns.
+SURVEY_BYTES = 2**22
 _log = logging.getLogger(__name__)
 
 
@@ -31,7 +34,7 @@ class Rows(ABC):
     format: str
 
     def header(self, layout: Layout, reading: Reading) -> Header | None:
-        """The columns of its first table. None for lines, or if it is empty."""
+        """The columns of its first table, or of all of them if they are changing. None for lines, or if it is empty."""
         return None
 
     def completed(self, layout: Layout, reading: Reading) -> Layout:
@@ -53,7 +56,8 @@ class Files(Rows):
         self.span = span
         self.format = formats[0]
         self.name = sources[0].name + (f" and {len(sources) - 1:,} more" if len(sources) > 1 else "")
-        # A pipe can't be opened twice, so the reader that found the header is kept for its rows.
+        # A pipe can't be opened twice, so the reader that found the header is kept for its rows. So is a first
+        # file's, which saves a request to a remote store.
         self._opened: dict[Source, tuple[Reader, contextlib.ExitStack]] = {}
         for source, name in zip(sources, formats, strict=True):
             self.require_alike(source, name)
@@ -92,24 +96,68 @@ class Files(Rows):
     def header(self, layout: Layout, reading: Reading) -> Header | None:
         if not layout.schema.is_table:
             return None
-        request = Request(layout, Target.ANY, reading)
+        request, found = Request(layout, Target.ANY, reading), None
+        is_changing, budget = reading.has_changing_columns, SURVEY_BYTES
         for source, name in zip(self.sources, self.formats, strict=True):
-            with contextlib.ExitStack() as resources:
-                try:
-                    reader = reader_of(name)(source, request, resources)
-                except UnreadableError as error:
-                    raise error.placed(source.name, 0) from None
-                if reader.header or source.size is None:
-                    self._opened[source] = reader, resources.pop_all()
-                if reader.header:
-                    _warn_of_lost_columns(reader.header)
-                    return reader.header
-        return None
+            header, left = self._survey(source, name, request, None if is_changing and source.size else budget)
+            if header:
+                header = header.plus(Header(source.name, self._keys_of(source, layout)))
+                found = found.plus(header) if found else header
+            budget = budget if is_changing or not found else left or 0
+            if not budget:
+                break
+        # An index that pandas has written comes first.
+        if found and "" in found.columns[1:] and self.format != "parquet":
+            _log.warning(f"{found.source}: column {found.columns.index('', 1) + 1} has no name, so it is not used")
+        return found
+
+    def _survey(
+        self, source: Source, name: str, request: Request, budget: int | None
+    ) -> tuple[Header | None, int | None]:
+        with contextlib.ExitStack() as resources:
+            try:
+                reader = reader_of(name)(source, request, resources)
+                found = reader.survey(request, budget)
+            except UnreadableError as error:
+                raise error.placed(source.name, 0) from None
+            if source.size is None or (budget is not None and not self._opened):
+                self._opened[source] = reader, resources.pop_all()
+        return found
+
+    def _keys_of(self, source: Source, layout: Layout) -> list[str]:
+        """The partition keys that are columns. One in the path as it was given may be about something else."""
+        return [key for key in source.partitions if key in source.listed_keys | self._varying_keys or layout.names(key)]
+
+    @functools.cached_property
+    def _varying_keys(self) -> set[str]:
+        first = self.sources[0].partitions
+        return {
+            key for key in first if any(each.partitions.get(key, first[key]) != first[key] for each in self.sources)
+        }
 
     def batches(self, layout: Layout, target: Target, reading: Reading, *, named: bool = False) -> Stream:
         request = Request(layout, target, reading, named)
-        parts = [Part(each.name, each.size, self._tasks(at, request)) for at, each in enumerate(self.sources)]
-        return Stream(self.name, parts, request, self.span)
+        size = 0 if self.has_pipe else sum(source.size or 0 for source in self.sources)
+        return Stream(self.name, self._parts(request), request, size, self.span)
+
+    def _parts(self, request: Request) -> Iterator[Part]:
+        def kind_to_join(number: int) -> str | None:
+            return (
+                self.formats[number] if is_small(self.sources[number], request) and not self._span_in(number) else None
+            )
+
+        for kind, run in itertools.groupby(range(len(self.sources)), kind_to_join):
+            numbers = list(run)
+            sources = [self.sources[number] for number in numbers]
+            parts = joined_parts(sources, reader_of(kind), request) if kind and len(sources) >= LEAST_FILES else sources
+            number = numbers[0]
+            for part in parts:
+                if isinstance(part, Source):
+                    part = Part([part.name], part.size or 0, self._tasks(number, request))
+                elif self.sources[number] in self._opened:
+                    self._opened.pop(self.sources[number])[1].close()
+                number += len(part.names)
+                yield part
 
     def _tasks(self, number: int, request: Request) -> Tasks:
         source = self.sources[number]
@@ -124,11 +172,3 @@ class Files(Rows):
         start = self.span.start if number == 0 else 0
         stop = self.span.stop if number == len(self.sources) - 1 else None
         return Span(start, stop) if start or stop is not None else None
-
-
-def _warn_of_lost_columns(header: Header) -> None:
-    keys = re.findall(r"([^/=]+)=[^/]*/", header.source)
-    if keys and column_name(keys[-1]) not in header.columns:
-        _log.warning(f"{header.source}: {quote(keys[-1])} is only in the folder's name, so it is not a column")
-    if "" in header.columns:
-        _log.warning(f"{header.source}: column {header.columns.index('') + 1} has no name, so it is not used")

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, Self, TypeAlias
 import mmh3
 import numpy as np
 
-from streamlearn.batch import SLACK, Batch, Origin, concatenate
+from streamlearn.batch import FILE_SHIFT, SLACK, Batch, Origin, concatenate
 from streamlearn.errors import DataError, writing
 from streamlearn.native.primitives import Array
 from streamlearn.readers.parallel import in_order
@@ -25,7 +25,6 @@ _CHUNK_SIZE = 2**17  # in features, with each row counting as _ROW_SIZE more
 _ROW_SIZE = 4
 # A shuffle wants small chunks, and a learner large batches.
 _BATCH_CHUNKS = 4
-_FILE_SHIFT = 44
 _FEW_ROWS = 16
 _MOST_LABEL_NAMES = 2**14
 _TRAILER = struct.Struct("<Q16s")
@@ -136,7 +135,7 @@ class Spool(Origin):
         return in_order((task(order[at : at + _BATCH_CHUNKS]) for at in range(0, len(order), _BATCH_CHUNKS)), threads=1)
 
     def place(self, line: int) -> str:
-        return f"{list(self._places)[line >> _FILE_SHIFT]}{line & (2**_FILE_SHIFT - 1)}"
+        return f"{list(self._places)[line >> FILE_SHIFT]}{line % 2**FILE_SHIFT}"
 
     def label_name(self, line: int, label: float) -> str:
         return self._label_names.get(label, "?")
@@ -151,8 +150,10 @@ class Spool(Origin):
                 self._label_names[key] = batch.label_name(row)
 
     def _with_file_numbers(self, batch: Batch) -> Batch:
-        file = self._places.setdefault(batch.origin.place(0).removesuffix("0"), len(self._places))
-        return batch._replace(lines=batch.lines | file << _FILE_SHIFT)
+        files, of_row = np.unique(batch.lines >> FILE_SHIFT, return_inverse=True)
+        names = [batch.origin.place(file << FILE_SHIFT).removesuffix("0") for file in files.tolist()]
+        numbers = np.array([self._places.setdefault(name, len(self._places)) for name in names], np.int64)
+        return batch._replace(lines=batch.lines % 2**FILE_SHIFT | numbers[of_row] << FILE_SHIFT)
 
     def _write_chunk(self, batch: Batch) -> None:
         steps = np.diff(batch.labels)

@@ -42,7 +42,8 @@ from streamlearn.readers.numbers import FLOAT32_MAX, POINT, read_number, short_i
     LONE_CR,
     TOO_MANY,
     NOT_A_PAIR,
-) = range(1, 16)
+    NOT_A_TRIPLE,
+) = range(1, 17)
 
 _TAB, _LF, _CR, _SPACE, _QUOTE, _NINE, _COLON, _BAR = b"\t\n\r '9:|"
 # Few enough for the text and its marks to stay in the fastest cache from the first pass to the second.
@@ -58,6 +59,7 @@ class Options(NamedTuple):
     hash_all: bool
     constant: bool
     keep_zeros: bool
+    has_fields: bool  # only for libffm
     label_rule: LabelRule
 
 

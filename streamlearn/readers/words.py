@@ -35,3 +35,11 @@ def means_missing(word: Scalar) -> Scalar:
         | (word == _HASH_N_A)
         | (word == _ESCAPED_N)
     )
+
+
+@inline
+def put_character(text: Array, at: Scalar, code: Scalar, size: Scalar) -> None:
+    """Write a character as so many bytes of UTF-8."""
+    for place in range(size - 1, 0, -1):
+        text[at + place], code = 0x80 | code & 0x3F, code >> 6
+    text[at] = code if size == 1 else 0xFF00 >> size | code

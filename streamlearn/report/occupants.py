@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from streamlearn.errors import SettingsError, writing
 from streamlearn.files.endings import TABLE_ENDINGS
 from streamlearn.files.outputs import is_replaceable
+from streamlearn.files.sources import open_stored, stored_size
 from streamlearn.pipeline.model_file import stored_checksum
 
 _START_BYTES = 2**16
@@ -34,9 +34,9 @@ def require_results_or_nothing(option: str, path: str, classes: Sequence[str] = 
 
 def _start_of(path: str) -> bytes:
     with writing(path):
-        if not is_replaceable(path) or not Path(path).exists():
+        if not is_replaceable(path) or not stored_size(path):
             return b""
-        with open(path, "rb") as file:
+        with open_stored(path, _START_BYTES) as file:
             return file.read(_START_BYTES).lstrip()
 
 
@@ -65,7 +65,7 @@ def _parquet_columns(path: str) -> list[str]:
     import pyarrow.parquet
 
     try:
-        with pa.OSFile(path) as file:
+        with open_stored(path) as file:
             return list(pa.parquet.read_schema(file).names)
     except (pa.ArrowException, OSError):
         return []

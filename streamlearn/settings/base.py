@@ -19,6 +19,7 @@ class Setting(NamedTuple):
     section: str | None = None  # of --help, if not its group's
     per_run: bool = False  # whether a run may override what its model holds
     tunable: bool = False  # whether `tune --try` can vary it
+    changeable: bool = False  # whether --change can give a trained model another value, or add to its list
     in_python: bool = True  # whether estimators take it
 
 
@@ -129,11 +130,24 @@ class Settings:
                 held = getattr(self, name)
                 was = f"with {flag(name)} {_shown(held)}" if is_set(held) else f"without {flag(name)}"
                 wanted = f"{flag(name)} {_shown(getattr(asked, name))}"
+                change = "give --change to train, " if self.declared[name].changeable else ""
                 raise SettingsError(
                     f"{wanted} conflicts with {model_name}, which was trained {was}. "
-                    "A model holds its settings: leave the option out, or train a new model"
+                    f"A model holds its settings: leave the option out, {change}or train a new model"
                 )
         return self.replace(**overrides).complete() if overrides else self
+
+    def changed_by(self, asked: "Settings") -> Self:
+        """A model's settings with those `changeable` ones that are asked for. A list is added to."""
+        changes = {}
+        for name in asked.changeable() & self.declared.keys():
+            held, value = getattr(self, name), getattr(asked, name)
+            changes[name] = held + value if isinstance(value, tuple) else value
+        return self.replace(**changes).complete()
+
+    def changeable(self) -> set[str]:
+        """The names of the given settings that --change applies to."""
+        return {name for name in self.given if self.declared[name].changeable}
 
     def _agrees(self, name: str, value: Any) -> bool:
         try:

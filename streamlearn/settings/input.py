@@ -16,7 +16,7 @@ BLOCK_BYTES = 2**22
 MAX_ORDER = 16
 MAX_NGRAM_PATTERNS = 10_000
 ROLES = ("label", "weight", "tag")
-COLUMN_LISTS = ("drop", "categorical", "numeric", "text")
+COLUMN_LISTS = ("drop", "categorical", "numeric", "text", "split")
 # One thread learns, and it can't keep up with more parsers than this.
 _MOST_USEFUL_THREADS = 4
 _PER_LETTER = re.compile(r"([^0-9]?)([0-9]{1,3})", re.DOTALL)
@@ -50,15 +50,21 @@ class Schema(Settings):
     )
     weight: str | None = setting(None, Values(), "The column of row weights.", metavar="COLUMN")
     tag: str | None = setting(None, Values(), "An id to print with each prediction.", metavar="COLUMN", per_run=True)
-    drop: tuple[str, ...] = setting((), Names(), "Columns to leave out. Lists may hold globs, such as 'c*'.")
-    categorical: tuple[str, ...] = setting((), Names(), "Columns whose numbers are ids.")
-    numeric: tuple[str, ...] = setting((), Names(), "Columns whose numbers are used as they are.")
-    text: tuple[str, ...] = setting((), Names(), "Columns to split into words.")
+    drop: tuple[str, ...] = setting(
+        (), Names(), "Columns to leave out. Lists may hold globs, such as 'c*'.", changeable=True
+    )
+    categorical: tuple[str, ...] = setting((), Names(), "Columns whose numbers are ids.", changeable=True)
+    numeric: tuple[str, ...] = setting((), Names(), "Columns whose numbers are used as they are.", changeable=True)
+    text: tuple[str, ...] = setting((), Names(), "Columns to split into words.", changeable=True)
+    split: tuple[str, ...] = setting((), Names(), "Columns with several ids in a cell.", changeable=True)
     no_header: bool = setting(False, Switch(), "The columns are named 1, 2, ...", per_run=True)
     delimiter: str | None = setting(
         None, Special(_delimiter), "By default found among , ; tab |", metavar="C", per_run=True
     )
     decimal: str = setting("", Choice((".", ",")), "The decimal mark (default '.').", per_run=True)
+    thousands: bool = setting(False, Switch(), "Numbers have thousands separators.", per_run=True)
+    date_order: str | None = setting(None, Choice(("dmy", "mdy")), "Of dates such as 3/4/2024.", per_run=True)
+    backslash: bool = setting(False, Switch(), 'Quoted cells have \\" for a quote, as Spark writes.', per_run=True)
     # The first table's header, which fixes the features for every later one.
     columns: tuple[str, ...] = setting((), Names())
     # The tag column at training time, which stays out of the features whatever --tag says later.
@@ -67,6 +73,12 @@ class Schema(Settings):
     cells: str = setting("hashed", Choice(("hashed", "fine", "numbers", "mixed")))
     # The columns that hold lists.
     lists: tuple[str, ...] = setting((), Names())
+    # Those of them that hold floats.
+    vectors: tuple[str, ...] = setting((), Names())
+    # The columns that a trained model has adopted, in that order. They come after the others, whose numbers stay.
+    adopted: tuple[str, ...] = setting((), Names())
+    # A model of format 1 reads fewer spellings of cells, and has only ASCII's letter case and punctuation.
+    plain_cells: bool = setting(False, Switch())
 
     def complete(self) -> Self:
         encoding = self.encoding or "utf-8"
@@ -84,7 +96,7 @@ class Schema(Settings):
         )
         if schema.label and schema.label == schema.weight:
             raise SettingsError("--label and --weight name the same column")
-        for name in (*ROLES, *COLUMN_LISTS, "no_header", "delimiter"):
+        for name in (*ROLES, *COLUMN_LISTS, "no_header", "delimiter", "thousands", "date_order", "backslash"):
             if getattr(self, name) and not schema.is_table:
                 tables = listed({name: each for name, each in FORMATS.items() if each.is_table})
                 raise SettingsError(
@@ -113,12 +125,22 @@ class Schema(Settings):
 
 
 class Reading(Settings):
-    """How one run reads its input. None of it is kept in a model, and none of it changes a row."""
+    """How one run reads its input. None of it is kept in a model."""
 
     section = "Input"
+    where: tuple[str, ...] = setting(
+        (), Each(Values()), "Read only these partitions: 'dt>=2024-03-08'.", metavar="TEST"
+    )
+    columns: str = setting(
+        "strict", Choice(("strict", "changing")), "'changing' adopts new columns, and lets others be absent."
+    )
     skip_bad: int = setting(0, Integer(0), "Skip up to N bad rows instead of stopping.", metavar="N")
     threads: int | None = setting(None, Integer(1, 64), "Parsing threads. Results don't change.", metavar="N")
     block_bytes: int = setting(BLOCK_BYTES, Integer(1))
+
+    @property
+    def has_changing_columns(self) -> bool:
+        return self.columns == "changing"
 
     @property
     def parsers(self) -> int:
@@ -131,9 +153,9 @@ class Features(Settings):
     """Which features a row gives. Letters are one character a byte; `cross` and `bin` hold whole names."""
 
     section = "Features"
-    interactions: tuple[str, ...] = setting((), Each(Letters()), "Cross two or more.", tunable=True)
+    interactions: tuple[str, ...] = setting((), Each(Letters()), "Cross two or more.", tunable=True, changeable=True)
     cross: tuple[tuple[str, ...], ...] = setting(
-        (), Each(Names()), "Cross whole namespaces or columns.", metavar="A,B", tunable=True
+        (), Each(Names()), "Cross whole namespaces or columns.", metavar="A,B", tunable=True, changeable=True
     )
     bin: tuple[str, ...] = setting((), Names(), "Put these namespaces' or columns' numbers in logarithmic bins.")
     ngram: tuple[str, ...] = setting(

@@ -104,6 +104,7 @@ class Learning(Buckets, ModelSettings):
         "A fixed rate. This and the next two choose adagrad.",
         letter="-l",
         aliases=("--ftrl-alpha",),
+        changeable=True,
         tunable=True,
     )
     l1: float = setting(0.0, Number(), "L1 penalty; try 1e-6, or 1 with ftrl.", tunable=True)
@@ -121,7 +122,7 @@ class Learning(Buckets, ModelSettings):
         1, Special(_batch_size), "Rows for each step (default 1).", metavar="N|all", tunable=True
     )
     negative_rate: float | None = setting(
-        None, Number(positive=True, most=1), "Learn from this share of negative rows.", tunable=True
+        None, Number(positive=True, most=1), "Learn from this share of negative rows.", tunable=True, changeable=True
     )
     seed: int = seed_setting("For factors, shuffling and sampling.")
     # In a model of format 1, steps are rounded to the nearest, start at the full rate, and take any label as it is.
@@ -180,6 +181,13 @@ class Naming(Settings):
 
     section = "Models"
     names: bool = setting(False, Switch(), "Keep feature names for 'model top' and 'model export'. It is slower.")
+
+
+class Continuing(Settings):
+    """Whether a run may change the settings of the model that it continues."""
+
+    section = "Models"
+    change: bool = setting(False, Switch(), "Let options add crosses to -i, or give it a new -l or --negative-rate.")
 
 
 class Plan(Settings):

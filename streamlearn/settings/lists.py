@@ -34,9 +34,11 @@ class Format(NamedTuple):
 FORMATS = {
     "vw": Format(Entry("readers.lines.VwReader"), (".vw",)),
     "libsvm": Format(Entry("readers.lines.LibsvmReader"), (".libsvm", ".svm", ".svmlight")),
+    "libffm": Format(Entry("readers.lines.LibffmReader"), (".libffm", ".ffm")),
     "csv": Format(Entry("readers.tables.delimited.CsvReader"), (".csv",), is_table=True),
     "tsv": Format(Entry("readers.tables.delimited.TsvReader"), (".tsv",), is_table=True),
     "parquet": Format(Entry("readers.tables.parquet.ParquetReader"), (".parquet", ".pq"), is_table=True),
+    "jsonl": Format(Entry("readers.tables.jsonl.JsonReader"), (".jsonl", ".ndjson", ".json"), is_table=True),
 }
 
 LOSSES = {

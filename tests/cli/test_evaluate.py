@@ -214,8 +214,7 @@ def test_a_bad_row_of_predictions_is_named_by_its_line(cli, row, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a,prediction\r1,0.5\r", "p.csv, line 1: there is a carriage return"),
-        ('\nprediction,"a\nb"\n0.5,1\n', "p.csv, line 2: the header has a quote that isn't closed"),
+        ('\nprediction,"a\n0.5,1\n', "p.csv, line 2: the header has a quote that isn't closed"),
         ("prediction\n", "p.csv has no predictions"),
     ],
 )

@@ -15,7 +15,10 @@ from tests.fuzz.mutation import damaged, seeds
 from tests.support import click_lines, read_rows, write
 
 WORDS = ["na", "NULL", "n/a", "#N/A", "\\N", "true", "False", "nan", "it", "2024-01-31", "1e5", "-3", "+4", "1.5", "é"]
+WORDS += ["t", "$5", "5€", "£5", "Mar 3 2024", "20240305T0905"]
 CSV = "id,y,n,t,w\n" + "".join(f'r{n},{n % 2},{n * 1.5},"a, b{n}",2024-01-0{n + 1} 10:00\n' for n in range(8))
+JSON = '{"y": 1, "id": "\\ud83d\\ude42\\n", "s": {"a": [1, {"b": null}], "v": [-1.5e3]}, "t": true}\n' * 4
+PEOPLE = "y,at,cost,ids,t\n" + '1,3 Mar 2024 9:05 PM GMT+1,"($1,234.50)","[1, 2]","É \\"🙂"\n0,5/3/24,5 €,7|8,t\n' * 3
 LINES = click_lines(8)
 
 
@@ -79,8 +82,8 @@ def test_plain_cells_equal_padded_ones(options):
     """A space after a cell takes it off the fast path."""
 
     def cell(rng):
-        signs = "".join(rng.choices("0123456789" * 3 + "+-./:eE%$_\x7f", k=rng.randint(1, 20)))
-        return rng.choice([digits(rng), word(rng), rng.choice(WORDS), signs, digits(rng) + signs, ""])
+        signs = "".join(rng.choices("0123456789" * 3 + "+-./:eE%$_\x7f€£T (", k=rng.randint(1, 20)))
+        return rng.choice([digits(rng), word(rng), rng.choice([*WORDS, "Infinity"]), signs, digits(rng) + signs, ""])
 
     for rng in seeds(4):
         cells = [cell(rng) for _ in range(1000)]
@@ -120,8 +123,11 @@ def test_parquet_nulls_and_slices_equal_the_csv():
         ("rows.libsvm", "1 qid:3 1:2 33:4 5:0.5 # c\n-1 12345678:1 2:1 \n" * 4, {}),
         ("rows.csv", CSV, {"label": "y", "tag": "id", "text": ["t"]}),
         ("rows.tsv", CSV.replace(",", "\t"), {"label": "y", "cells": "mixed"}),
+        ("rows.libffm", "1 0:1:2 12:33:4 # c\n-1 3:12345678:0.5 \n" * 4, {}),
+        ("rows.jsonl", JSON, {"label": "y", "tag": "id"}),
+        ("people.csv", PEOPLE, {"label": "y", "split": "ids", "text": "t", "date_order": "dmy", "backslash": True}),
     ],
-    ids=["vw", "libsvm", "csv", "tsv"],
+    ids=["vw", "libsvm", "csv", "tsv", "libffm", "jsonl", "people"],
 )
 def test_damaged_text_reads_alike_in_any_blocks(name, content, options):
     for rng in seeds(40):

@@ -23,3 +23,17 @@ def test_a_row_equals_the_vw_line():
 @pytest.mark.parametrize("line", ["1 3:x", "1 3:", "1 a:1", "1 3", "1 3:nan", "2 3:1", "1 |a x", "1 3:1\r0 4:1", "\0"])
 def test_a_bad_line_is_named(cli, line):
     assert "rows.svm, line 2: " in cli("train", write("rows.svm", f"1 1:1\n{line}\n"), code=1).err
+
+
+def test_libffm_gives_the_features_of_libsvm_with_a_namespace_for_each_field(cli):
+    path = write("rows.ffm", "1 0:3:1 12:7:0.5 12:9:0 # note\n0 1:3:2\n")
+    assert read_rows(path) == read_rows(write("rows.svm", "1 3:1 7:0.5\n0 3:2\n"))
+    assert cli("features", path, "--cross", "0,12", "--json").rows[0]["names"] == [
+        "0^3",
+        "12^7",
+        "Constant",
+        "0^3*12^7",
+    ]
+    cli("train", path, "--model", "ffm", "-b", 8, "-f", "model")
+    assert cli("model", "info", "model", "--json").json["fields"] == 3
+    assert "line 1: '3:1' is not field:index:value" in cli("train", write("bad.ffm", "1 3:1\n"), code=1).err

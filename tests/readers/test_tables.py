@@ -73,7 +73,7 @@ def names(cli, path, *options):
 
 
 @pytest.mark.parametrize("name", ["t.tsv", "t.parquet", "pandas.csv", "pandas.tsv.gz", "pandas.parquet"])
-@pytest.mark.parametrize("options", ["", "--categorical count,price,when --numeric short --bin cost --text city"])
+@pytest.mark.parametrize("options", ["", "--categorical hex,huge --numeric short --bin cost --text city"])
 def test_formats_agree(cli, table, name, options):
     expected = progressive(cli, saved_as(table, "t.csv"), *options.split())
     assert len(expected.splitlines()) == ROWS
@@ -154,6 +154,9 @@ CLEAN = "id,click,city,price\n1,1,Köln,1.5\n2,0,Bonn,20\n3,1,Köln,0.25\n4,0,,2
     [
         ("\ufeff" + CLEAN.replace("\n", "\r\n"), ""),
         (CLEAN.rstrip(), ""),
+        (CLEAN.replace("\n", "\r"), ""),
+        (re.sub(r"(?m)^(?=\d)", "7,", CLEAN).replace("id,", "Unnamed: 0,id,"), ""),
+        (CLEAN.replace(",1,", ",t,").replace(",0,", ",N,"), ""),
         (CLEAN.replace(",", ";"), ""),
         (CLEAN.replace(",", " | "), ""),
         (CLEAN.replace(",", "~"), "--delimiter ~"),
@@ -180,9 +183,8 @@ def test_files_as_people_save_them(cli, content, options):
     [
         (CLEAN.encode("utf-16"), "line 1: there is a NUL byte, so this is binary data, or text that needs --encoding"),
         (CLEAN.encode("cp1252"), "line 2: the text is not UTF-8"),
-        (CLEAN.replace("\n", "\r"), "line 1: there is a carriage return"),
         (CLEAN.replace(",", ";").replace(".", ","), "line 2: '1,5' in the column 'price' looks like a number"),
-        (CLEAN.replace("0.25", '"1,200.5"'), "line 4: '1,200.5' in the column 'price'"),
+        (CLEAN.replace("0.25", '"1,200"'), "line 4: '1,200' in the column 'price'"),
         (CLEAN.replace("Bonn", "3/4/2024"), "line 3: '3/4/2024' in the column 'city' looks like a date"),
         (CLEAN.replace("Bonn,", ""), "line 3: the row has 3 cells, and the table has 4 columns"),
         (CLEAN.replace("Köln,1.5", '"a\nb",1').replace("Bonn", "a,b"), "line 4: the row has 5 cells"),
@@ -195,12 +197,43 @@ def test_files_as_people_save_them(cli, content, options):
         (CLEAN.split("\n", 1)[1].replace("Bonn", "click"), "give --no-header"),
         (CLEAN + 'ID,"price",city,click\n', "line 6: this is a header that differs"),
         (CLEAN.replace("0.25", "inf"), "line 4: 'inf' in the column 'price' is not a finite number"),
-        (CLEAN.replace("city", '"ci\nty"'), "line 1: the header has a quote"),
+        (CLEAN.replace("city", '"city'), "line 1: the header has a quote"),
+        (CLEAN.replace("Bonn", r'"a \"b\" c"'), "line 3: a quoted cell goes on after its closing quote"),
         ("id,click,city\n", "no rows"),
     ],
 )
 def test_ambiguous_or_broken_files_name_the_cause(cli, content, message):
     assert message in cli("train", write("t.csv", content), "--label", "click", code=1).err
+
+
+def test_headers_and_first_rows_with_quotes(cli):
+    path = write("t.csv", 'y,"Visits\r\nper day",5" screen,"height, cm"\n1,a,b,c\n')
+    assert names(cli, path, "--label", "y", "--drop", "height, cm") == [['5" screen^b', "visits per day^a"]]
+    bare = ["--no-header", "--label", 1]
+    assert names(cli, write("t.csv", '1,"a\nb",c\n'), *bare) == [["2^a\nb", "3^c"]]
+    assert names(cli, write("t.tsv", '1\t"5 inch\tc\n'), *bare) == [['2^"5 inch', "3^c"]]
+
+
+def test_backslashes_as_spark_writes_them(cli):
+    path = write("t.csv", 'y,t\n1,"tv 55\\""\n0,"a\\\\"\n1,"\\"hi\\", you"\n')
+    assert "--backslash" in cli("features", path, code=1).err
+    assert names(cli, path, "--label", "y", "--backslash") == [['t^tv 55"'], ["t^a\\"], ['t^"hi", you']]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options"),
+    [
+        ("p.csv", "Scores\rid;prediction\r1;0,9\r2;0,2\r3;0,4\r4;0,5\r", "--decimal ,"),
+        ("p.csv", "id~prediction\n1~0.9\n2~0.2\n3~0.4\n4~0.5\n".encode("utf-16"), "--delimiter ~ --encoding utf-16"),
+        ("p.csv", "id,prediction\n1,0.9\n2,0.2\n3,0.4\n4,0.5\n", "--decimal , --encoding utf-16"),
+        ("p.jsonl", "".join(f'{{"out": {{"p": {p}}}}}\n' for p in (0.9, 0.2, 0.4, 0.5)), "--prediction-column out.p"),
+    ],
+)
+def test_predictions_are_read_as_any_table_is(cli, name, content, options):
+    labels = "id,click\n1,1\n2,0\n3,1\n4,0\n".replace(",", "~" if "~" in options else ",")
+    path = write("t.csv", labels.encode("utf-16" if "utf-16" in options else "utf-8"))
+    arguments = ["--label", "click", "--predictions", write(name, content), "--json", *options.split()]
+    assert cli("evaluate", path, *arguments).json["log_loss"] == pytest.approx(-np.log([0.9, 0.8, 0.4, 0.5]).mean())
 
 
 def test_an_unclosed_quote_is_never_skipped(cli):
@@ -307,7 +340,9 @@ def test_parquet_that_cannot_be_read(cli, table):
     content = Path(saved_as(table, "t.parquet")).read_bytes()
     cut = write("cut.parquet", content[: len(content) // 2])
     assert "cut.parquet: it is damaged or cut short" in cli("train", cut, "--label", "click", code=1).err
-    pq.write_table(pa.table({"y": [1], "nested": [{"a": 1}]}), "nested.parquet")
+    pq.write_table(
+        pa.table({"y": [1], "m": pa.array([[("k", [1])]], pa.map_(pa.string(), pa.list_(pa.int8())))}), "nested.parquet"
+    )
     assert "leave it out with --drop" in cli("train", "nested.parquet", "--label", "y", code=1).err
     pq.write_table(pa.table({"y": [1, 0, 3], "x": [1.0, 2, math.inf]}), "label.parquet")
     assert "label.parquet, row 3: the label '3'" in cli("train", "label.parquet", "--label", "y", code=1).err

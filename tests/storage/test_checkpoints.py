@@ -21,7 +21,9 @@ RESUME = ["--checkpoint", "ck", "--resume"]
 
 
 @pytest.fixture
-def parts():
+def parts(monkeypatch):
+    """Each file is a block of its own, as a large one would be."""
+    monkeypatch.setattr("streamlearn.readers.rows.LEAST_FILES", 5)
     for number, (start, stop) in enumerate(itertools.pairwise([0, 150, 150, 280, 400])):
         write(f"parts/{number}.vw", LINES[start:stop])
     return ["parts", "--skip-bad", 1]

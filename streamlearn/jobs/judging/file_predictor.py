@@ -34,7 +34,7 @@ class FilePredictor(Predictor):
     def __init__(self, file: PredictionsFile, schema: Schema) -> None:
         self.name = file.name
         self.names = []
-        self._blocks = read_predictions(file.sources, file.column, schema.tag_header)
+        self._blocks = read_predictions(file.sources, file.column, schema)
         self._are_log_odds = file.are_log_odds
         self._taken = 0
         self._held: list[pa.Table] = []

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 from streamlearn.errors import SettingsError, quote
@@ -39,6 +39,12 @@ class _LabelsOnly(Layout):
     @functools.cached_property
     def kinds(self) -> dict[str, Kind]:
         return {column_name(name): Kind.TEXT for name in (self.schema.label, self.by) if name}
+
+    def names(self, column: str) -> bool:
+        return column in self.kinds or super().names(column)
+
+    def unknown(self, columns: Iterable[str]) -> list[str]:
+        return []
 
 
 @dataclasses.dataclass(frozen=True)

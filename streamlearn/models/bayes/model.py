@@ -43,6 +43,7 @@ class NaiveBayes(Model):
         self.settings = settings
         self.classes = SeenClasses(by_positive=layout.schema.positive is not None)
         way_out = "for many sparse features, use --kind multinomial or bernoulli, or 'streamlearn train'"
+        self._number_columns = layout.number_columns
         self._columns = DenseColumns(layout.number_columns, MAX_COLUMNS, way_out)
         self._moments = Moments.blank(0, len(self._columns))
         self._by_presence = settings.kind == "bernoulli"
@@ -51,6 +52,14 @@ class NaiveBayes(Model):
             self._counts = Counts(settings.bits, by_presence=self._by_presence, by_namespace=settings.kind == "mixed")
         self._rows = 0
         self._terms: _Terms | None = None
+
+    def changed(self, settings: BayesSettings, layout: Layout) -> Model:
+        """Counts can begin at any time, but a mean and a variance can't."""
+        if layout.number_columns != self._number_columns:
+            return super().changed(settings, layout)
+        model = NaiveBayes(settings, layout)
+        model.restore(self.arrays())
+        return model
 
     @property
     def target(self) -> Target:

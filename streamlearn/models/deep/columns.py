@@ -95,8 +95,9 @@ def _number_cells(batch: Batch, columns: Columns) -> None:
     for at in range(batch.offsets[0], len(columns.numbers)):
         namespace = batch.namespaces[at]
         is_number = holds_number(namespace) | (namespace & PART_BITS == VALUE << GROUP_SHIFT)
-        # The constant and interactions have the letter 0.
-        columns.numbers[at] = where(namespace & LETTER_BITS > 0, column_of(namespace), -1)
+        # The constant and interactions have the letter 0, and an adopted column comes after the network's.
+        is_seen = (namespace & LETTER_BITS > 0) & (column_of(namespace) < len(columns.absent))
+        columns.numbers[at] = where(is_seen, column_of(namespace), -1)
         columns.values[at] = where(is_number, batch.values[at], np.nan)
 
 

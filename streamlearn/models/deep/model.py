@@ -69,7 +69,7 @@ class DeepModel(PosteriorModel):
         return self._head.trust if self._head else 0.0
 
     def _begin(self) -> None:
-        columns = len(self._layout.kinds)
+        columns = len(self._layout.kinds.keys() - set(self._layout.schema.adopted))
         if columns > MAX_COLUMNS:
             raise SettingsError(
                 f"--model deep takes at most {MAX_COLUMNS:,} columns, and there are {columns:,}; "

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -49,6 +49,16 @@ class HashedModel(OnlineModel):
             width = len(self.classes.names)
             runs = [np.pad(run, ((0, 0), (0, width - run.shape[1]))) for run in runs] or [np.empty((0, width))]
         return runs[0] if len(runs) == 1 else np.concatenate(runs or [np.empty(0)])
+
+    def changed(self, settings: Learning, layout: Layout) -> Self:
+        model = type(self)(settings, layout)
+        model.restore(model._fitted(self.arrays()))
+        model._add_fields(np.array(list(layout.namespaces.values()), np.uint32))
+        return model
+
+    @abstractmethod
+    def _fitted(self, arrays: dict[str, Array]) -> dict[str, Array]:
+        """The arrays of the model before a change, as this blank one can restore them."""
 
     @abstractmethod
     def _begin(self) -> None:

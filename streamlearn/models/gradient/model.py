@@ -76,6 +76,9 @@ class GradientModel(HashedModel):
     def parameters(self) -> dict[str, Array]:
         return self._with_labels(gradient_parameters(self.settings, self.arrays(), has_baseline=self._has_baseline))
 
+    def _fitted(self, arrays: dict[str, Array]) -> dict[str, Array]:
+        return arrays | {"rate": np.array([self.settings.learning_rate or arrays["rate"].item()])}
+
     def _begin(self) -> None:
         settings, has_baseline = self.settings, self._has_baseline
         self.rate = settings.learning_rate or 0.0

@@ -31,8 +31,8 @@ _USUAL_PRIOR_PER_FEATURE = 0.5
 _MOST_GROUP_VARIANCE = 20.0
 # The curvature of a log loss falls as a step goes on, so less damping suits it than a parabola.
 _CLASS_DAMPING = 0.33
-# One row may weigh this many times as much as any before it.
-_WEIGHT_GROWTH = 40.0
+# One row may weigh this many times as much as any before it, and fewer once so many rows have shown what is usual.
+_WEIGHT_GROWTH, _LATER_WEIGHT_GROWTH, _USUAL_WEIGHT_ROWS = 40.0, 10.0, 500
 # Heavy rows are few, so they bring less evidence than their weight. Rows count for at most this many times their
 # effective number (Kish, 1965).
 _MOST_PER_EFFECTIVE_ROW = 4.0
@@ -143,7 +143,8 @@ def _relative_weight(weight: Scalar, totals: Array) -> Scalar:
         totals[REFERENCE], totals[HEAVIEST], totals[LIGHTEST] = weight, 1.0, 1.0
     elif totals[ROWS] == 1:
         totals[REFERENCE] = minimum(totals[REFERENCE], _WEIGHT_GROWTH * weight)
-    relative = minimum(weight / totals[REFERENCE], _WEIGHT_GROWTH * totals[HEAVIEST])
+    growth = _WEIGHT_GROWTH if totals[ROWS] < _USUAL_WEIGHT_ROWS else _LATER_WEIGHT_GROWTH
+    relative = minimum(weight / totals[REFERENCE], growth * totals[HEAVIEST])
     totals[HEAVIEST], totals[LIGHTEST] = maximum(totals[HEAVIEST], relative), minimum(totals[LIGHTEST], relative)
     return relative
 

@@ -93,6 +93,12 @@ class PosteriorModel(HashedModel):
         columns = posterior_parameters(self.settings, self.arrays(), self._priors, has_baseline=self._has_baseline)
         return self._with_labels(columns)
 
+    def _fitted(self, arrays: dict[str, Array]) -> dict[str, Array]:
+        by_column = {"centres": self._centres} | nest("ranges", self._ranges.arrays())
+        return arrays | {
+            name: np.concatenate([arrays[name], blank[len(arrays[name]) :]]) for name, blank in by_column.items()
+        }
+
     def _begin(self) -> None:
         layout = self._layout
         columns = len(layout.kinds) if layout.is_fine else 0

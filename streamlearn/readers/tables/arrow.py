@@ -54,8 +54,9 @@ class ArrowRows(ArrowGrid):
         plan = Plan(
             plan.columns[own], plan.kinds[own], plan.seeds[own], plan.namespaces[own], -1, -1, -1, False, plan.is_fine
         )
-        alone = self._columns._replace(plan=plan, numbers=nothing, strict=nothing)
-        piece = ArrowGrid(self.name, {column: entries}, alone, self._request, Workspace(self._space.label_rule), 0)
+        alone = self._columns._replace(plan=plan, numbers=nothing, strict=nothing, constants={})
+        space = Workspace(self._space.label_rule)
+        piece = ArrowGrid(self.name, {column: entries}, len(entries), alone, self._request, space, 0)
         hashes, namespaces, offsets = piece.batch.hashes, piece.batch.namespaces, piece.batch.offsets
         del piece.batch  # the two refer to each other, and would wait for the garbage collector
         counts = np.diff(offsets)

@@ -1,5 +1,6 @@
 """Lays Arrow columns out as the grid that their CSV would give, so the features are the same."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,13 @@ from streamlearn.errors import quote
 from streamlearn.features.layout import Kind
 from streamlearn.native.kernel import kernel
 from streamlearn.native.primitives import Array, lane_numbers, load_vector, minimum, store, where
-from streamlearn.readers.numbers import POINT
 from streamlearn.readers.piece import Request, UnreadableError, Workspace
-from streamlearn.readers.tables.arrow_types import buffer_bytes, buffer_values, is_list, simplify
+from streamlearn.readers.tables.arrow_types import buffer_bytes, buffer_values, simplify
+from streamlearn.readers.tables.cells import Spelling
 from streamlearn.readers.tables.columns import Columns
 from streamlearn.readers.tables.grid import GridPiece
 from streamlearn.readers.tables.grid_kernel import FLOATS, LISTS, NULL, SECONDS, SPANS, Grid
+from streamlearn.readers.tables.nesting import is_list
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _MOST_TEXT_BYTES = 2**31 - 2**20
@@ -62,6 +64,18 @@ class Part(NamedTuple):
     lookup: tuple[Array, Array] | None = None  # HASHED cells and each row's index to them; `array` has the nulls
 
 
+def unusable(name: str, array: pa.Array) -> UnreadableError:
+    """The error for a column of a type that has no features."""
+    return UnreadableError(
+        f"the column {quote(name)} holds {array.type}, which can't be used; leave it out with --drop", 0
+    )
+
+
+def _repeated(cells: Sequence[bytes], ends: Array, rows: int) -> pa.Array:
+    files = ends.searchsorted(np.arange(rows), "right").astype(np.int32)
+    return pa.DictionaryArray.from_arrays(files, pa.array([cell.strip() for cell in cells], pa.binary()))
+
+
 class ArrowGrid(GridPiece):
     unit = "row"
 
@@ -69,14 +83,16 @@ class ArrowGrid(GridPiece):
         self,
         name: str,
         arrays: dict[int, pa.Array],
+        rows: int,
         columns: Columns,
         request: Request,
         space: Workspace,
         position: int,
     ) -> None:
-        rows = len(next(iter(arrays.values())))
+        """`arrays` has the cells of each column to read, by its place, but for the constants."""
         super().__init__(name, columns, request, space, rows)
         self.line_count, self.file_position = rows, position
+        arrays = arrays | {place: _repeated(cells, columns.ends, rows) for place, cells in columns.constants.items()}
         parts = {column: self.part(column, array) for column, array in arrays.items()}
         cell_count = sum(len(part.array) + _COLUMN_GAP + rows for part in parts.values())
         texts = [part.array for part in parts.values() if part.storage == SPANS]
@@ -95,23 +111,26 @@ class ArrowGrid(GridPiece):
                 self._take(rows)[:] = spans[:-1] | spans[1:] << 32
         self.faults[:rows] = 0
         space.array("lines", rows, np.int64)[:rows] = np.arange(1, rows + 1)
-        grid = Grid(self._strings, self._cells, self._cells.view(np.float64), np.arange(rows), starts, storage, POINT)
+        spelling = Spelling.of(request.layout.schema, is_text=False)
+        grid = Grid(
+            self._strings, self._cells, self._cells.view(np.float64), np.arange(rows), starts, storage, spelling
+        )
         self.hash(grid, rows, self._cell_at, self._text_at)
 
     def part(self, column: int, array: pa.Array) -> Part:
         name, plan, offsets = self._columns.names[column], self._columns.plan, None
         is_role = column in (plan.label, plan.weight, plan.tag)
         kind = Kind.TEXT if is_role else self._columns.kinds[name]
+        whole = array
         try:
             if not is_role and is_list(array.type):
                 offsets = np.append(0, array.value_lengths().fill_null(0).to_numpy().cumsum(dtype=np.int64))
                 array, kind = array.flatten(), Kind.CATEGORICAL if kind == Kind.AUTOMATIC else kind
-            stored, simple = simplify(array, kind)
+            stored, simple = simplify(array, kind, is_plain=self._request.layout.schema.plain_cells)
         except pa.ArrowIndexError as error:
             raise UnreadableError(f"the column {quote(name)} is damaged ({error})", 0) from None
         except pa.ArrowException:
-            problem = f"the column {quote(name)} holds {array.type}, which can't be used; leave it out with --drop"
-            raise UnreadableError(problem, 0) from None
+            raise unusable(name, whole) from None
         return Part(stored, simple, offsets)
 
     def _take(self, count: int) -> Array:

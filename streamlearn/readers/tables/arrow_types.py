@@ -1,5 +1,7 @@
 """Reduces Arrow's many types to the few that a grid stores."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -7,22 +9,16 @@ from streamlearn.features.layout import Header, Kind
 from streamlearn.native.primitives import Array
 from streamlearn.readers.tables.cells import WHOLE_LIMIT
 from streamlearn.readers.tables.grid_kernel import FLOATS, INTEGERS, SECONDS, SPANS
+from streamlearn.readers.tables.nesting import Leaf
 from streamlearn.settings.spelling import column_name
 
 
-def is_list(kind: pa.DataType) -> bool:
-    """Whether a type is any of Arrow's lists.
-
-    >>> is_list(pa.list_(pa.int8(), 3)), is_list(pa.string())
-    (True, False)
-    """
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-
-
-def arrow_header(source: str, schema: pa.Schema) -> Header:
+def arrow_header(source: str, leaves: Sequence[Leaf]) -> Header:
     """A table's header. The index that pandas stores has no name, and so is not used."""
-    names = ["" if name.startswith("__index_level_") else column_name(name) for name in schema.names]
-    return Header(source, names, [name for name, kind in zip(names, schema.types, strict=True) if is_list(kind)])
+    names = ["" if leaf.name.startswith("__index_level_") else column_name(leaf.name) for leaf in leaves]
+    lists = {name: leaf for name, leaf in zip(names, leaves, strict=True) if leaf.is_list}
+    vectors = [name for name, leaf in lists.items() if pa.types.is_floating(leaf.item_type)]
+    return Header(source, names, list(lists), vectors)
 
 
 def without_views(array: pa.Array) -> pa.Array:
@@ -57,13 +53,31 @@ def _uuid_text(array: pa.Array) -> pa.Array:
     return pa.array(text, pa.binary(), mask=array.is_null().to_numpy(zero_copy_only=False))
 
 
-def simplify(array: pa.Array, kind: Kind) -> tuple[int, pa.Array]:
+def _with_ends_kept(array: pa.Array) -> pa.Array:
+    """Binary cells whose ends would be trimmed like spaces are written in hexadecimal, as PostgreSQL writes them."""
+    offsets, data = buffer_values(array, "int32", 1), np.append(buffer_bytes(array, 2), np.uint8(0))
+    is_raw = (offsets[1:] > offsets[:-1]) & (np.minimum(data[offsets[:-1]], data[offsets[1:] - 1]) <= ord(" "))
+    if not is_raw.any():
+        return array
+    import pyarrow.compute as pc
+
+    digits = pa.py_buffer(data[offsets[0] : offsets[-1]].tobytes().hex().encode())
+    hexadecimal = pa.Array.from_buffers(
+        pa.binary(), len(array), [None, pa.py_buffer(2 * (offsets - offsets[0])), digits]
+    )
+    marked = pc.binary_join_element_wise(b"\\x", hexadecimal, b"")
+    return pc.if_else(pc.and_(is_raw, array.is_valid()), marked, array)
+
+
+def simplify(array: pa.Array, kind: Kind, *, is_plain: bool) -> tuple[int, pa.Array]:
     """One of the grid's storages, and the array in a type that fits it."""
     if isinstance(array, pa.ExtensionArray):
-        return simplify(array.storage, kind)
+        return simplify(array.storage, kind, is_plain=is_plain)
     if pa.types.is_dictionary(array.type):
-        return simplify(array.dictionary_decode(), kind)
-    if kind != Kind.TEXT:
+        return simplify(array.dictionary_decode(), kind, is_plain=is_plain)
+    # A category is known by its text, which for a whole number the kernel needn't see.
+    is_exact = kind in (Kind.CATEGORICAL, Kind.SPLIT) and not is_plain
+    if kind != Kind.TEXT and (not is_exact or pa.types.is_integer(array.type)):
         if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
             return SECONDS, array if pa.types.is_timestamp(array.type) else array.cast(pa.timestamp("s"))
         if pa.types.is_integer(array.type):
@@ -73,7 +87,7 @@ def simplify(array: pa.Array, kind: Kind) -> tuple[int, pa.Array]:
         # A short float is one category with the decimal that it prints as, not with the double that it widens to.
         if pa.types.is_floating(array.type) and (kind != Kind.CATEGORICAL or array.type == pa.float64()):
             return FLOATS, array
-    if array.type in (pa.string(), pa.binary()):
+    if array.type == pa.string():
         return SPANS, array
     if pa.types.is_floating(array.type):
         # Ids become floats in pandas once one is missing, and Arrow would print them with an exponent.
@@ -83,5 +97,7 @@ def simplify(array: pa.Array, kind: Kind) -> tuple[int, pa.Array]:
         return SPANS, integers.cast(pa.string()).fill_null(array.cast(pa.string()))
     if array.type == pa.binary(16):
         return SPANS, _uuid_text(array)
-    is_binary = pa.types.is_fixed_size_binary(array.type) or array.type in (pa.large_binary(), pa.binary_view())
-    return SPANS, array.cast(pa.binary() if is_binary else pa.string())
+    if pa.types.is_fixed_size_binary(array.type) or array.type in (pa.binary(), pa.large_binary(), pa.binary_view()):
+        binary = array.cast(pa.binary())
+        return SPANS, binary if is_plain or kind == Kind.TEXT or not len(array) else _with_ends_kept(binary)
+    return SPANS, array.cast(pa.string())

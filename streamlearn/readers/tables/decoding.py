@@ -1,22 +1,19 @@
 """Decodes Parquet in batches of bounded memory. Long cells can encode to almost nothing, so they are measured."""
 
-import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from streamlearn.files.changes import Watch, watching
-from streamlearn.files.sources import Source, reading
 from streamlearn.native.primitives import Array
-from streamlearn.readers.tables.arrow_types import buffer_values, is_list
+from streamlearn.readers.tables.arrow_types import buffer_values
+from streamlearn.readers.tables.nesting import is_list
 
 Cells: TypeAlias = dict[str, pa.Array]  # some rows, by column name
 
-_STREAMING = {"pre_buffer": False, "buffer_size": 2**16, "page_checksum_verification": True}
 # Long cells that follow short ones come without notice, and at most this many are then decoded at once.
 _MOST_STEP_ROWS = 4096
 _STEP_GROWTH = 16
@@ -26,33 +23,26 @@ _OFFSET_TYPES = {pa.StringArray: "int32", pa.BinaryArray: "int32"}
 _OFFSET_TYPES |= {pa.LargeStringArray: "int64", pa.LargeBinaryArray: "int64"}
 
 
-@contextlib.contextmanager
-def open_parquet(source: Source) -> Iterator[tuple[pa.NativeFile, Watch]]:
-    """Open a file for Arrow, with a watch on it. A failed read in the block names the file."""
-    # The file is opened twice because `OSFile.fileno` fails in pyarrow 17.
-    with (
-        reading(source.path),
-        open(source.path, "rb") as file,
-        pa.OSFile(source.path) as opened,
-        watching(source.name, file.fileno(), source.stamp) as watch,
-    ):
-        yield opened, watch
+def open_parquet(opened: pa.NativeFile, buffer_bytes: int, **options: Any) -> pa.parquet.ParquetFile:
+    """A reader that streams. In nanoseconds, the INT96 of a date such as 9999-12-31 would overflow."""
+    return pa.parquet.ParquetFile(
+        opened,
+        pre_buffer=False,
+        buffer_size=buffer_bytes,
+        page_checksum_verification=True,
+        coerce_int96_timestamp_unit="us",
+        **options,
+    )
 
 
 def decode(
-    opened: pa.NativeFile,
-    metadata: pa.parquet.FileMetaData,
+    reader: Callable[[], pa.parquet.ParquetFile],
     names: Sequence[str],
     groups: Sequence[int],
     most_rows: int,
     most_bytes: int,
-    as_dictionaries: Sequence[str] = (),
 ) -> Iterator[tuple[int, Cells]]:
     """These columns of these row groups, with each batch's number of rows. `most_bytes` is for texts and lists."""
-
-    def reader() -> pa.parquet.ParquetFile:
-        return pa.parquet.ParquetFile(opened, metadata=metadata, read_dictionary=as_dictionaries, **_STREAMING)
-
     file = reader()
     fixed = {field.name for field in file.schema_arrow if _has_fixed_width(field.type)}
     unsized = [name for name in names if name not in fixed]
@@ -139,7 +129,9 @@ def _cell_bytes(array: pa.Array) -> Array | int:
         # The index of a null cell may be anything.
         chosen: Array = entries.take(buffer_values(array.indices, str(array.indices.type)), mode="clip")
         return chosen
-    if is_list(array.type):
+    if pa.types.is_struct(array.type):
+        return sum(map(_cell_bytes, array.flatten()))
+    if is_list(array.type) and not pa.types.is_map(array.type):
         return _list_bytes(array)
     return int(array.get_total_buffer_size() // len(array))
 

@@ -11,10 +11,11 @@ import scipy.sparse
 
 from streamlearn.features.layout import Header, Layout
 from streamlearn.readers.held import HeldRows, Targets
-from streamlearn.readers.piece import Piece, Request, Tasks, Workspace
+from streamlearn.readers.piece import MOST_BLOCK_CELLS, Piece, Request, Tasks, Workspace
 from streamlearn.readers.tables.arrow import ArrowRows
 from streamlearn.readers.tables.arrow_types import arrow_header, without_views
 from streamlearn.readers.tables.columns import match_columns
+from streamlearn.readers.tables.nesting import Leaf, leaf_array, leaves_of
 from streamlearn.settings.input import Reading
 
 # Each column of a block costs some Python, so the blocks of a wide table need enough rows to pay for it.
@@ -41,19 +42,30 @@ class _HeldTable(HeldRows):
         return self._own._replace(columns=[*self._own.columns, *beside])
 
     def tasks(self, request: Request) -> Tasks:
-        columns = match_columns(self.header(request.layout, request.reading), request)
+        header = self.header(request.layout, request.reading)
+        columns = match_columns(header, request)
         absent: dict[str, Any] = dict.fromkeys(self._roles_beside(request.layout), -1)
         columns = columns._replace(plan=columns.plan._replace(**absent))
         targets, label_names = self.targets.encoded(request.target, request.layout.schema.positive)
-        used = columns.used
+        beside = {header.columns.index(name) for name in self._roles_beside(request.layout).values()}
+        used = [place for place in columns.used if place not in beside and place not in columns.constants]
 
         def parse(start: int, arrays: list[pa.Array], space: Workspace) -> Piece:
-            piece = _Block(self.name, dict(zip(used, arrays, strict=True)), columns, request, space, 0)
+            piece = _Block(
+                self.name,
+                dict(zip(used, arrays, strict=True)),
+                min(step, self._rows - start),
+                columns,
+                request,
+                space,
+                0,
+            )
             piece.label_names = label_names
             targets.fill(piece.batch, start)
             return piece
 
         step = max(request.reading.block_bytes // self._row_bytes, _LEAST_ROWS)
+        step = min(step, max(MOST_BLOCK_CELLS // len(columns.names), _LEAST_ROWS))
         for start in range(0, self._rows, step):
             yield functools.partial(parse, start, self._cut(slice(start, start + step), used), request.workspace())
 
@@ -69,18 +81,23 @@ class Frame(_HeldTable):
         if hasattr(frame, "iloc"):
             self._column = functools.cache(lambda at: _from_pandas(frame.iloc[:, at]))
             types = [
-                _first_type(frame.iloc[:, at]) if kind.kind == "O" else pa.null()
+                _object_type(frame.iloc[:, at]) if kind.kind == "O" else pa.null()
                 for at, kind in enumerate(frame.dtypes)
             ]
         else:
             self._column = frame.column
             types = frame.schema.types
         schema = pa.schema(zip(frame_names(frame) or (), types, strict=True))
-        super().__init__(arrow_header(self.name, schema), len(frame), 16, targets)
+        self._leaves = leaves_of(schema)
+        super().__init__(arrow_header(self.name, self._leaves), len(frame), 16, targets)
 
     def _cut(self, rows: slice, columns: Sequence[int]) -> list[pa.Array]:
+        return [self._leaf_cells(self._leaves[place], rows) for place in columns]
+
+    def _leaf_cells(self, leaf: Leaf, rows: slice) -> pa.Array:
         # Joining the chunks also cuts their buffers down to the block.
-        return [pa.concat_arrays([*map(without_views, self._column(at)[rows].chunks)]) for at in columns]
+        array = pa.concat_arrays([*map(without_views, self._column(leaf.column)[rows].chunks)])
+        return leaf_array(array, leaf.path)
 
 
 class NumberTable(_HeldTable):
@@ -144,7 +161,8 @@ def _is_pandas_own(kind: pa.DataType) -> bool:
     return bool(getattr(kind, "extension_name", "").startswith("pandas."))
 
 
-def _first_type(series: Any) -> pa.DataType:
-    """Enough to tell a column of lists from the rest."""
+def _object_type(series: Any) -> pa.DataType:
+    """Enough to tell lists and dicts from the rest. Only they need all their cells looked at."""
     present = np.flatnonzero(series.notna().to_numpy())
-    return _from_pandas(series.iloc[present[:1]]).type
+    first = _from_pandas(series.iloc[present[:1]]).type
+    return _from_pandas(series).type if pa.types.is_nested(first) else first

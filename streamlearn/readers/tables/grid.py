@@ -9,13 +9,18 @@ from streamlearn.batch import MAX_ROW_FEATURES, SLACK, Batch
 from streamlearn.errors import DataError, quote
 from streamlearn.features import groups
 from streamlearn.features.bins import bin_name
+from streamlearn.features.layout import Kind
 from streamlearn.features.tokens import CONSTANT_NAMESPACE
 from streamlearn.labels.target import explain_label
-from streamlearn.readers.piece import Piece, Request, Workspace
+from streamlearn.native.primitives import Array
+from streamlearn.readers.blocks import Block
+from streamlearn.readers.piece import Piece, Request, UnreadableError, Workspace
 from streamlearn.readers.tables import grid_kernel
 from streamlearn.readers.tables.columns import Columns
-from streamlearn.readers.tables.grid_kernel import FLOATS, LISTS, SPANS, WORD_BYTES, Grid, Work, hash_grid, plain_steps
+from streamlearn.readers.tables.grid_kernel import FLOATS, LISTS, SPANS, Grid, Work, hash_grid, plain_steps
+from streamlearn.readers.tables.normal_form import normalize
 from streamlearn.readers.tables.number_kernel import fill_numbers
+from streamlearn.readers.tables.word_kernel import WORD_BYTES, letter_table
 
 _CAUSES = {
     grid_kernel.BAD_LABEL: "{label}",
@@ -23,12 +28,22 @@ _CAUSES = {
     grid_kernel.NOT_A_NUMBER: "{cell} in the column {column} is not a finite number; empty the cell, "
     "or name the column in --categorical or --drop",
     grid_kernel.AMBIGUOUS_NUMBER: "{cell} in the column {column} looks like a number with a thousands separator or "
-    "another decimal mark; name the mark with --decimal, save it without separators, or make it --categorical",
+    "another decimal mark; give --thousands or --decimal, or name the column in --categorical, or if it holds "
+    "several ids, in --split or --text",
     grid_kernel.AMBIGUOUS_DATE: "{cell} in the column {column} looks like a date, whose day and month can't be told "
-    "apart; write it as 2024-12-31, or name the column in --categorical or --drop",
+    "apart; give the --date-order that fits it, dmy or mdy, or name the column in --categorical or --drop",
     grid_kernel.TOO_MANY: f"the row exceeds the limit of {MAX_ROW_FEATURES:,} features",
 }
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+
+
+def put_constants(block: Block, columns: Columns) -> Array:
+    """Write the constants after a block's text, and return their spans."""
+    start, text = block.size + SLACK, columns.constant_text
+    if start + len(text) + SLACK > len(block.workspace.text):
+        raise UnreadableError("the values in the names of its folders exceed the limit of 4 KiB", 0)
+    block.workspace.text[start : start + len(text)] = text
+    return columns.constant_spans(start)
 
 
 class GridPiece(Piece):
@@ -48,21 +63,38 @@ class GridPiece(Piece):
         word = space.array("word", WORD_BYTES, np.uint8)
         self._grid = grid
         steps = plain_steps(grid, self._columns.plan)
-        self._work = Work(space.queue, space.label_rule, word, self.faults, self._fault_cells, markers, payloads, steps)
+        has_words = Kind.TEXT in self._columns.plan.kinds
+        letters = letter_table(is_unicode=has_words and not grid.spelling.is_plain)
+        self._work = Work(
+            space.queue, space.label_rule, letters, word, self.faults, self._fault_cells, markers, payloads, steps
+        )
         numbers = self._columns.numbers
         batch = space.batch(self._most_rows, features, text_bytes, self)
         batch = batch._replace(numbers=space.matrix(rows, len(numbers)))
+        if not grid.spelling.is_plain and not self._is_ascii(text_bytes):
+            normalize(grid, rows, self._loose_columns(), self.faults, text_bytes)
         if numbers.size:
             fill_numbers(grid, rows, numbers, self._columns.strict, batch.numbers, self._work)
         hash_grid(grid, rows, self._columns.plan, batch, self._work)
         self.batch, self.faults = batch.slice(0, rows), self.faults[:rows]
+
+    def _is_ascii(self, text_bytes: int) -> bool:
+        return bool(self._grid.text[:text_bytes].max(initial=0) < 0x80) and self._columns.constant_text.isascii()
+
+    def _loose_columns(self) -> Array:
+        """The places of those whose exact text doesn't matter. A list's items are categories unless it is --text."""
+        names, kinds, storage = self._columns.names, self._columns.kinds, self._grid.storage
+        exact = (Kind.CATEGORICAL, Kind.SPLIT)
+        places = [at for at, name in enumerate(names) if name in kinds and kinds[name] not in exact]
+        return np.array([at for at in places if storage[at] < LISTS or kinds[names[at]] == Kind.TEXT], np.int64)
 
     def tagged_by(self, name: str, rows: Batch) -> Batch:
         """A run of this block's rows, with a column that was read as text in place of their tags."""
         column = self._columns.names.index(name)
         if self._grid.storage[column] != SPANS:
             raise DataError(f"{rows.place(0)}: the column {quote(name)} holds lists, not one value a row")
-        tags = np.empty(len(self._grid.text), np.uint8)
+        # A cell that is the same for every row has its text only once.
+        tags = np.empty(len(self._grid.text) + rows.rows * self._columns.constant_bytes, np.uint8)
         rows = rows._replace(tags=tags, tag_offsets=np.zeros(rows.rows + 1, np.int64))
         grid_kernel.read_tags(self._grid, column, int(self.batch.lines.searchsorted(rows.lines[0])), rows)
         return rows
@@ -102,9 +134,13 @@ class GridPiece(Piece):
             groups.INSTANT: lambda: str(np.datetime64(payload, "s")),
             groups.VALUE: lambda: f":{payload}" if payload else "",
             groups.CATEGORY: lambda: self._text(payload),
-            groups.WORD: lambda: self._bytes(payload).lower().decode(errors="backslashreplace"),
+            groups.WORD: lambda: self._word(payload),
         }
         return names[marker]()
+
+    def _word(self, span: int) -> str:
+        lower = self._bytes(span).lower().decode(errors="backslashreplace")
+        return lower if self._grid.spelling.is_plain else lower.lower()
 
     def _bytes(self, span: int) -> bytes:
         return self._grid.text[span & 0xFFFFFFFF : span >> 32].tobytes().strip()

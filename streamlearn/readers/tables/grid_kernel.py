@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.batch import MAX_ROW_FEATURES, Batch, expect_features, skip_row
-from streamlearn.features.groups import DECIMAL, EXACT, HOUR, INSTANT, TRUTH, WEEKDAY, WORD
+from streamlearn.features.groups import DECIMAL, EXACT, HOUR, INSTANT, TRUTH, WEEKDAY
 from streamlearn.features.layout import Kind
-from streamlearn.features.murmur import FINISHED, QUEUE_LENGTH, HashQueue, drain, enqueue
+from streamlearn.features.murmur import FINISHED, QUEUE_LENGTH, HashQueue, drain
 from streamlearn.features.tokens import CONSTANT_HASH, CONSTANT_NAMESPACE
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, broadcast, float_bits, prefetch, store
@@ -25,11 +25,14 @@ from streamlearn.readers.tables.cells import (
     TEXT,
     UNCLEAR,
     WHOLE,
+    Spelling,
+    exact_meaning,
     meaning,
     number_meaning,
     plain_meaning,
     trim,
 )
+from streamlearn.readers.tables.word_kernel import add_words
 from streamlearn.readers.words import lower_word, means_missing
 
 # How a column's cells are stored: a span of the text, an integer, a float's bits, or seconds since 1970.
@@ -41,16 +44,14 @@ NULL = -(2**63)
 RAGGED, STRAY_QUOTE, BAD_LABEL, BAD_WEIGHT, NOT_A_NUMBER, AMBIGUOUS_NUMBER, AMBIGUOUS_DATE, TOO_MANY, OTHER_HEADER = (
     range(1, 10)
 )
-WORD_BYTES = 256
 _STEP = 5
 
-_AUTOMATIC, _CATEGORICAL, _NUMERIC, _BINNED, _WORDS, _MIXED = map(
-    int, (Kind.AUTOMATIC, Kind.CATEGORICAL, Kind.NUMERIC, Kind.BIN, Kind.TEXT, Kind.NUMBER_OR_CATEGORY)
+_AUTOMATIC, _CATEGORICAL, _NUMERIC, _BINNED, _WORDS, _SPLIT, _MIXED = map(
+    int, (Kind.AUTOMATIC, Kind.CATEGORICAL, Kind.NUMERIC, Kind.BIN, Kind.TEXT, Kind.SPLIT, Kind.NUMBER_OR_CATEGORY)
 )
-_WORD_LETTERS = np.array(
-    [ord(chr(byte).lower()) * (chr(byte).isalnum() or byte == ord("_")) for byte in range(128)] + [*range(128, 256)],
-    np.uint8,
-)
+# What stands between and around the items of a list that is written in one cell.
+_ITEM_ENDS = np.array([byte <= ord(" ") or chr(byte) in ",;|[]{}\"'" for byte in range(256)], np.uint8)
+_BRACKET, _BRACE = b"[{"
 
 
 class Grid(NamedTuple):
@@ -62,7 +63,7 @@ class Grid(NamedTuple):
     row_starts: Array
     column_starts: Array
     storage: Array
-    point: int
+    spelling: Spelling
 
 
 class Plan(NamedTuple):
@@ -82,6 +83,7 @@ class Plan(NamedTuple):
 class Work(NamedTuple):
     queue: HashQueue
     label_rule: LabelRule
+    letters: Array  # from `letter_table`
     word: Array
     faults: Array  # for each row; the splitter may already have set it
     fault_cells: Array  # for each bad row, the column and the cell at fault
@@ -107,36 +109,33 @@ def _cell(plan: Plan, seed: Scalar, namespace: Scalar, batch: Batch, work: Work,
 
 
 @inline
-def _add_words(text: Array, span: Scalar, cell: Cell, work: Work, count: Scalar) -> tuple[Scalar, Scalar]:
-    """Runs of letters, digits and underscores, in lower case. Returns the new `count` and `drained`."""
-    batch, drained = cell.batch, cell.drained
-    at, end = _span(span)
-    if means_missing(lower_word(text, at, end)):
-        return count, drained
-    while at < end:
-        start = at
-        while at < end and _WORD_LETTERS[text[at]]:
-            work.word[min(at - start, WORD_BYTES)] = _WORD_LETTERS[text[at]]
-            at += 1
-        if at > start:
-            length = min(at - start, WORD_BYTES)
-            batch.hashes[count] = enqueue(work.queue, count - drained, work.word, 0, length, cell.seed)
-            batch.values[count], batch.namespaces[count] = 1, cell.namespace
-            cell.note(count, np.int64(WORD), start | at << 32)
-            count += 1
-            if count - drained >= QUEUE_LENGTH:
-                drain(work.queue, batch.hashes, drained, count)
-                drained = count
+def _next_item(text: Array, at: Scalar, end: Scalar) -> tuple[Scalar, Scalar]:
+    """The start and the end of the next item of a list in text. They are equal if there is none."""
+    while at < end and _ITEM_ENDS[text[at]]:
         at += 1
-    return count, drained
+    start = at
+    while at < end and not _ITEM_ENDS[text[at]]:
+        at += 1
+    return start, at
+
+
+@inline
+def _items_in(grid: Grid, stored: Scalar, storage: Scalar, kind: Scalar) -> tuple[Scalar, Scalar]:
+    """The span of the list that a cell's text holds: any under --split, or one in brackets under --numeric."""
+    if storage != SPANS or (kind != _SPLIT and kind != _NUMERIC):
+        return 0, 0
+    start, end = _span(stored)
+    start, end = trim(grid.text, start, end)
+    if kind == _NUMERIC:
+        return (start, end) if start < end and (grid.text[start] == _BRACKET or grid.text[start] == _BRACE) else (0, 0)
+    return (0, 0) if means_missing(lower_word(grid.text, start, end)) else (start, end)
 
 
 @inline
 def _add_cell(
-    grid: Grid, at: Scalar, storage: Scalar, kind: Scalar, place: Scalar, cell: Cell, count: Scalar
+    grid: Grid, at: Scalar, stored: Scalar, storage: Scalar, kind: Scalar, place: Scalar, cell: Cell, count: Scalar
 ) -> tuple[Scalar, Scalar]:
     """Any cell but one of words. `place` is its place in a list, or -1. Returns a fault or 0, and the new count."""
-    stored = grid.cells[at]
     # Parquet's columns lie far apart, in more streams than the processor follows by itself.
     prefetch(grid.cells, at + 16)
     start = end = 0
@@ -144,7 +143,11 @@ def _add_cell(
         start, end = _span(stored)
         prefetch(grid.text, start + 128)
         start, end = trim(grid.text, start, end)
-        what, whole, number = meaning(grid.text, start, end, grid.point)
+        if kind == _CATEGORICAL and not grid.spelling.is_plain:
+            what, whole = exact_meaning(grid.text, start, end)
+            number = 0.0
+        else:
+            what, whole, number = meaning(grid.text, start, end, grid.spelling, kind == _CATEGORICAL)
     elif storage == FLOATS:
         what, whole, number = number_meaning(grid.floats[at])
     else:
@@ -160,7 +163,7 @@ def _add_cell(
 
     if kind == _NUMERIC or kind == _BINNED:
         if what == TEXT:
-            number, after = read_number(grid.text, start, end, grid.point)
+            number, after = read_number(grid.text, start, end, grid.spelling.point)
             what = FRACTION if after == end else TEXT
         if what == TEXT or what == MOMENT or what >= LOCAL_NUMBER or not abs(number) <= FLOAT32_MAX:
             return (AMBIGUOUS_NUMBER if what == LOCAL_NUMBER else NOT_A_NUMBER), count
@@ -233,6 +236,47 @@ def _add_plain_cells(
 
 
 @inline
+def _add_column(
+    grid: Grid, plan: Plan, row: Scalar, feature: Scalar, batch: Batch, work: Work, count: Scalar, drained: Scalar
+) -> tuple[Scalar, Scalar, Scalar, Scalar]:
+    """The slow path, for any one column. Returns a fault or 0, its cell, and the new `count` and `drained`."""
+    column = plan.columns[feature]
+    kind: Scalar = plan.kinds[feature]
+    storage: Scalar = grid.storage[column]
+    at = grid.row_starts[row] + grid.column_starts[column]
+    last, place = at + 1, -1
+    if storage >= LISTS:
+        at, last = _span(grid.cells[at])
+        storage, kind, place = storage - LISTS, _CATEGORICAL if kind <= _CATEGORICAL or kind == _SPLIT else kind, 0
+    item, items_end = _items_in(grid, grid.cells[at], storage, kind) if place < 0 else (0, 0)
+    if item < items_end:
+        place = 0
+    if kind == _SPLIT:
+        # An empty cell is an empty list.
+        kind, last = _CATEGORICAL, at if storage == SPANS and item == items_end else last
+    while at < last:
+        stored = grid.cells[at]
+        if items_end:
+            start, item = _next_item(grid.text, item, items_end)
+            if start == item:
+                break
+            stored = start | item << 32
+        cell = _cell(plan, plan.seeds[feature], plan.namespaces[feature], batch, work, drained)
+        if kind == _WORDS:
+            count, drained = add_words(grid.text, stored, cell, work.letters, work.word, count)
+        else:
+            fault, count = _add_cell(grid, at, stored, storage, kind, place, cell, count)
+            if fault:
+                return fault, at, count, drained
+        if count - drained >= QUEUE_LENGTH:
+            drain(work.queue, batch.hashes, drained, count)
+            drained = count
+        at += not items_end
+        place += 1
+    return 0, at, count, drained
+
+
+@inline
 def _read_tag(grid: Grid, column: Scalar, grid_row: Scalar, batch: Batch, row: Scalar) -> None:
     """The column -1 gives no tag."""
     tag_at = batch.tag_offsets[row]
@@ -268,7 +312,7 @@ def _read_roles(grid: Grid, plan: Plan, batch: Batch, rule: LabelRule, row: Scal
     if plan.weight >= 0:
         start, end = _span(grid.cells[base + grid.column_starts[plan.weight]])
         start, end = trim(text, start, end)
-        number, after = read_number(text, start, end, grid.point)
+        number, after = read_number(text, start, end, grid.spelling.point)
         if not (start < after == end and 0 <= number <= FLOAT32_MAX):
             return BAD_WEIGHT, plan.weight
         batch.importances[row] = number
@@ -297,24 +341,7 @@ def hash_grid(grid: Grid, rows: int, plan: Plan, batch: Batch, work: Work) -> No
             if feature == len(plan.columns):
                 break
             column = plan.columns[feature]
-            kind: Scalar = plan.kinds[feature]
-            storage: Scalar = grid.storage[column]
-            first = grid.row_starts[row] + grid.column_starts[column]
-            last, is_list = first + 1, storage >= LISTS
-            if is_list:
-                first, last = _span(grid.cells[first])
-                storage, kind = storage - LISTS, _CATEGORICAL if kind == _AUTOMATIC else kind
-            for at in range(first, last):
-                cell = _cell(plan, plan.seeds[feature], plan.namespaces[feature], batch, work, drained)
-                if kind == _WORDS:
-                    count, drained = _add_words(grid.text, grid.cells[at], cell, work, count)
-                    continue
-                fault, count = _add_cell(grid, at, storage, kind, at - first if is_list else -1, cell, count)
-                if fault:
-                    break
-                if count - drained >= QUEUE_LENGTH:
-                    drain(work.queue, batch.hashes, drained, count)
-                    drained = count
+            fault, at, count, drained = _add_column(grid, plan, row, feature, batch, work, count, drained)
             feature += 1
 
         if count - batch.offsets[row] >= MAX_ROW_FEATURES:

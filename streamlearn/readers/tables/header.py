@@ -1,20 +1,23 @@
 """Finds a delimited file's header and its delimiter, from the column names that the job expects."""
 
 import codecs
-import csv
-import logging
-from collections.abc import Callable
+import functools
+import re
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+import numpy as np
+
 from streamlearn.features.layout import no_such_column
-from streamlearn.readers.blocks import TextSource
+from streamlearn.readers.blocks import Block, TextSource
+from streamlearn.readers.marks import is_plain_ascii
 from streamlearn.readers.piece import Request, UnreadableError
 from streamlearn.readers.tables.columns import positional_names
 from streamlearn.settings.spelling import column_name
 
 DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;|"}
 _MOST_TITLE_LINES = 20
-_log = logging.getLogger(__name__)
+_MOST_HEADER_LINES = 200
 
 
 class HeaderLine(NamedTuple):
@@ -22,6 +25,7 @@ class HeaderLine(NamedTuple):
     delimiter: str
     written: bytes  # empty where the file has no header
     lines: int  # up to the first row
+    has_title: bool = False
 
 
 def check_utf8(text: bytes | bytearray) -> tuple[int, str] | None:
@@ -36,42 +40,64 @@ def check_utf8(text: bytes | bytearray) -> tuple[int, str] | None:
     return None
 
 
-def find_header(file_name: str, source: TextSource, kind: str, request: Request) -> HeaderLine | None:
-    """The first line that has an expected column, below any title. None for a file with nothing in it."""
+def check_block(block: Block) -> tuple[int, str] | None:
+    """The same for a block, of which the usual one needs no copy."""
+    text = block.workspace.text
+    return None if is_plain_ascii(np.frombuffer(text, np.uint8), block.size) else check_utf8(text[: block.size])
+
+
+def find_header(source: TextSource, kind: str, request: Request, keys: Collection[str]) -> HeaderLine | None:
+    """The first record that has an expected column, below any title. None for a file with nothing in it.
+
+    `keys` are the columns that its folders give.
+    """
+    first = source.read_line()
+    if request.parsed[0] == (first, kind):
+        known: HeaderLine = request.parsed[1]
+        return known
+    source.unread(first)
+    header = _search(source, kind, request, keys)
+    if header and header.written and header.lines == 1:
+        request.parsed = (first, kind), header
+    return header
+
+
+def _search(source: TextSource, kind: str, request: Request, keys: Collection[str]) -> HeaderLine | None:
     schema = request.layout.schema
-    wanted = {*schema.roles.values(), *schema.columns} - {""}
+    wanted = {*schema.roles.values(), *schema.columns} - {"", *keys}
+    named = {name for name in schema.columns if name and not name.isdigit() and name not in keys}
     delimiters = (schema.delimiter or "") + DELIMITERS[kind]
     above: list[list[str]] = []
     lines, read = 0, []
-    lone: HeaderLine | None = None
-    while len(above) < _MOST_TITLE_LINES and (line := source.read_line().removeprefix(codecs.BOM_UTF8)):
-        lines += 1
-        read.append(line)
-        readings = _readings(line, delimiters, lines)
+    lone: tuple[HeaderLine, int] | None = None
+    while len(above) < _MOST_TITLE_LINES:
+        record = read_record(source, kind, delimiters)
+        if not record:
+            break
+        readings = _readings(record, delimiters, lines + 1)
+        before, lines = lines, lines + record.count(b"\n")
+        read.append(record)
         if not all(map(any, readings.values())):
             continue
-        named = {name for name in schema.columns if name and not name.isdigit()}
         if schema.no_header and not any(len(named & set(cells)) > len(named) / 2 for cells in readings.values()):
-            delimiter = schema.delimiter or next(
-                (each for each in delimiters if len(readings[each]) > 1), delimiters[0]
-            )
-            source.unread(line)
-            return HeaderLine(positional_names(len(readings[delimiter]), request), delimiter, b"", lines - 1)
+            splitting = (each for each in delimiters if len(readings[each]) > 1)
+            delimiter = schema.delimiter or next(splitting, delimiters[0])
+            source.unread(record)
+            return HeaderLine(positional_names(len(readings[delimiter]), request, keys), delimiter, b"", before)
         delimiter = _best_delimiter(readings, lambda name: name in wanted)
         names = readings[delimiter]
+        header = HeaderLine(names, delimiter, record.rstrip(b"\r\n"), lines, bool(above))
         if wanted & set(names):
-            _check_quotes(line, kind, lines)
-        if _is_header(names, wanted, above):
-            if above:
-                _log.warning(f"{file_name}: the header is on line {lines}; what is above it is not read")
-            return HeaderLine(names, delimiter, line.rstrip(b"\r\n"), lines)
+            check_quotes(header, kind)
         if not above and names == [schema.label] and not names[0].isdigit():
-            lone = HeaderLine(names, delimiter, line.rstrip(b"\r\n"), lines)
+            lone = header, len(read)
+        elif _is_header(names, wanted, above):
+            return header
         above.append([name for name in names if name])
     # The label's name alone could have been a title. With no header below it, it heads a table of one column.
     if lone:
-        source.unread(b"".join(read[lone.lines :]))
-        return lone
+        source.unread(b"".join(read[lone[1] :]))
+        return lone[0]
     if above:
         widest = max(above[:5], key=len)
         cause = no_such_column(schema.label or min(wanted), widest) if wanted else "no header was found"
@@ -81,15 +107,25 @@ def find_header(file_name: str, source: TextSource, kind: str, request: Request)
     return None
 
 
-def parse_header(line: bytes, number: int, kind: str, is_wanted: Callable[[str], bool]) -> HeaderLine:
-    """Split a line that is known to be the header, as `find_header` would. The names keep their letter case.
+def read_record(source: TextSource, kind: str, delimiters: str) -> bytes:
+    """The next line with no byte order mark, and in CSV any others that it takes to close a quoted cell."""
+    lines = [source.read_line().removeprefix(codecs.BOM_UTF8)]
+    while kind == "csv" and _is_open(b"".join(lines), delimiters):
+        lines.append(source.read_line())
+        if not lines[-1] or len(lines) > _MOST_HEADER_LINES:
+            source.unread(b"".join(lines[1:]))
+            return lines[0]
+    return b"".join(lines)
 
-    >>> parse_header(b'"A, b"; Score', 1, "csv", lambda name: name == "score").names
+
+def parse_header(record: bytes, number: int, delimiters: str, is_wanted: Callable[[str], bool]) -> HeaderLine:
+    """Split a record that ends on this line, as `find_header` would. The names keep their letter case.
+
+    >>> parse_header(b'"A, b"; Score', 1, ",;", lambda name: name == "score").names
     ['A, b', 'Score']
     """
-    delimiter = _best_delimiter(_readings(line, DELIMITERS[kind], number), is_wanted)
-    _check_quotes(line, kind, number)
-    return HeaderLine(_cells(line, delimiter, number), delimiter, line.rstrip(b"\r\n"), number)
+    delimiter = _best_delimiter(_readings(record, delimiters, number), is_wanted)
+    return HeaderLine(_cells(record, delimiter, number), delimiter, record.rstrip(b"\r\n"), number)
 
 
 def _readings(line: bytes, delimiters: str, number: int) -> dict[str, list[str]]:
@@ -107,20 +143,35 @@ def _best_delimiter(readings: dict[str, list[str]], is_wanted: Callable[[str], b
     return max(readings, key=merit)
 
 
-def _check_quotes(line: bytes, kind: str, number: int) -> None:
-    if kind == "csv" and line.count(b'"') % 2:
-        raise UnreadableError("the header has a quote that isn't closed on its line; a name can't span lines", number)
+def check_quotes(header: HeaderLine, kind: str) -> None:
+    """Refuse a header that opens a quoted cell and never closes it."""
+    if kind == "csv" and _is_open(header.written, header.delimiter):
+        raise UnreadableError("the header has a quote that isn't closed", header.lines)
 
 
-def _cells(line: bytes, delimiter: str, number: int) -> list[str]:
-    problem = check_utf8(line)
+def _is_open(record: bytes, delimiters: str) -> bool:
+    """Whether a record ends inside a quoted cell."""
+    if b'"' not in record:
+        return False
+    quoted = rb'(?:^|(?<=[%s])) *+"(?:[^"]|"")*+("?)' % re.escape(delimiters).encode()
+    return not all(re.findall(quoted, record))
+
+
+@functools.cache
+def _cell_pattern(delimiter: str) -> re.Pattern[str]:
+    """A cell with its delimiter. A quote counts only in a pair around a whole cell."""
+    mark, spaces = re.escape(delimiter), "" if delimiter == " " else " *+"
+    return re.compile(rf'(?:{spaces}"((?:[^"]|"")*+)"{spaces}|([^{mark}]*+)){mark}')
+
+
+def _cells(record: bytes, delimiter: str, number: int) -> list[str]:
+    """A name that wraps has a space for each line break."""
+    problem = check_utf8(record)
     if problem:
         raise UnreadableError(problem[1], number)
-    if b"\r" in line.rstrip():
-        raise UnreadableError("there is a carriage return inside the line; lines must end in LF or CR LF", number)
-    csv.field_size_limit(max(csv.field_size_limit(), len(line)))
-    reader = csv.reader([line.decode().rstrip("\r\n")], delimiter=delimiter, skipinitialspace=delimiter != " ")
-    return [cell.strip() for cell in next(reader)]
+    text = record.decode().rstrip("\r\n")
+    cells = _cell_pattern(delimiter).findall(text + delimiter) if text else []
+    return [" ".join(re.split(r"\r?\n", quoted.replace('""', '"') or plain)).strip() for quoted, plain in cells]
 
 
 def _is_header(names: list[str], wanted: set[str], above: list[list[str]]) -> bool:

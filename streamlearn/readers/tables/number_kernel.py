@@ -24,12 +24,12 @@ from streamlearn.readers.tables.grid_kernel import (
 def _text_number(grid: Grid, cell: Scalar, strict: Scalar) -> tuple[Scalar, Scalar]:
     """A fault or 0, and the number. Unless `strict`, a cell that is a category counts as missing."""
     start, end = trim(grid.text, cell & 0xFFFFFFFF, cell >> 32)
-    what, _, number = meaning(grid.text, start, end, grid.point)
+    what, _, number = meaning(grid.text, start, end, grid.spelling, False)
     if what == WHOLE or what == FRACTION or (strict and what == BOOLEAN):
         return 0, number
     if what == MISSING or not strict:
         return 0, math.nan
-    number, after = read_number(grid.text, start, end, grid.point)
+    number, after = read_number(grid.text, start, end, grid.spelling.point)
     if what == TEXT and after == end and not math.isnan(number):
         return 0, number
     return (AMBIGUOUS_NUMBER if what == LOCAL_NUMBER else NOT_A_NUMBER), math.nan

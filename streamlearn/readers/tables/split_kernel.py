@@ -16,13 +16,14 @@ from streamlearn.readers.tables.grid_kernel import OTHER_HEADER, RAGGED, STRAY_Q
 
 CASE_BITS = 0x20202020202020
 LINES, CELLS, EMPTY_ROWS, UNCLOSED_LINE = range(4)
-_LF, _CR, _SPACE, _QUOTE, _NINE = b'\n\r "9'
+_LF, _CR, _SPACE, _QUOTE, _NINE, _BACKSLASH = b'\n\r "9\\'
 
 
 class Dialect(NamedTuple):
     delimiter: int
     # In TSV a quote is usually a plain character. It counts only around a whole cell that ends on the same line.
     lenient: bool
+    backslash: bool  # whether one escapes the next byte of a quoted cell
     width: int
     # A prediction must line up with its row, so a full row of empty cells then counts.
     keeps_empty_rows: bool
@@ -37,6 +38,7 @@ class Split(NamedTuple):
     faults: Array
     fault_cells: Array  # for a ragged row, its number of cells
     counts: Array
+    spare_cells: int  # after each whole row
 
 
 @inline
@@ -48,23 +50,30 @@ def _opening_quote(text: Array, at: Scalar, delimiter: Scalar) -> Scalar:
 
 
 @inline
-def _closing_quote(text: Array, opening: Scalar, limit: Scalar) -> tuple[Scalar, Scalar]:
-    """The position of the first quote that isn't doubled, or at least `limit`, and the line breaks before it."""
+def _is_escape(text: Array, at: Scalar, backslash: Scalar) -> Scalar:
+    if text[at] == _BACKSLASH:
+        return backslash and (text[at + 1] == _QUOTE or text[at + 1] == _BACKSLASH)
+    return text[at] == _QUOTE and text[at + 1] == _QUOTE
+
+
+@inline
+def _closing_quote(text: Array, opening: Scalar, limit: Scalar, backslash: Scalar) -> tuple[Scalar, Scalar]:
+    """The position of the first quote that isn't escaped, or at least `limit`, and the line breaks before it."""
     at, breaks = opening + 1, 0
     while at < limit and (text[at] != _QUOTE or text[at + 1] == _QUOTE):
         breaks += text[at] == _LF
-        at += 1 + (text[at] == _QUOTE)
+        at += 1 + _is_escape(text, at, backslash)
     return at, breaks
 
 
 @kernel
-def cut_records(text: Array, filled: int, delimiter: int) -> int:
+def cut_records(text: Array, filled: int, delimiter: int, backslash: bool) -> int:
     """The size of the whole records, where quoted cells may hold line breaks."""
     at = size = 0
     while at < filled:
         opening = _opening_quote(text, at, delimiter)
         if 0 <= opening < filled:
-            at = _closing_quote(text, opening, filled)[0]
+            at = _closing_quote(text, opening, filled, backslash)[0]
         while at < filled and text[at] != delimiter and text[at] != _LF:
             at += 1
         if at < filled and text[at] == _LF:
@@ -77,7 +86,7 @@ def cut_records(text: Array, filled: int, delimiter: int) -> int:
 def _quoted_cell(text: Array, start: Scalar, size: Scalar, dialect: Dialect) -> tuple[Scalar, Scalar, Scalar]:
     """The span of a quoted cell's content, the position after it, and its line breaks.
 
-    The span is 0 where the cell isn't quoted, and -1 where its quoting is broken. Doubled quotes are undone in place.
+    The span is 0 where the cell isn't quoted, and -1 where its quoting is broken. Escapes are undone in place.
     """
     opening, limit = _opening_quote(text, start, dialect.delimiter), size
     if opening < 0:
@@ -86,7 +95,7 @@ def _quoted_cell(text: Array, start: Scalar, size: Scalar, dialect: Dialect) -> 
         limit = opening
         while text[limit] != _LF:
             limit += 1
-    closing, breaks = _closing_quote(text, opening, limit)
+    closing, breaks = _closing_quote(text, opening, limit, dialect.backslash)
     after = closing + 1
     while after < limit and text[after] != dialect.delimiter and (text[after] == _SPACE or text[after] == _CR):
         after += 1
@@ -94,8 +103,9 @@ def _quoted_cell(text: Array, start: Scalar, size: Scalar, dialect: Dialect) -> 
         return (0, start, 0) if dialect.lenient else (-1, closing, breaks)
     source = end = opening + 1
     while source < closing:
+        source += _is_escape(text, source, dialect.backslash)
         text[end] = text[source]
-        source, end = source + 1 + (text[source] == _QUOTE), end + 1
+        source, end = source + 1, end + 1
     text[end] = _QUOTE
     return opening + 1 | end << 32, after, breaks
 
@@ -148,6 +158,7 @@ def split_records(text: Array, size: int, dialect: Dialect, split: Split) -> int
         if not fault and count - first != dialect.width:
             fault = RAGGED
         split.row_starts[row], split.lines[row], split.faults[row] = first, first_line, fault
+        count += 0 if fault else split.spare_cells
         row += 1
     split.counts[LINES], split.counts[CELLS] = line, count
     return row

@@ -27,6 +27,7 @@ CASES = {
     "bayes-softmax": ("three.vw", "train --loss softmax"),
     "bayes-fm": ("two.vw", "train --model fm --factors 3"),
     "bayes-ffm": ("two.vw", "train --model ffm --factors 3"),
+    "bayes-json": ("rows.jsonl", "train --label y"),
     "deep": ("rows.csv", f"train {TABLE} --positive b --drop note,x2,x3 --model deep"),
     "deep-surveying": ("two.vw", "train --model deep"),
     "mid-race": ("two.vw", "train --optimizer adagrad"),
@@ -66,6 +67,9 @@ def rows(name: str, count: int, seed: int) -> str:
         x1, x2, x3 = (rng.normal(5, 1, 3) + np.array([1, -1, 0.5]) * label).round(2)
         if name.endswith(".vw"):
             lines.append(f"{label} |user u{label + site} |ad a{site} price:{x1}\n")
+        elif name.endswith(".jsonl"):
+            ad = {"price": f"${x1}", "at": f"2024/3/{1 + row % 9} {label}:05", "ids": [int(site), 7], "v": [x2, x3]}
+            lines.append(json.dumps({"y": "tf"[label % 2], "ad": ad}) + "\n")
         elif name.endswith(".csv"):
             lines.append(f"r{row},{'abc'[label]},{x1},{x2 if row % 7 else ''},{x3},s{site},word w{label + site}\n")
         else:
