@@ -68,7 +68,7 @@ class Source:
         """One of Arrow's files, and a check to make between reading from it and using what was read."""
         import pyarrow as pa
 
-        # The file is opened twice because `OSFile.fileno` fails in pyarrow 18.
+        # The file is opened twice because `OSFile.fileno` fails in older releases of pyarrow.
         with (
             reading(self.path),
             open(self.path, "rb") as file,
