@@ -181,14 +181,18 @@ class Download(io.RawIOBase):
         return memoryview(data)
 
 
+def _draft_beside(path: str) -> str:
+    folder, _, name = path.rpartition("/")
+    return f"{folder}/.{name}.{os.urandom(4).hex()}.tmp"
+
+
 def upload(local: Path, url: str, check: Callable[[], None]) -> None:
     """Copy a file to a hidden name beside the URL, and then move it there, unless `check` raises.
 
     Arrow finishes an upload even after an error, so one that went straight to the URL could leave a part there.
     """
     system, path = locate(url)
-    folder, _, name = path.rpartition("/")
-    draft = f"{folder}/.{name}.{os.urandom(4).hex()}.tmp"
+    draft = _draft_beside(path)
 
     def send() -> None:
         with local.open("rb") as file, system.open_output_stream(draft, compression=None) as remote:
@@ -207,10 +211,9 @@ def upload(local: Path, url: str, check: Callable[[], None]) -> None:
 def check_uploadable(url: str) -> None:
     """Raise an OSError now if nothing can be written beside the URL."""
     system, path = locate(url)
-    folder, _, name = path.rpartition("/")
     entry = entry_at(url)
-    if not folder or url.endswith("/") or (entry and entry.is_folder):
+    if not path.rpartition("/")[0] or url.endswith("/") or (entry and entry.is_folder):
         raise IsADirectoryError("it is a folder")
-    trial = f"{folder}/.{name}.{os.urandom(4).hex()}.tmp"
+    trial = _draft_beside(path)
     retried(lambda: system.open_output_stream(trial, compression=None).close())
     retried(lambda: system.delete_file(trial))
