@@ -22,7 +22,7 @@ class Fitted:
     def __init__(
         self, pipeline: Pipeline, shape: Shape, implied: Sequence[str] = (), classes: Sequence[Any] | None = None
     ) -> None:
-        self.pipeline = Pipeline(pipeline.layout, pipeline.model, pipeline.names, "the fitted model")
+        self.pipeline = pipeline.detached("the fitted model")
         self.shape, self.implied, self.classes = shape, implied, classes
         # Kernels run without the GIL, and `partial_fit` may resize the arrays that another thread's kernel reads.
         self.lock = threading.Lock()

@@ -8,6 +8,7 @@ import click
 from streamlearn.cli.cluster import cluster_options
 from streamlearn.cli.given import Given
 from streamlearn.cli.groups import (
+    BY,
     MODEL_IN,
     feature_options,
     input_options,
@@ -48,7 +49,7 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 )
 @section(
     "Results",
-    option("--by", metavar="NAME", help="Also give the figures for each value of a column or a namespace."),
+    BY,
     option("--report", metavar="FILE.html", help="Write a page with the figures and their charts."),
     option("--require", multiple=True, metavar="TEST", help="Exit with 1 unless this holds, such as 'auc>=0.75'."),
 )

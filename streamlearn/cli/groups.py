@@ -27,6 +27,17 @@ def _be_quiet(context: click.Context, parameter: click.Parameter, quiet: bool) -
         logging.getLogger("streamlearn").setLevel(logging.WARNING)
 
 
+def _as_one_list(context: click.Context, parameter: click.Parameter, lists: tuple[str, ...]) -> str | None:
+    return ",".join(lists) if lists else None
+
+
+BY = option(
+    "--by",
+    multiple=True,
+    callback=_as_one_list,
+    metavar="NAMES",
+    help="Give the figures for each value of these columns or namespaces. A time is cut by day, or by NAME:hour.",
+)
 AS_JSON = option("--json", "as_json", is_flag=True, help="Print the summary as JSON on stdout.")
 QUIET = option("--quiet", is_flag=True, expose_value=False, callback=_be_quiet, help="Only warnings and errors.")
 [NAMES] = options_of(Naming)

@@ -66,6 +66,8 @@ class Layout:
 
     schema: Schema
     features: Features
+    # The columns that one run reads as text too, whether or not they give features. No model keeps them.
+    keys: tuple[str, ...] = ()
 
     @functools.cached_property
     def kinds(self) -> dict[str, Kind]:
@@ -112,9 +114,13 @@ class Layout:
         """The same features of an input that is described otherwise."""
         return dataclasses.replace(self, schema=schema)
 
+    def with_keys(self, columns: Iterable[str]) -> Self:
+        """The layout that reads these further columns as text, for `GridPiece.tagged_by`."""
+        return dataclasses.replace(self, keys=tuple(dict.fromkeys([*self.keys, *columns])))
+
     def without_tags(self) -> Self:
-        """The layout for rows that needn't have the tag's column."""
-        return self.with_schema(self.schema.replace(tag=None))
+        """The layout for rows that needn't have the tag's column, or any key."""
+        return dataclasses.replace(self, schema=self.schema.replace(tag=None), keys=())
 
     def with_header(self, header: Header) -> Self:
         """The layout for a first table. A name that matches nothing is a typo, which could leak a column."""
@@ -132,7 +138,7 @@ class Layout:
 
     def unknown(self, columns: Iterable[str]) -> list[str]:
         """Those of a table's columns that a trained model hasn't met, and that could give features."""
-        known = {"", *self.schema.columns, *self.schema.roles.values()}
+        known = {"", *self.schema.columns, *self.schema.roles.values(), *self.keys}
         # Of an object that --drop names, only its name or its columns may be known.
         known |= set(self.schema.drop)
         return [name for name in columns if name not in known and not _INDEX.fullmatch(name) and not self.drops(name)]

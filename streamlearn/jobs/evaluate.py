@@ -4,9 +4,10 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from streamlearn.errors import DataError, counted, quote
+from streamlearn.errors import DataError, counted
 from streamlearn.jobs.judging.accumulate import Accumulation
 from streamlearn.jobs.judging.positives import check_positive
+from streamlearn.jobs.judging.slices import in_time_order, require_values
 from streamlearn.jobs.judging.subjects import Judging
 from streamlearn.metrics.evaluation import Evaluation
 from streamlearn.metrics.ranking import Ranking
@@ -45,8 +46,9 @@ def _check(judging: Judging, evaluation: Evaluation, summary: dict[str, Any], in
     if evaluation.ignored:
         were = "was" if evaluation.ignored == 1 else "were"
         _log.warning(f"{counted(evaluation.ignored, 'row')} had no label or a weight of 0 and {were} not judged")
-    if judging.by and list(summary["slices"]) == [""] and not judging.layout.schema.is_table:
-        raise DataError(f"no row of {input_name} has the namespace {quote(judging.by)}, which --by names")
+    if judging.by:
+        require_values(judging.by, judging.layout, summary["slices"], input_name)
+        summary["slices"] = in_time_order(summary["slices"])
     if judging.positive is not None:
         check_positive(judging.positive, evaluation.labels_seen, input_name, is_given=judging.is_positive_given)
     if evaluation.problem is Problem.BINARY and summary["auc"] is not None:

@@ -33,6 +33,10 @@ class Pipeline:
         """A pipeline with other parts, which shares the rest."""
         return dataclasses.replace(self, **changes)
 
+    def detached(self, source: str) -> Self:
+        """All that it has learned, without what only its file had, and under another name."""
+        return self.replace(source=source, checksum=None, checkpoint=None, estimator=None)
+
     def scorer(self) -> "Scorer":
         """A scorer for one thread."""
         return Scorer(self.layout, self.model)

@@ -79,7 +79,8 @@ class Recipe(NamedTuple):
         if layout != adapted or settings != model.settings:
             _check_change(adapted, layout, stored.source)
             model = model.changed(settings, layout)
-        return Pipeline(layout, model, stored.names or (Names() if names else None))
+        kept_names = stored.names or (Names() if names else None)
+        return stored.detached("the model").replace(layout=layout, model=model, names=kept_names)
 
     def _unchangeable(self) -> "Recipe":
         return Recipe._make(group.without(*group.changeable()) for group in self)

@@ -12,7 +12,7 @@ from streamlearn.errors import DataError, SettingsError, quote
 from streamlearn.jobs.judging.converters import Converter, converter_for
 from streamlearn.jobs.judging.positives import PositiveMatcher
 from streamlearn.jobs.judging.predictors import Form, ModelPredictor, Predictor, baseline_predictor
-from streamlearn.jobs.judging.slices import slicer_for
+from streamlearn.jobs.judging.slices import Slicer
 from streamlearn.jobs.judging.subjects import Judging
 from streamlearn.labels.classes import Classes
 from streamlearn.labels.decisions import same_class
@@ -55,7 +55,7 @@ class Accumulation:
         self._missing = self._ignored = 0
         first = _predictor(judging)
         self._predictors = [first]
-        self._slicer = None if judging.by is None else slicer_for(judging.by, layout.schema)
+        self._slicer = None if judging.by is None else Slicer(judging.by, layout, rows)
         if judging.baseline:
             self._predictors.append(baseline_predictor(judging.baseline, layout, rows, reading))
 

@@ -1,90 +1,93 @@
 """Which slices of --by each row is in."""
 
-from abc import ABC, abstractmethod
+import functools
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.errors import DataError, SettingsError, quote
-from streamlearn.features.tokens import name_bytes, namespace_id
+from streamlearn.errors import DataError, quote
+from streamlearn.features.layout import Layout
+from streamlearn.jobs.judging.slice_keys import Values, keys_for
 from streamlearn.metrics.evaluation import MAX_SLICES
 from streamlearn.native.primitives import Array
-from streamlearn.settings.input import Schema
-from streamlearn.settings.spelling import column_name
+from streamlearn.readers.rows import Rows
+
+# Of a batch's rows with their slices. Only rows that have many features in several namespaces come near it.
+_MOST_PAIRS = 2**25
+_DAY = re.compile(r"\d{4}-\d\d-\d\d(?!\d)")
 
 
-class Slicer(ABC):
-    """Assigns rows to slices, and names those in `names`. Rows that have no value are in the slice named ''."""
+class Slicer:
+    """Assigns rows to slices, and lists those in `names` as they appear. Rows with no value are in the slice ''."""
 
-    def __init__(self, by: str) -> None:
+    def __init__(self, by: str, layout: Layout, rows: Rows) -> None:
+        """The rows have to be read by a layout that `with_slice_keys` has given."""
         self.by = by
         self.names = [""]
         self._numbers = {"": 0}
+        self._keys = keys_for(by, layout, rows)
 
-    @abstractmethod
     def members(self, batch: Batch) -> tuple[Array, Array]:
-        """Rows in rising order, and for each a place in `names`."""
+        """Rows in rising order, and for each a place in `names`. The batch comes straight from a reader."""
+        found = functools.reduce(functools.partial(self._combined, batch), (key.values(batch) for key in self._keys))
+        numbers = np.array([self._numbers.get(name, -1) for name in found.names], np.int64)
+        new = np.flatnonzero(numbers[found.places] < 0)
+        places, firsts = np.unique(found.places[new], return_index=True)
+        for first, place in sorted(zip(firsts.tolist(), places.tolist(), strict=True)):
+            numbers[place] = self._number(found.names[place], batch, found.rows[new[first]])
+        return found.rows, numbers[found.places]
+
+    def _combined(self, batch: Batch, first: Values, second: Values) -> Values:
+        """Each of a row's first values with each of its second ones."""
+        starts = second.rows.searchsorted(np.arange(batch.rows + 1))
+        counts = np.diff(starts)[first.rows]
+        if counts.sum() > _MOST_PAIRS:
+            raise self._too_many(batch, int(first.rows[counts.argmax()]))
+        ours = np.repeat(np.arange(len(counts)), counts)
+        theirs = starts[first.rows[ours]] + np.arange(len(ours)) - (counts.cumsum() - counts)[ours]
+        width = len(second.names)
+        pairs, places = np.unique(first.places[ours] * width + second.places[theirs], return_inverse=True)
+        names = [f"{first.names[pair // width]},{second.names[pair % width]}" for pair in pairs.tolist()]
+        return Values(first.rows[ours], places, names)
 
     def _number(self, name: str, batch: Batch, row: int) -> int:
         if name not in self._numbers:
             if len(self.names) > MAX_SLICES:
-                problem = f"--by {quote(self.by)} exceeds the limit of {MAX_SLICES:,} slices"
-                raise DataError(f"{batch.place(row)}: {problem}; slice by something with fewer values")
+                raise self._too_many(batch, row)
             self._numbers[name] = len(self.names)
             self.names.append(name)
         return self._numbers[name]
 
-
-class ColumnSlicer(Slicer):
-    """Makes a slice of each value of a column, which the reader must keep as text, as it does a tag."""
-
-    def members(self, batch: Batch) -> tuple[Array, Array]:
-        from streamlearn.readers.tables.grid import GridPiece
-        from streamlearn.report.prediction_tables import tag_bytes
-
-        assert isinstance(batch.origin, GridPiece)
-        tagged = batch.origin.tagged_by(column_name(self.by), batch)
-        cells = tag_bytes(tagged).fill_null(b"").dictionary_encode()
-        places = cells.indices.to_numpy()
-        names = [value.decode(errors="backslashreplace") for value in cells.dictionary.to_pylist()]
-        numbers = np.array([self._numbers.get(name, -1) for name in names])
-        new = np.flatnonzero(numbers[places] < 0)
-        for at, first in zip(*np.unique(places[new], return_index=True), strict=True):
-            numbers[at] = self._number(names[at], batch, new[first])
-        return np.arange(batch.rows), numbers[places]
+    def _too_many(self, batch: Batch, row: int) -> DataError:
+        return DataError(
+            f"{batch.place(row)}: --by {quote(self.by)} exceeds the limit of {MAX_SLICES:,} slices; "
+            "slice by something with fewer values, or cut times by NAME:day"
+        )
 
 
-class NamespaceSlicer(Slicer):
-    """Makes a slice of each feature of a namespace."""
-
-    def __init__(self, by: str) -> None:
-        super().__init__(by)
-        self._namespace = namespace_id(name_bytes(by))
-        self._by_hash: dict[int, int] = {}
-
-    def members(self, batch: Batch) -> tuple[Array, Array]:
-        start = batch.offsets[0]
-        features = start + np.flatnonzero(batch.namespaces[start : batch.offsets[-1]] == self._namespace)
-        counts = np.diff(features.searchsorted(batch.offsets))
-        rows = np.repeat(np.arange(batch.rows), counts)
-        hashes, firsts, places = np.unique(batch.hashes[features], return_index=True, return_inverse=True)
-        numbers = np.array([self._by_hash.get(key, -1) for key in hashes.tolist()], np.int64)
-        new = np.flatnonzero(numbers < 0)
-        for at in new[firsts[new].argsort()].tolist():
-            name = batch.origin.feature_name(int(features[firsts[at]])).removeprefix(self.by + "^")
-            numbers[at] = self._by_hash[int(hashes[at])] = self._number(name, batch, int(rows[firsts[at]]))
-        # A pair is a row above 16 bits of its slice. Rows without a feature are in slice 0.
-        featureless = np.flatnonzero(counts == 0)
-        pairs = np.sort(np.append(rows << 16 | numbers[places], featureless << 16))
-        # A feature that a row has twice still puts it in the slice once.
-        pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])]
-        return pairs >> 16, pairs & 0xFFFF
+def require_values(by: str, layout: Layout, names: Collection[str], input_name: str) -> None:
+    """Refuse a name of --by that no line or object has, going by the slices' names. A header shows that sooner."""
+    if layout.schema.is_table and layout.schema.format != "jsonl":
+        return
+    listed = [by] if by in layout.keys else by.split(",")
+    for place, key in enumerate(listed):
+        if not any(name.split(",", len(listed) - 1)[place] for name in names if name):
+            noun = "key" if layout.schema.is_table else "namespace"
+            raise DataError(f"no row of {input_name} has the {noun} {quote(key.strip())}, which --by names")
 
 
-def slicer_for(by: str, schema: Schema) -> Slicer:
-    """The slicer for the column or the namespace that --by names."""
-    if schema.format == "libsvm":
-        raise SettingsError("--by takes a column or a namespace, and LIBSVM has neither")
-    if not by.strip():
-        raise SettingsError("--by needs the name of a column or a namespace")
-    return ColumnSlicer(by) if schema.is_table else NamespaceSlicer(by)
+def are_times(names: Collection[str]) -> bool:
+    """Whether slices are days or hours, but for that of the rows with no value.
+
+    >>> are_times(["2024-03-08", ""]), are_times(["mobile"])
+    (True, False)
+    """
+    return any(names) and all(_DAY.match(name) for name in names if name)
+
+
+def in_time_order(slices: Mapping[str, Any]) -> dict[str, Any]:
+    """Days or hours from the earliest to the latest. Other slices stay as they are."""
+    return dict(sorted(slices.items()) if are_times(slices) else slices.items())

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from streamlearn.errors import SettingsError, quote
 from streamlearn.features.layout import Kind, Layout
 from streamlearn.files.sources import STDIN, Source
+from streamlearn.jobs.judging.slice_keys import with_slice_keys
 from streamlearn.jobs.policy import Policy
 from streamlearn.jobs.predict import for_predicting
 from streamlearn.labels.target import Output
@@ -32,16 +33,11 @@ class PredictionsFile(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class _LabelsOnly(Layout):
-    """A table whose other columns, but for that of --by, don't matter and needn't exist."""
-
-    by: str | None = None
+    """A table whose other columns, but for the keys, don't matter and needn't exist."""
 
     @functools.cached_property
     def kinds(self) -> dict[str, Kind]:
-        return {column_name(name): Kind.TEXT for name in (self.schema.label, self.by) if name}
-
-    def names(self, column: str) -> bool:
-        return column in self.kinds or super().names(column)
+        return {self.schema.label: Kind.TEXT} if self.schema.label else {}
 
     def unknown(self, columns: Iterable[str]) -> list[str]:
         return []
@@ -68,14 +64,12 @@ class Judging:
         weight = recipe.schema.weight
         unweighted = recipe._replace(schema=recipe.schema.without("weight"))
         pipeline, positive = for_predicting(stored, unweighted, rows)
-        schema = pipeline.layout.schema
-        # A tag is kept as text, whatever the model makes of its column.
-        schema = schema.replace(tag=by if schema.is_table else None)
+        schema = pipeline.layout.schema.replace(tag=None)
         if weight is not None:
             if column_name(weight) in pipeline.layout.kinds:
                 raise SettingsError(f"--weight {quote(weight)} names a column that {stored.source} uses as a feature")
             schema = schema.replace(weight=weight, unused=(*schema.unused, schema.weight or "")).complete()
-        layout = pipeline.layout.with_schema(schema)
+        layout = with_slice_keys(pipeline.layout.with_schema(schema), by)
         return cls(pipeline.replace(layout=layout), layout, by, positive, recipe.schema.positive is not None)
 
     @classmethod
@@ -88,7 +82,7 @@ class Judging:
             raise SettingsError("--predictions names the input, whose labels would pass for perfect predictions")
         if layout.schema.is_table:
             layout.require_label()
-            layout = rows.completed(_LabelsOnly(layout.schema, layout.features, by), reading)
+            layout = with_slice_keys(rows.completed(_LabelsOnly(layout.schema, layout.features), reading), by)
         positive = layout.schema.positive
         return cls(file, layout, by, positive, positive is not None)
 

@@ -23,7 +23,7 @@ class ArrowRows(ArrowGrid):
     def part(self, column: int, array: pa.Array) -> Part:
         name, is_dictionary = self._columns.names[column], isinstance(array, pa.DictionaryArray)
         indices = array.indices if is_dictionary else array
-        kind = None if self._request.named or column == self._columns.plan.tag else self._columns.kinds.get(name)
+        kind = None if self._request.named or column in self._columns.as_text else self._columns.kinds.get(name)
         # The fine rule gives a number too many features for a cell to hold.
         may_look_up = kind in _PLAIN_KINDS and (
             is_dictionary or kind == Kind.CATEGORICAL or not self._columns.plan.is_fine

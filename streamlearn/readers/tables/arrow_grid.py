@@ -118,12 +118,14 @@ class ArrowGrid(GridPiece):
         self.hash(grid, rows, self._cell_at, self._text_at)
 
     def part(self, column: int, array: pa.Array) -> Part:
-        name, plan, offsets = self._columns.names[column], self._columns.plan, None
-        is_role = column in (plan.label, plan.weight, plan.tag)
-        kind = Kind.TEXT if is_role else self._columns.kinds[name]
+        name, offsets = self._columns.names[column], None
+        is_text = column in self._columns.as_text
+        kind = Kind.TEXT if is_text else self._columns.kinds[name]
         whole = array
+        if is_text and is_list(array.type):
+            raise UnreadableError(f"the column {quote(name)} holds lists, not one value a row", 0)
         try:
-            if not is_role and is_list(array.type):
+            if is_list(array.type):
                 offsets = np.append(0, array.value_lengths().fill_null(0).to_numpy().cumsum(dtype=np.int64))
                 array, kind = array.flatten(), Kind.CATEGORICAL if kind == Kind.AUTOMATIC else kind
             stored, simple = simplify(array, kind, is_plain=self._request.layout.schema.plain_cells)

@@ -26,6 +26,7 @@ class Columns(NamedTuple):
     numbers: Array  # the place in the file of each column of `Batch.numbers`
     strict: Array  # for each of those, whether it may hold nothing else
     used: list[int]  # the places of the columns that have to be read
+    as_text: frozenset[int]  # the places of those whose own text is needed: the roles and the layout's keys
     constants: Mapping[int, Sequence[bytes]] = {}  # by place, the cell of every row, for each file of a block
     ends: Array = np.zeros(0, np.int64)  # the block's lines up to the end of each file but the last
 
@@ -70,10 +71,11 @@ def _match(header: Header, request: Request, keys: Iterable[str], listed_keys: I
     roles = needed_roles(request)
     if request.target is Target.ANY:
         roles = {role: name for role, name in roles.items() if name in present}
-    _check(header, request, present, roles.values())
+    as_text = {*roles.values(), *layout.keys}
+    _check(header, request, present, as_text)
     warn_of_new_columns(header.source, [*header.columns, *listed_keys], request)
 
-    names = [*header.columns, *sorted({*kinds, *roles.values()} - set(header.columns))]
+    names = [*header.columns, *sorted({*kinds, *as_text} - set(header.columns))]
     places = {name: place for place, name in enumerate(names)}
     label, weight, tag = (places[roles[role]] if role in roles else -1 for role in ("label", "weight", "tag"))
     numbers, hashed = layout.number_columns, [name for name in kinds if kinds[name] != Kind.NUMBER]
@@ -95,7 +97,8 @@ def _match(header: Header, request: Request, keys: Iterable[str], listed_keys: I
         plan,
         np.array([places[name] for name in numbers], np.int64),
         np.array([kinds[name] == Kind.NUMBER for name in numbers], np.uint8),
-        sorted({places[name] for name in (*kinds, *roles.values())}),
+        sorted({places[name] for name in (*kinds, *as_text)}),
+        frozenset(places[name] for name in as_text),
         dict.fromkeys(range(len(header.columns), len(names)), (b"",)),
     )
 

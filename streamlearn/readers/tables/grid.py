@@ -20,6 +20,7 @@ from streamlearn.readers.tables.columns import Columns
 from streamlearn.readers.tables.grid_kernel import FLOATS, LISTS, SPANS, Grid, Work, hash_grid, plain_steps
 from streamlearn.readers.tables.normal_form import normalize
 from streamlearn.readers.tables.number_kernel import fill_numbers
+from streamlearn.readers.tables.time_kernel import read_times
 from streamlearn.readers.tables.word_kernel import WORD_BYTES, letter_table
 
 _CAUSES = {
@@ -90,14 +91,24 @@ class GridPiece(Piece):
 
     def tagged_by(self, name: str, rows: Batch) -> Batch:
         """A run of this block's rows, with a column that was read as text in place of their tags."""
-        column = self._columns.names.index(name)
-        if self._grid.storage[column] != SPANS:
-            raise DataError(f"{rows.place(0)}: the column {quote(name)} holds lists, not one value a row")
         # A cell that is the same for every row has its text only once.
         tags = np.empty(len(self._grid.text) + rows.rows * self._columns.constant_bytes, np.uint8)
         rows = rows._replace(tags=tags, tag_offsets=np.zeros(rows.rows + 1, np.int64))
-        grid_kernel.read_tags(self._grid, column, int(self.batch.lines.searchsorted(rows.lines[0])), rows)
+        grid_kernel.read_tags(self._grid, *self._place_of_text(name, rows), rows)
         return rows
+
+    def times_in(self, name: str, rows: Batch, *, takes_numbers: bool) -> Array:
+        """For a run of this block's rows, a column that was read as text, as `read_times` gives it."""
+        times = np.empty(rows.rows, np.int64)
+        read_times(self._grid, *self._place_of_text(name, rows), rows, takes_numbers, times)
+        return times
+
+    def _place_of_text(self, name: str, rows: Batch) -> tuple[int, int]:
+        """The column and the first row in the grid."""
+        column = self._columns.names.index(name)
+        if self._grid.storage[column] != SPANS:
+            raise DataError(f"{rows.place(0)}: the column {quote(name)} holds lists, not one value a row")
+        return column, int(self.batch.lines.searchsorted(rows.lines[0]))
 
     def explain(self, row: int) -> str:
         column, at = self._fault_cells[2 * row : 2 * row + 2].tolist()

@@ -86,7 +86,7 @@ class JsonReader(TextReader):
 
     def _columns(self, request: Request) -> Columns:
         """All that the job needs. The keys of folders are constants, which a row's own key overrides."""
-        names = sorted({*request.layout.kinds, *needed_roles(request).values()})
+        names = sorted({*request.layout.kinds, *needed_roles(request).values(), *request.layout.keys})
         columns = match_columns(Header(self.name, names), request, self.source)
         return columns._replace(constants={at: () for at, name in enumerate(names) if name in self.source.partitions})
 
@@ -94,7 +94,7 @@ class JsonReader(TextReader):
 def _is_dropped_object(request: Request, name: str) -> bool:
     """Whether --drop names a key outright, and nothing within it is wanted."""
     layout = request.layout
-    named = itertools.chain(layout.kinds, layout.schema.roles.values())
+    named = itertools.chain(layout.kinds, layout.schema.roles.values(), layout.keys)
     return name in layout.schema.drop and not any(each.startswith(f"{name}.") for each in named)
 
 
@@ -176,9 +176,8 @@ class _ObjectsPiece(GridPiece):
         super().__init__(name, columns, request, space, most_rows=block.size // 2)
         keys: Keys = space.kept or Keys(_column_finder(columns))
         space.kept, keys.nodes[:, FLAGS] = keys, 0
-        roles = {columns.plan.label, columns.plan.weight, columns.plan.tag}
         is_list = np.array([each in schema.lists or columns.kinds.get(each) == Kind.SPLIT for each in columns.names])
-        is_list[[*roles - {-1}, *columns.constants, *columns.numbers]] = False
+        is_list[[*columns.as_text, *columns.constants, *columns.numbers]] = False
         self._objects = objects = _Objects(block, keys, is_list.view(np.uint8))
         width, cells = len(columns.names), objects.split.cells
         for place, spans in zip(columns.constants, put_constants(block, columns), strict=True):
