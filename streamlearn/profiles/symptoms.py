@@ -1,0 +1,223 @@
+"""The ways in which a column can break. Each check marks the cells of a run that its past would hardly have given."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.native.primitives import Array
+from streamlearn.profiles.codes import CATEGORY, FORM_NAMES, MISSING, NUMBER, ZERO_CODE
+from streamlearn.profiles.sample import Sample
+
+# A check needs this many cells of the past, of the kind that it looks at.
+_LEAST_CELLS = 50
+_RARE = 0.02
+# A change of units moves most numbers further than this factor from the old median.
+_SCALE = 20
+_TIME_NAME = re.compile(
+    r"(?<![a-z])(dt|ds|ts|hr|dow|wk|yr|season|quarter|period|epoch|partition|batch|run|version|build|release)(?![a-z])"
+    r"|date|day|hour|minute|month|time|week|year"
+)
+
+
+class Symptom(NamedTuple):
+    """What is wrong with a run's `cells` where at least the share `threshold` of them is `strange`."""
+
+    cells: Sample
+    strange: Array
+    threshold: float
+    # The share of the past's rows that were strange too.
+    before: float
+    # The words for it, given the cells of the periods in which it shows, and the share of them that is strange.
+    describe: Callable[[Sample, float], str]
+    # The rows over which it has to last, if more than for any other.
+    least_rows: int = 0
+
+
+def symptoms(name: str, past: Sample, run: Sample) -> Iterator[Symptom]:
+    """What might be wrong with a column, with the plainest explanation first."""
+    yield from _gone_missing(past, run)
+    yield from _retyped(past, run)
+    yield from _rescaled(past, run)
+    if not is_clock(name):
+        yield from _stuck(past, run)
+        yield from _rekeyed(past, run, CATEGORY)
+        yield from _rekeyed(past, run, NUMBER)
+
+
+def is_clock(name: str) -> bool:
+    """Whether a column's name says that new values come with time. Shuffled rows would not show that.
+
+    >>> is_clock("dt"), is_clock("event_date"), is_clock("width")
+    (True, True, False)
+    """
+    return bool(_TIME_NAME.search(name.lower()))
+
+
+def turnover(past: Sample) -> float:
+    """The share of the latest values that the older half of the past lacks. It is high for ids, dates and counters."""
+    older = past.only(past.periods < past.periods.min(initial=past.period_count) + max(past.period_count // 3, 1))
+    latest = past.only(past.is_latest)
+    return max(latest.share(~older.holds(latest.codes)), past.novelty())
+
+
+def _has_become_usual(past: Sample, strange: Array) -> bool:
+    """Whether the model has lately learned such cells, so that the change is a lasting one."""
+    return float(strange[past.is_latest].mean()) >= (1 + past.share(strange)) / 2
+
+
+def _gone_missing(past: Sample, run: Sample) -> Iterator[Symptom]:
+    before = float(past.form_shares[MISSING])
+    if past.filled.sum() < _LEAST_CELLS or before > 0.9 or run.filled.all() or _has_become_usual(past, ~past.filled):
+        return
+
+    def describe(_: Sample, share: float) -> str:
+        return f"has gone missing: it is empty in {share:.0%} of the rows, against {before:.0%} before"
+
+    threshold = 0.5 if before <= _RARE else 1 - (1 - before) / 50
+    yield Symptom(run, ~run.filled, threshold, before, describe)
+
+
+def _retyped(past: Sample, run: Sample) -> Iterator[Symptom]:
+    if not run.form_shares[1:][past.form_shares[1:] <= _RARE].any():
+        return
+    old, new = past.only(past.filled), run.only(run.filled)
+    is_rare = old.form_shares <= _RARE
+    if len(old) < _LEAST_CELLS or _has_become_usual(old, is_rare[old.forms]):
+        return
+
+    def describe(cells: Sample, share: float) -> str:
+        was, now = old.form_shares.argmax(), (cells.form_shares * is_rare).argmax()
+        return f"has changed type: it held {FORM_NAMES[was]}, and {share:.0%} of its values are now {FORM_NAMES[now]}"
+
+    # Of a column that held nothing else, half is enough: "1.5 kg" beside a plain "0".
+    before = past.share(past.filled & is_rare[past.forms])
+    yield Symptom(new, is_rare[new.forms], 0.9 if before else 0.5, before, describe)
+
+
+def _sizes(sample: Sample) -> Sample:
+    """The numbers other than 0, which no change of units moves."""
+    return sample.only((sample.forms == NUMBER) & (sample.codes != ZERO_CODE))
+
+
+def _median_size(numbers: Sample) -> float:
+    return float(np.median(abs(numbers.numbers)))
+
+
+def _rescaled(past: Sample, run: Sample) -> Iterator[Symptom]:
+    if not past.form_shares[NUMBER]:
+        return
+    old, new = _sizes(past), _sizes(run)
+    if len(old) < _LEAST_CELLS or not len(new) or _is_serial(old):
+        return
+    old_sizes, new_sizes, median = abs(old.numbers), abs(new.numbers), _median_size(old)
+    counts = old.counts()
+    # The mean logarithm of each period shows a counter, and a change of units that has been learned.
+    levels = np.bincount(old.periods, np.log(old_sizes), old.period_count)[counts >= 8] / counts[counts >= 8]
+    if not len(levels) or np.ptp(levels) > np.log(4):
+        return
+
+    def describe(cells: Sample, _: float) -> str:
+        return f"has changed scale: its typical size is {_median_size(cells):.4g}, against {median:.4g} before"
+
+    for was_far, is_far, is_beyond in (
+        (old_sizes > median * _SCALE, new_sizes > median * _SCALE, new_sizes > old_sizes.max()),
+        (old_sizes < median / _SCALE, new_sizes < median / _SCALE, new_sizes < old_sizes.min()),
+    ):
+        # A long tail has far numbers of its own, but few beyond those sampled.
+        if is_beyond.sum() > 0.1 * is_far.sum() and old.share(was_far) < 0.25:
+            yield Symptom(new, is_far, 0.6, old.share(was_far) * old.rows / past.rows, describe)
+
+
+def _is_whole(numbers: Sample) -> bool:
+    return bool((numbers.numbers % 1 == 0).all())
+
+
+def _is_serial(numbers: Sample) -> bool:
+    """Whether the numbers look like those of the rows themselves, in any order."""
+    is_dense = np.ptp(numbers.numbers) <= 20 * numbers.rows
+    return bool(len(numbers.starts) >= 0.995 * len(numbers) and is_dense and _is_whole(numbers))
+
+
+def _stuck(past: Sample, run: Sample) -> Iterator[Symptom]:
+    """One value in every row. A usual value would only mean a slice of the data, so it must look like a default."""
+    filled = run.only(run.filled)
+    if not len(filled):
+        return
+    code = filled.codes[filled.starts[np.diff(filled.starts, append=len(filled)).argmax()]]
+    is_stuck = run.codes == code
+    if not (run.counts(is_stuck) >= np.maximum(run.counts(), 1)).any():
+        return
+    old, before = past.only(past.filled), past.share(past.codes == code)
+    if len(old) < _LEAST_CELLS or before > 0.5 or _comes_in_runs(old) or _has_become_usual(past, past.codes == code):
+        return
+    value, least_rows = "one new value", 0
+    if run.forms[is_stuck][0] == NUMBER:
+        number = run.numbers[is_stuck][0]
+        is_default = number in (0, -1) and (not before or len(old.starts) >= 20)
+        if not is_default and not _is_far_outside(old, number):
+            return
+        value = f"{number:g}"
+    elif before or run.forms[is_stuck][0] != CATEGORY:
+        return
+    elif old.novelty() > _RARE:
+        # One user's candidates share an id that the sample is unlikely to hold.
+        least_rows = 5000
+
+    def describe(_: Sample, share: float) -> str:
+        return f"is stuck: it holds {value} in {share:.0%} of the rows, against {before:.0%} before"
+
+    yield Symptom(run, is_stuck, 0.995, before, describe, least_rows)
+
+
+def _comes_in_runs(past: Sample) -> bool:
+    """Whether some period of the past had mostly one value too."""
+    values = np.repeat(np.arange(len(past.starts)), np.diff(past.starts, append=len(past)))
+    counts = np.bincount(values * past.period_count + past.periods, minlength=len(past.starts) * past.period_count)
+    most, sizes = counts.reshape(-1, past.period_count).max(axis=0), past.counts()
+    return bool(((most >= 0.98 * sizes) & (sizes >= 16)).any())
+
+
+def _is_far_outside(past: Sample, numbers: Array) -> Array:
+    """Whether numbers lie further from the past's range than the next days, years or versions would."""
+    old = past.numbers[past.forms == NUMBER]
+    if not len(old):
+        return np.zeros_like(numbers, bool)
+    margin = max(3 * (old[-1] - old[0]), 0.1 * abs(old[-1]))
+    is_far: Array = (numbers < old[0] - margin) | (numbers > old[-1] + margin)
+    return is_far
+
+
+def _rekeyed(past: Sample, run: Sample, form: int) -> Iterator[Symptom]:
+    """Values that used to recur, and of which none does. Whole numbers may be ids too."""
+    if not past.form_shares[form] or not run.form_shares[form]:
+        return
+    old, new = past.of_form(form), run.of_form(form)
+    # A form that few of the values have, such as ids that happen to be all digits, says little of the column.
+    if len(old) < _LEAST_CELLS or len(old) < past.filled.sum() / 4 or len(old.starts) < 2:
+        return
+    expected = turnover(old)
+    if expected > (0.7 if form == CATEGORY else 0.4):
+        return
+    is_new = ~old.holds(new.codes)
+    if form == NUMBER:
+        if not _is_whole(old) or _is_measure(old, new.numbers[is_new]):
+            return
+        is_new &= new.codes != ZERO_CODE
+    if len(new.only(is_new).starts) < 2:
+        return
+
+    def describe(_: Sample, share: float) -> str:
+        return f"has new values: {share:.0%} of them are not in its profile, where {old.novelty():.0%} would be usual"
+
+    # The chance that a value recurs has to fall to a twentieth.
+    yield Symptom(new, is_new, 1 - (1 - expected) / 20, old.novelty() * old.rows / past.rows / 4, describe)
+
+
+def _is_measure(old: Sample, new: Array) -> bool:
+    """Whether new numbers could come of a count or a clock that has moved on, and not of other ids."""
+    if not len(new) or _is_far_outside(old, new).mean() > 0.5:
+        return False
+    is_within = (old.numbers[0] < new) & (new < old.numbers[-1])
+    return bool(is_within.mean() < 0.5 or len(old.starts) < 10)
