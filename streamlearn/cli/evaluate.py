@@ -23,6 +23,11 @@ from streamlearn.settings.lists import LOSSES, listed
 from streamlearn.settings.values import Choice
 
 _FILE_ONLY = ("prediction_column", "link")
+_NOT_ON_A_CLUSTER = {
+    "--predictions": "a worker can't tell which predictions belong to its rows; give -i MODEL",
+    "--group": "a group's rows would be spread over the workers; one process takes any number of groups",
+    "--importance": "it rests on one sample of all the rows, which one process has to draw",
+}
 
 
 def _finite(context: click.Context, parameter: click.Parameter, number: float | None) -> float | None:
@@ -50,6 +55,10 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @section(
     "Results",
     BY,
+    option(
+        "--group", metavar="NAME", help="Give the AUC and NDCG within each value of a column, a namespace or 'tag'."
+    ),
+    option("--importance", is_flag=True, help="Give the loss that each column or namespace saves."),
     option("--report", metavar="FILE.html", help="Write a page with the figures and their charts."),
     option("--require", multiple=True, metavar="TEST", help="Exit with 1 unless this holds, such as 'auc>=0.75'."),
 )
@@ -59,7 +68,7 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @input_options
 @table_options()
 @feature_options(hidden=True)
-@cluster_options({"--predictions": "a worker can't tell which predictions belong to its rows; give -i MODEL"})
+@cluster_options(_NOT_ON_A_CLUSTER)
 @run_options
 def evaluate(**options: Any) -> None:
     """Print how good the predictions for labelled rows are, in one pass and bounded memory.
@@ -74,6 +83,8 @@ def evaluate(**options: Any) -> None:
         raise click.UsageError("give either -i MODEL or --predictions FILE.")
     if "model_in" in given and given.keys() & _FILE_ONLY:
         raise click.UsageError("--prediction-column and --link describe --predictions, not a model.")
+    if "predictions_in" in given and "importance" in given:
+        raise click.UsageError("--importance scores changed rows, so it needs -i MODEL, not --predictions.")
 
     from streamlearn.cli.evaluation import evaluate_as_given
     from streamlearn.report.evaluation_text import evaluation_text

@@ -54,7 +54,10 @@ def _judging(given: Given) -> tuple[Judging, Files]:
         judging = Judging.of_file(file, recipe, rows, given.settings(Reading), by)
     if "baseline" in given:
         judging = judging.against(shared_model(given, "baseline"), recipe.schema, rows)
-    return dataclasses.replace(judging, policy=policy_of(given), charts="report" in given), rows
+    if "group" in given:
+        judging = judging.grouped_by(given["group"])
+    charts, importance = "report" in given, "importance" in given
+    return dataclasses.replace(judging, policy=policy_of(given), charts=charts, importance=importance), rows
 
 
 def _predictions_file(given: Given) -> PredictionsFile:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from streamlearn.errors import DataError, counted
+from streamlearn.errors import DataError, counted, quote
 from streamlearn.jobs.judging.accumulate import Accumulation
 from streamlearn.jobs.judging.positives import check_positive
 from streamlearn.jobs.judging.slices import in_time_order, require_values
@@ -31,9 +31,9 @@ def evaluate(
     accumulation = Accumulation(judging, rows, reading)
     evaluation = accumulation.evaluation
     for requirement in requirements:
-        requirement.check_names(evaluation.summary())
+        requirement.check_names(accumulation.summary())
     run(accumulation)
-    summary = evaluation.summary()
+    summary = accumulation.summary()
     _check(judging, evaluation, summary, rows.name)
     if requirements:
         summary["requirements"] = [requirement.outcome(summary) for requirement in requirements]
@@ -49,9 +49,19 @@ def _check(judging: Judging, evaluation: Evaluation, summary: dict[str, Any], in
     if judging.by:
         require_values(judging.by, judging.layout, summary["slices"], input_name)
         summary["slices"] = in_time_order(summary["slices"])
+    if judging.group:
+        _check_groups(judging.group, summary, input_name)
     if judging.positive is not None:
         check_positive(judging.positive, evaluation.labels_seen, input_name, is_given=judging.is_positive_given)
     if evaluation.problem is Problem.BINARY and summary["auc"] is not None:
         doubt = max(Ranking(tally.table).auc_doubt() for tally in evaluation.tallies)
         if doubt > _PROMISED_ERROR:
             _log.warning(f"many scores are too close together to be told apart, so the AUC may be off by {doubt:.1g}")
+
+
+def _check_groups(name: str, summary: dict[str, Any], input_name: str) -> None:
+    if not summary["groups"]:
+        raise DataError(f"no row of {input_name} has a value for {quote(name)}, which --group names")
+    if summary["ungrouped_rows"]:
+        rows = counted(summary["ungrouped_rows"], "row")
+        _log.warning(f"the grouped figures leave out {rows} with no value for {quote(name)}")

@@ -11,7 +11,8 @@ import numpy as np
 from streamlearn.errors import DataError
 from streamlearn.labels.decisions import class_order
 from streamlearn.metrics.classification import BinaryTally, MulticlassTally
-from streamlearn.metrics.figures import amount
+from streamlearn.metrics.figures import Figures, amount
+from streamlearn.metrics.grouped import GroupedRanking
 from streamlearn.metrics.paired import PairedComparison
 from streamlearn.metrics.regression import RegressionTally
 from streamlearn.metrics.scored import Chunks, Problem, Scored, Task
@@ -35,8 +36,15 @@ class Evaluation:
     Rows give their classes and slices as places in `classes` and `slice_names`, which the caller may extend.
     """
 
-    def __init__(self, tasks: Sequence[Task], classes: list[str], slice_names: list[str] | None = None) -> None:
-        """`tasks` has the model's, and then the baseline's if there is one."""
+    def __init__(
+        self,
+        tasks: Sequence[Task],
+        classes: list[str],
+        slice_names: list[str] | None = None,
+        *,
+        is_grouped: bool = False,
+    ) -> None:
+        """`tasks` has the model's, and then the baseline's if there is one. A grouped one can't be merged."""
         self.tasks = list(tasks)
         self.classes = classes
         self.slice_names = slice_names
@@ -45,6 +53,7 @@ class Evaluation:
         self.labels_seen: set[str] = set()
         self.tallies = _new_tallies(tasks)
         self._comparison = PairedComparison(tasks[0]) if len(tasks) > 1 else None
+        self._groups = GroupedRanking(len(tasks)) if is_grouped else None
         self._slices: dict[str, list[Tally]] = {}
         self._confusion = np.zeros((0, 0))
         self._chunks, self._slice_chunks = Chunks(), Chunks()
@@ -59,8 +68,15 @@ class Evaluation:
         self.flush()
         return vars(self)
 
-    def add(self, scored: Sequence[Scored], members: tuple[Array, Array] | None = None) -> None:
-        """Count the same rows for each task. `members` pairs rows with slices, of which a row may have several."""
+    def add(
+        self, scored: Sequence[Scored], members: tuple[Array, Array] | None = None, groups: Array | None = None
+    ) -> None:
+        """Count the same rows for each task.
+
+        `members` pairs rows with slices, of which a row may have several. `groups` has the key of each row's group.
+        """
+        if self._groups and groups is not None:
+            self._groups.add(groups, scored)
         columns = list(itertools.chain(*scored))
         for chunk in self._chunks.add(columns):
             self._start(self._add_chunk, chunk)
@@ -103,7 +119,7 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         """The figures of `--json`."""
         self.flush()
-        found = self._figures(self.tallies)
+        found = self._figures(self.tallies, self._groups.figures() if self._groups else ())
         found = {"rows": found["rows"], "skipped": self.skipped, "ignored": self.ignored} | found
         if self.problem is not Problem.REGRESSION:
             order = list(range(len(self.classes)))
@@ -123,10 +139,13 @@ class Evaluation:
             found["slices"] = {name: self._figures(self._slices[name]) for name in names}
         return found
 
-    def _figures(self, tallies: Sequence[Tally]) -> dict[str, Any]:
-        found = tallies[0].figures().to_json()
-        if len(tallies) > 1:
-            found["baseline"] = tallies[1].figures().to_json()
+    def _figures(self, tallies: Sequence[Tally], grouped: Sequence[Figures] = ()) -> dict[str, Any]:
+        each = [tally.figures().to_json() for tally in tallies]
+        if grouped:
+            each = [_joined(figures, more.to_json()) for figures, more in zip(each, grouped, strict=True)]
+        found = each[0]
+        if len(each) > 1:
+            found["baseline"] = each[1]
         return found
 
     def _start(self, add: Callable[[Array], None], chunk: Array) -> None:
@@ -180,6 +199,11 @@ class Evaluation:
     def _grown_confusion(self) -> Array:
         self._confusion = np.pad(self._confusion, (0, len(self.classes) - len(self._confusion)))
         return self._confusion
+
+
+def _joined(figures: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
+    """Both sets of figures, with the reasons of both."""
+    return figures | more | {"undefined": figures["undefined"] | more["undefined"]}
 
 
 def _new_tallies(tasks: Sequence[Task]) -> list[Tally]:

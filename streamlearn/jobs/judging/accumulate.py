@@ -3,13 +3,15 @@
 import dataclasses
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError, quote
 from streamlearn.jobs.judging.converters import Converter, converter_for
+from streamlearn.jobs.judging.group_keys import group_keys
+from streamlearn.jobs.judging.importance import Importance
 from streamlearn.jobs.judging.positives import PositiveMatcher
 from streamlearn.jobs.judging.predictors import Form, ModelPredictor, Predictor, baseline_predictor
 from streamlearn.jobs.judging.slices import Slicer
@@ -18,7 +20,7 @@ from streamlearn.labels.classes import Classes
 from streamlearn.labels.decisions import same_class
 from streamlearn.labels.target import Target
 from streamlearn.metrics.evaluation import Evaluation
-from streamlearn.metrics.scored import FIRST_ROWS
+from streamlearn.metrics.scored import FIRST_ROWS, Problem
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.readers.rows import Files
@@ -40,6 +42,7 @@ class _Rows(NamedTuple):
     weights: Array
     predictions: list[Array]
     members: tuple[Array, Array] | None
+    groups: Array | None
     # The error for its first label that isn't one of two classes, while that may matter.
     stray: str | None
 
@@ -74,7 +77,13 @@ class Accumulation:
             self._settle_form(first)
         self._converters = self._open_converters()
         tasks = [dataclasses.replace(converter.task, charts=judging.charts) for converter in self._converters]
-        self.evaluation = Evaluation(tasks, self._converters[0].classes, self._slicer.names if self._slicer else None)
+        if judging.group and tasks[0].problem is Problem.MULTICLASS:
+            raise SettingsError(f"--group ranks rows by one score, and {first.name} has many classes; give --positive")
+        slice_names = self._slicer.names if self._slicer else None
+        self.evaluation = Evaluation(tasks, self._converters[0].classes, slice_names, is_grouped=bool(judging.group))
+        self._importance = None
+        if judging.importance and isinstance(judging.subject, Pipeline):
+            self._importance = Importance(judging.subject, self._converters[0])
 
     def run(self) -> Evaluation:
         """Read all the rows."""
@@ -87,7 +96,7 @@ class Accumulation:
                     targets = np.maximum(targets, 0)
                 pairs = zip(self._converters, rows.predictions, strict=True)
                 scored = [converter.convert(targets, rows.weights, predictions) for converter, predictions in pairs]
-                self.evaluation.add(scored, rows.members)
+                self.evaluation.add(scored, rows.members, rows.groups)
                 update()
         for predictor, converter in zip(self._predictors, self._converters, strict=True):
             predictor.finish()
@@ -96,6 +105,10 @@ class Accumulation:
         self.evaluation.ignored = self._ignored
         self.evaluation.labels_seen = self._labels_seen()
         return self.evaluation
+
+    def summary(self) -> dict[str, Any]:
+        """The figures of --json, for the rows so far."""
+        return self.evaluation.summary() | (self._importance.to_json() if self._importance else {})
 
     def _labels_seen(self) -> set[str]:
         """The labels to check --positive against. A class that is predicted exists, even if no row has it."""
@@ -157,16 +170,20 @@ class Accumulation:
                 raise DataError(f"{batch.place(missing[room])}: {problem}\n--skip-bad N skips up to N such rows.")
             kept[missing] = False
             self._missing += missing.size
-        members = stray = None
+        members = groups = stray = None
         if self._slicer:
             rows, slices = self._slicer.members(batch)
             is_kept = kept[rows]
             renumbered = kept.cumsum() - 1
             members = renumbered[rows[is_kept]], slices[is_kept]
+        if self.judging.group:
+            groups = group_keys(batch, self.judging.group, self.judging.layout.schema)[kept]
         if self._is_guess:
             stray = _first_stray(batch, kept)
+        elif self._importance:
+            self._importance.add(batch, targets, kept)
         weights = batch.importances[kept].astype(np.float64)
-        return _Rows(targets[kept], weights, [values[kept] for values in predictions], members, stray)
+        return _Rows(targets[kept], weights, [values[kept] for values in predictions], members, groups, stray)
 
 
 def _predictor(judging: Judging) -> Predictor:

@@ -57,6 +57,9 @@ class Judging:
     policy: Policy = Policy()  # noqa: RUF009
     # Whether to keep what only the report's charts need.
     charts: bool = False
+    # The name that --group gives, and whether --importance is wanted.
+    group: str | None = None
+    importance: bool = False
 
     @classmethod
     def of_model(cls, stored: Pipeline, recipe: Recipe, rows: Files, by: str | None) -> Self:
@@ -85,6 +88,16 @@ class Judging:
             layout = with_slice_keys(rows.completed(_LabelsOnly(layout.schema, layout.features), reading), by)
         positive = layout.schema.positive
         return cls(file, layout, by, positive, positive is not None)
+
+    def grouped_by(self, name: str) -> Self:
+        """The same, with figures within the groups of a column, a namespace or the tag."""
+        schema = self.layout.schema
+        if schema.format in ("libsvm", "libffm"):
+            raise SettingsError(f"--group needs a table or VW lines, and the input is {schema.format}")
+        if not name.strip():
+            raise SettingsError("--group needs the name of a column or a namespace, or 'tag'")
+        layout = self.layout.with_keys([column_name(name)]) if schema.is_table else self.layout
+        return dataclasses.replace(self, layout=layout, group=name)
 
     def against(self, baseline: Pipeline, asked: Schema, rows: Files) -> Self:
         """The same, with a model to compare with. Of the options `asked`, those that describe a file apply to it."""
