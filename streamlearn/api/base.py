@@ -14,6 +14,7 @@ from streamlearn.api.fitted import Fitted
 from streamlearn.api.inputs import FILE_SETTINGS, Input, first_input, later_input, paths_of, sample_weights
 from streamlearn.api.parameters import as_parameter, parameters
 from streamlearn.errors import SettingsError
+from streamlearn.jobs.intake import Intake
 from streamlearn.jobs.learn import Outcome
 from streamlearn.jobs.local import LocalRunner
 from streamlearn.jobs.runner import Runner, Training
@@ -22,10 +23,11 @@ from streamlearn.pipeline.output import ModelOutput
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.recipe import Recipe
 from streamlearn.readers.held import Targets
+from streamlearn.readers.rows import Files
 from streamlearn.readers.tables.frames import frame_names
 from streamlearn.settings.base import Settings
 from streamlearn.settings.input import Features, Reading, Schema
-from streamlearn.settings.learning import Continuing, ModelSettings, Naming, Plan
+from streamlearn.settings.learning import Continuing, ModelSettings, Naming, Plan, Repeating
 
 # A frame, an Arrow table, a sparse matrix, an array, a path or a list of paths. Most of these ship no types.
 Data: TypeAlias = Any
@@ -153,8 +155,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         names, change = self._settings(Naming).names, self._settings(Continuing).change
         pipeline = recipe.to_train(stored, found.rows, reading, names=names, change=change)
         training = Training(found.rows, reading, plan, is_partial=is_partial)
+        # In scikit-learn, calling `partial_fit` again is the way to make another pass.
+        rows, again = found.rows, Repeating(relearn=True)
+        intake = Intake(rows, pipeline.record, None, again) if isinstance(rows, Files) else None
         with contextlib.ExitStack() as files:
-            return self._train(pipeline, training, LocalRunner(files)).pipeline
+            learned = self._train(pipeline, training, LocalRunner(files)).pipeline
+        return learned.replace(record=intake.finish()) if intake else learned
 
     def _targets(self, X: Data, y: ArrayLike | None, weights: ArrayLike | None, label: str | None) -> Targets:
         if y is not None:

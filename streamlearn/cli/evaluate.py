@@ -8,8 +8,10 @@ import click
 from streamlearn.cli.cluster import cluster_options
 from streamlearn.cli.given import Given
 from streamlearn.cli.groups import (
+    ALLOW_LEARNED,
     BY,
     MODEL_IN,
+    REPORT,
     feature_options,
     input_options,
     run_options,
@@ -18,7 +20,6 @@ from streamlearn.cli.groups import (
 from streamlearn.cli.options import Command, option, section
 from streamlearn.cli.predict import COSTS, REJECT, THRESHOLD_HELP
 from streamlearn.cli.stdout import show, show_json
-from streamlearn.errors import StreamlearnError
 from streamlearn.settings.lists import LOSSES, listed
 from streamlearn.settings.values import Choice
 
@@ -59,8 +60,9 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
         "--group", metavar="NAME", help="Give the AUC and NDCG within each value of a column, a namespace or 'tag'."
     ),
     option("--importance", is_flag=True, help="Give the loss that each column or namespace saves."),
-    option("--report", metavar="FILE.html", help="Write a page with the figures and their charts."),
+    REPORT,
     option("--require", multiple=True, metavar="TEST", help="Exit with 1 unless this holds, such as 'auc>=0.75'."),
+    ALLOW_LEARNED,
 )
 @section(
     "Decisions", COSTS, option("--threshold", type=float, callback=_finite, metavar="P", help=THRESHOLD_HELP), REJECT
@@ -87,6 +89,7 @@ def evaluate(**options: Any) -> None:
         raise click.UsageError("--importance scores changed rows, so it needs -i MODEL, not --predictions.")
 
     from streamlearn.cli.evaluation import evaluate_as_given
+    from streamlearn.metrics.requirements import unmet_error
     from streamlearn.report.evaluation_text import evaluation_text
 
     summary = evaluate_as_given(given)
@@ -94,6 +97,6 @@ def evaluate(**options: Any) -> None:
         show_json(summary)
     else:
         show(evaluation_text(summary, given.get("by")) + "\n")
-    unmet = [each for each in summary.get("requirements", ()) if not each["met"]]
+    unmet = unmet_error(summary.get("requirements", ()))
     if unmet:
-        raise StreamlearnError("\n".join(f"{each['require']} is not met: {each['found']}" for each in unmet))
+        raise unmet

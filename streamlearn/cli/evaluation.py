@@ -2,16 +2,13 @@
 
 import dataclasses
 import functools
-import logging
 from collections.abc import Callable
 from typing import Any
 
 from streamlearn.cli.given import Given
 from streamlearn.cli.inputs import dask_of, policy_of, recipe_of, rows_of, shared_model
-from streamlearn.cli.outputs import check_endings, check_names, check_results
-from streamlearn.errors import SettingsError
+from streamlearn.cli.outputs import check_endings, check_names, check_report
 from streamlearn.files.listing import list_sources
-from streamlearn.files.outputs import is_stdout, open_output
 from streamlearn.files.sources import display_name
 from streamlearn.jobs.evaluate import evaluate
 from streamlearn.jobs.judging.accumulate import Accumulation
@@ -21,8 +18,6 @@ from streamlearn.metrics.requirements import Requirement
 from streamlearn.readers.rows import Files
 from streamlearn.settings.input import Reading
 
-_log = logging.getLogger(__name__)
-
 
 def evaluate_as_given(given: Given) -> dict[str, Any]:
     """Evaluate, write any report, and return the figures of --json."""
@@ -31,13 +26,10 @@ def evaluate_as_given(given: Given) -> dict[str, Any]:
     judging, rows = _judging(given)
     summary, evaluation = evaluate(judging, rows, given.settings(Reading), requirements, _way_to_run(given))
     if "report" in given:
-        from streamlearn.report.evaluation_page import evaluation_page
+        from streamlearn.report.evaluation_page import write_page
 
         names = [given[name] for name in ("model_in", "predictions_in", "baseline") if name in given]
-        page = evaluation_page(summary, evaluation.tallies, names, rows.name, judging.by)
-        with open_output(given["report"]) as sink:
-            sink.write(page.encode(errors="backslashreplace"))
-        _log.info(f"report saved to {given['report']}")
+        write_page(given["report"], summary, evaluation.tallies, names, rows.name, judging.by)
     return summary
 
 
@@ -57,7 +49,10 @@ def _judging(given: Given) -> tuple[Judging, Files]:
     if "group" in given:
         judging = judging.grouped_by(given["group"])
     charts, importance = "report" in given, "importance" in given
-    return dataclasses.replace(judging, policy=policy_of(given), charts=charts, importance=importance), rows
+    judging = dataclasses.replace(
+        judging, charts=charts, importance=importance, allows_learned="allow_learned" in given
+    )
+    return dataclasses.replace(judging, policy=policy_of(given)), rows
 
 
 def _predictions_file(given: Given) -> PredictionsFile:
@@ -69,12 +64,8 @@ def _predictions_file(given: Given) -> PredictionsFile:
 
 
 def _check_report(given: Given, inputs: list[str]) -> None:
-    if "report" not in given:
-        return
-    if is_stdout(given["report"]):
-        raise SettingsError("--report takes a file, since the figures go to stdout")
     check_names(given, inputs)
-    check_results("--report", given["report"])
+    check_report(given)
 
 
 def _way_to_run(given: Given) -> Callable[[Accumulation], object]:

@@ -7,7 +7,7 @@ import click
 
 from streamlearn.cli.options import Declared, Decorator, group_section, option, option_of, options_of, section, stacked
 from streamlearn.settings.input import Features, Reading, Schema
-from streamlearn.settings.learning import Checkpointing, Learning, Naming, Plan
+from streamlearn.settings.learning import Checkpointing, Learning, Naming, Plan, Repeating
 from streamlearn.settings.values import Choice, Each, Letters
 
 
@@ -38,6 +38,8 @@ BY = option(
     metavar="NAMES",
     help="Give the figures for each value of these columns or namespaces. A time is cut by day, or by NAME:hour.",
 )
+ALLOW_LEARNED = option("--allow-learned", is_flag=True, help="Let --require pass on rows that were learned before.")
+REPORT = option("--report", metavar="FILE.html", help="Write a page with the verdict, the figures and their charts.")
 AS_JSON = option("--json", "as_json", is_flag=True, help="Print the summary as JSON on stdout.")
 QUIET = option("--quiet", is_flag=True, expose_value=False, callback=_be_quiet, help="Only warnings and errors.")
 [NAMES] = options_of(Naming)
@@ -65,6 +67,7 @@ def model_options(*more: Declared) -> Decorator:
         "Models",
         option(*MODEL_OUT, metavar="MODEL", help="Save the model here."),
         option(*MODEL_IN, metavar="MODEL", help="Continue this model, with its settings."),
+        *options_of(Repeating),
         *more,
     )
 

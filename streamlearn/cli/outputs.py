@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from streamlearn.cli.given import Given
+from streamlearn.errors import SettingsError
 from streamlearn.files.endings import TABLE_ENDINGS, check_ending
-from streamlearn.files.outputs import check_writable, refuse_overwrite
+from streamlearn.files.outputs import check_writable, is_stdout, refuse_overwrite
 from streamlearn.labels.classes import Classes
 from streamlearn.report.occupants import require_results_or_nothing
 
@@ -45,6 +46,15 @@ def check_results(option: str, path: str, classes: Classes | None = None) -> Non
     """Refuse an output of results, which may be `classes`, if it holds anything else or can't be written."""
     require_results_or_nothing(option, path, classes.names if classes else ())
     check_writable(path)
+
+
+def check_report(given: Given) -> None:
+    """Refuse a --report that can't be written."""
+    if "report" not in given:
+        return
+    if is_stdout(given["report"]):
+        raise SettingsError("--report takes a file, since the figures go to stdout")
+    check_results("--report", given["report"])
 
 
 def saved_line(path: str | None) -> str:

@@ -13,7 +13,6 @@ from streamlearn.cli.groups import (
     run_options,
 )
 from streamlearn.cli.options import Command, group_section, option, options_of
-from streamlearn.cli.stdout import show
 from streamlearn.settings.models import (
     PcaSeed,
     PcaSettings,
@@ -64,8 +63,5 @@ def pca(**options: Any) -> None:
         rows = sample.rows()[0]
         plot_components(given["plot"], components, model.project(rows, 2), rows, outcome.figures["rows"], label)
     run.report(outcome)
-    table = components_table(components, model.column_names())
-    if run.is_piped:
-        click.echo(table, err=True)
-    elif "as_json" not in given:
-        show(table + "\n")
+    if "as_json" not in given:
+        run.show(components_table(components, model.column_names()))

@@ -1,32 +1,39 @@
 """What the commands that learn share: from their options to a job's objects, and from its outcome to their outputs."""
 
 import contextlib
+import functools
+import itertools
 import logging
 import time
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
+
+import click
 
 from streamlearn.cli.given import Given
 from streamlearn.cli.inputs import dask_of, recipe_of, rows_of
 from streamlearn.cli.outputs import check_endings, check_names, saved_line
-from streamlearn.cli.stdout import claim_stdout, show_json
+from streamlearn.cli.stdout import claim_stdout, show, show_json
 from streamlearn.errors import SettingsError
 from streamlearn.files.listing import is_data, list_sources
-from streamlearn.files.outputs import is_replaceable
+from streamlearn.files.outputs import is_replaceable, same_file
 from streamlearn.files.remote import is_url
 from streamlearn.files.sources import STDIN
 from streamlearn.jobs.checkpoint import Checkpoint
-from streamlearn.jobs.checkpoint_file import CheckpointFile
+from streamlearn.jobs.checkpoint_file import CheckpointFile, without_own_files
+from streamlearn.jobs.intake import Intake
 from streamlearn.jobs.learn import Outcome
 from streamlearn.jobs.local import LocalRunner
+from streamlearn.jobs.repeats import repeats_in
 from streamlearn.jobs.runner import Runner, Training
 from streamlearn.jobs.steps import Steps
 from streamlearn.pipeline.output import ModelOutput
 from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.pipeline.record import Record
 from streamlearn.pipeline.storage import load
 from streamlearn.readers.rows import Files
-from streamlearn.settings.input import Reading
-from streamlearn.settings.learning import Buckets, Checkpointing, ModelSettings, Plan
+from streamlearn.settings.input import Reading, Schema
+from streamlearn.settings.learning import Buckets, Checkpointing, ModelSettings, Plan, Repeating
 
 _log = logging.getLogger(__name__)
 
@@ -53,18 +60,23 @@ class Run:
         resumes = _resumes(checkpointing, given)
         path = checkpointing.checkpoint if resumes else given.get("model_in")
         self._stored = None if path is None else load(path)
-        rows = rows_of(given, self._stored)
-        held_out = _held_out(plan, rows)
-        self.training = Training(rows, given.settings(Reading), plan, held_out)
-
-        sources = [*rows.sources, *(held_out.sources if held_out else ())]
-        check_names(given, [source.path for source in sources])
+        if resumes and self._stored:
+            self._stored = without_own_files(self._stored)
+        listed = rows_of(given, self._stored)
+        held_out = _held_out(plan, listed)
+        check_names(given, [*listed.paths, *(held_out.paths if held_out else ())])
         self._output = ModelOutput("-f", given["model_out"]) if "model_out" in given else None
         if self._output and self._stored:
             self._output.continues(self._stored)
+
+        self.intake = self._intake(listed, held_out)
+        rows = self.intake.rows or self._end_with_nothing_new()
+        self.training = Training(rows, given.settings(Reading), plan, held_out)
         steps = None
         if checkpointing.checkpoint is not None:
-            steps = self._checkpoint(CheckpointFile(checkpointing.checkpoint, plan, sources), resumes=resumes)
+            sources = [*rows.sources, *(held_out.sources if held_out else ())]
+            file = CheckpointFile(checkpointing.checkpoint, plan, sources, self.intake)
+            steps = self._checkpoint(file, resumes=resumes)
         self.runner = self._runner(steps)
 
     def __enter__(self) -> Self:
@@ -83,16 +95,55 @@ class Run:
             change="change" in self._given,
         )
 
+    @functools.cached_property
+    def record(self) -> Record:
+        """The files that the model has learned by the end of the run. A pipe that repeats one ends the command."""
+        record = self.intake.finish()
+        return self._end_with_nothing_new() if record is None else record
+
     def save(self, outcome: Outcome) -> None:
         """Save the model, if -f asks for it."""
+        pipeline = outcome.pipeline.replace(record=self.record)
         if self._output:
-            self._output.save(outcome.pipeline)
+            self._output.save(pipeline)
 
-    def report(self, outcome: Outcome) -> None:
+    def report(self, outcome: Outcome, *, is_refused: bool = False) -> None:
         """Log the summary, and print the figures if --json asks for them."""
-        _log.info(f"{outcome.summary(time.monotonic() - self._started)}\n{saved_line(self._given.get('model_out'))}")
+        ending = "no model saved" if is_refused else saved_line(self._given.get("model_out"))
+        _log.info(f"{outcome.summary(time.monotonic() - self._started)}\n{ending}")
         if "as_json" in self._given:
-            show_json(outcome.figures)
+            show_json(outcome.figures | self.intake.figures())
+
+    def show(self, text: str) -> None:
+        """Print a result, on stderr if -f or -p has stdout."""
+        if self.is_piped:
+            click.echo(text, err=True)
+        else:
+            show(text + "\n")
+
+    def _intake(self, listed: Files, held_out: Files | None) -> Intake:
+        stored, repeating = self._stored, self._given.settings(Repeating).complete()
+        if stored is None:
+            return Intake(listed, Record(), None, repeating)
+        for repeat in itertools.islice(repeats_in(held_out, stored.record, stored.layout) if held_out else (), 1):
+            _log.warning(f"--validate {repeat}, so it flatters the model")
+        can_cut = (
+            "dask" not in self._given and Schema(encoding=self.recipe.schema.encoding).complete().encoding == "utf-8"
+        )
+        return Intake(listed, stored.record, stored.layout, repeating, can_cut=can_cut)
+
+    def _end_with_nothing_new(self) -> NoReturn:
+        """End the command with success. The model of -f is then that of -i."""
+        stored, ending = self._stored, "no model changed"
+        assert stored
+        if self._output and not same_file(stored.source, self._output.path):
+            # A pipe shows only at its end that it has been learned, and by then the loaded model has changed.
+            self._output.save(load(stored.source))
+            ending = saved_line(self._output.path)
+        _log.info(f"nothing is new, since {stored.source} has learned all of the input\n{ending}")
+        if "as_json" in self._given:
+            show_json({"rows": 0, "skipped": 0, "learned": 0} | self.intake.figures())
+        raise click.exceptions.Exit(0)
 
     def _checkpoint(self, file: CheckpointFile, *, resumes: bool) -> Steps:
         checkpoint = Checkpoint(file, self._given.get("checkpoint_every"))

@@ -7,8 +7,11 @@ import click
 from streamlearn.cli.cluster import cluster_options
 from streamlearn.cli.given import Given
 from streamlearn.cli.groups import (
+    ALLOW_LEARNED,
+    BY,
     NAMES,
     PREDICTIONS_OUT,
+    REPORT,
     checkpoint_options,
     feature_options,
     input_options,
@@ -18,16 +21,15 @@ from streamlearn.cli.groups import (
     run_options,
     table_options,
 )
-from streamlearn.cli.options import Command, option, options_of
-from streamlearn.errors import SettingsError
-from streamlearn.settings.learning import Continuing, Learning
+from streamlearn.cli.options import Command, option, options_of, section
+from streamlearn.settings.learning import Continuing
 
 _NOT_ON_A_CLUSTER = {
     "-p": "no one model sees every row in order; use predict afterwards",
     "--plot": "no one model sees every row in order; --json lists the rounds",
     "--shuffle": "each worker reads its own rows; shuffle the files beforehand",
     "--cache": "the workers read the input itself",
-    "--validate": "run one pass at a time with -i, and evaluate each",
+    "--validate": "run one pass at a time with -i and --relearn, and evaluate each",
     "--early-terminate": "it needs --validate",
 }
 
@@ -38,6 +40,14 @@ _NOT_ON_A_CLUSTER = {
     option("--plot", metavar="FILE", help="Draw the learning curve: .png, .svg or .pdf."),
     NAMES,
     *options_of(Continuing),
+)
+@section(
+    "Judging each row before it is learned",
+    option("--require", multiple=True, metavar="TEST", help="Save only if this holds: 'normalized_entropy<0.95'."),
+    BY,
+    option("--baseline", metavar="MODEL", help="Compare with this model. In a test, the default is -i as it was."),
+    REPORT,
+    ALLOW_LEARNED,
 )
 @input_options
 @table_options()
@@ -55,33 +65,8 @@ def train(**options: Any) -> None:
     \b
       zcat clicks.vw.gz | streamlearn train -f clicks.model
       streamlearn train logs/ --label click --tag id -f clicks.model
-      streamlearn train today/ -i clicks.model -f clicks.model
+      streamlearn train logs/ -i live -f live --skip-learned --require 'normalized_entropy<0.95'
     """
-    from streamlearn.cli.run import Run
-    from streamlearn.jobs.learn import learn
+    from streamlearn.cli.training import train_as_given
 
-    given = Given(options)
-    if "predictions_out" in given and "shuffle" in given:
-        raise SettingsError("-p writes in the input's order, which --shuffle doesn't keep; use predict afterwards")
-    if "predictions_out" in given and "resume" in given:
-        raise SettingsError("-p can't give the rows before a checkpoint, so it can't be used with --resume")
-    with Run(given, Learning) as run:
-        pipeline, observers = run.pipeline(), []
-        if "predictions_out" in given:
-            from streamlearn.cli.outputs import check_results
-            from streamlearn.jobs.observers import OnPredictions
-            from streamlearn.report.predictions import open_predictions
-
-            check_results("-p", given["predictions_out"], pipeline.model.classes)
-            output = open_predictions(given["predictions_out"], pipeline.layout.schema.tag_header, pipeline.model)
-            observers.append(OnPredictions(run.files.enter_context(output)))
-        outcome = learn([pipeline], run.training, run.runner, observers)
-        run.save(outcome)
-    if "plot" in given:
-        from streamlearn.jobs.online_trial import OnlineTrial
-        from streamlearn.report.learning_curve import draw_learning_curve
-
-        [trial] = outcome.trials
-        assert isinstance(trial, OnlineTrial)
-        draw_learning_curve(given["plot"], trial.progressive, trial.training_losses, trial.validation_losses)
-    run.report(outcome)
+    train_as_given(Given(options))

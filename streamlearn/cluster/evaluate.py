@@ -14,11 +14,13 @@ def evaluate_in_shares(dask: Dask, whole: Accumulation) -> None:
     """Fill the evaluation of `whole`, which has read no rows."""
     work = functools.partial(_evaluate, Parcel(whole.judging), whole.reading)
     with open_job(dask, whole.rows, whole.judging.layout, whole.reading) as job:
-        for evaluation in job.values(work, job.ledger()):
+        for evaluation, watch in job.values(work, job.ledger()):
             whole.evaluation.merge(evaluation)
+            if whole.watch:
+                whole.watch.merge(watch)
 
 
 def _evaluate(judging: Parcel[Judging], reading: Reading, share: Share) -> Report:
     accumulation = Accumulation(judging.open(), share.rows(), reading)
     evaluation = accumulation.run()
-    return Report.of(accumulation.stream, evaluation)
+    return Report.of(accumulation.stream, (evaluation, accumulation.watch))

@@ -9,6 +9,7 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.cluster.lesson import Lesson
 from streamlearn.cluster.worker import Report, Share
+from streamlearn.jobs.bad_files import BadFiles
 from streamlearn.jobs.observers import OnPredictions
 from streamlearn.jobs.online_trial import OnlineTrial
 from streamlearn.jobs.spot_check import SpotCheck
@@ -42,6 +43,7 @@ class Learned(NamedTuple):
     names: Arrays | None
     spot_check: SpotCheck
     targets: Array  # of the share's last rows, which is enough to show their order
+    bad_files: BadFiles | None
 
 
 def learn(lesson: Lesson, changes: Changes, copies: int, share: Share, update: Update) -> Report:
@@ -50,6 +52,7 @@ def learn(lesson: Lesson, changes: Changes, copies: int, share: Share, update: U
     if base is None:
         return Report()
     trial = OnlineTrial(lesson.pipeline(base), copies)
+    trial.bad_files = BadFiles(trial.model.loss) if lesson.judges_files else None
     targets = np.empty(0)
 
     def keep_targets(batch: Batch, predictions: Array) -> None:
@@ -59,7 +62,7 @@ def learn(lesson: Lesson, changes: Changes, copies: int, share: Share, update: U
     report = lesson.teach(trial, share, [OnPredictions(keep_targets)])
     change = changes.since(base, trial.model.arrays())
     names = trial.pipeline.names.arrays() if trial.pipeline.names else None
-    report.value = Learned(change, size_of(change), trial.latest, names, trial.spot_check, targets)
+    report.value = Learned(change, size_of(change), trial.latest, names, trial.spot_check, targets, trial.bad_files)
     return report
 
 

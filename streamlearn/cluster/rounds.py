@@ -15,6 +15,7 @@ from streamlearn.cluster.lesson import Lesson, add_names
 from streamlearn.cluster.replica import Learned, Update
 from streamlearn.cluster.shares import Cutter
 from streamlearn.cluster.worker import Report, Share, Work
+from streamlearn.jobs.inspection import Inspection
 from streamlearn.jobs.online_trial import OnlineTrial
 from streamlearn.labels.classes import Classes
 from streamlearn.models.arrays import Arrays, size_of
@@ -99,8 +100,8 @@ class Rounds:
         assert change
         self._arrays = self._changes.applied(self._arrays, change)
         self._update = Update(self._update.job, self._update.version + 1, change, is_whole=False)
-        for each in learned:
-            self._take_findings(each)
+        for report in reports:
+            self._take_findings(report.value, report.inspection)
         ended = time.monotonic()
         self.figures.append(
             {
@@ -113,7 +114,7 @@ class Rounds:
             }
         )
 
-    def _take_findings(self, learned: Learned) -> None:
+    def _take_findings(self, learned: Learned, inspection: Inspection | None) -> None:
         trial, places, targets = self._trial, None, learned.targets
         if "classes" in self._arrays:
             # Copies may meet new classes in any order.
@@ -123,6 +124,10 @@ class Rounds:
         trial.order.add(targets)
         if trial.passes == 1:
             trial.spot_check.merge(learned.spot_check)
+        if inspection:
+            trial.inspection.merge(inspection)
+        if trial.bad_files and learned.bad_files:
+            trial.bad_files.merge(learned.bad_files, places)
         add_names(trial, learned.names)
 
     def _learn(

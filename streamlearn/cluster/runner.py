@@ -33,7 +33,7 @@ class ClusterRunner(Runner):
         assert isinstance(training.rows, Files) and not observers
         if isinstance(trial, OnlineTrial) and trial.model.settings.batch_size == WHOLE_PASS:
             raise SettingsError("--batch-size all makes a pass one step, so it can't be used with --dask")
-        self._lesson = Lesson.of(trial.pipeline, training.reading)
+        self._lesson = Lesson.of(trial, training)
         with open_job(self._dask, training.rows, trial.pipeline.layout, training.reading) as self._job:
             if isinstance(trial, OnlineTrial):
                 self._rounds = Rounds(self._job, trial, self._lesson)
@@ -58,9 +58,10 @@ class ClusterRunner(Runner):
         return {"rounds": self._rounds.figures} if self._rounds else {}
 
     def _add_up(self, trial: Trial, ledger: Ledger) -> None:
-        for arrays, names, lone_places in filter(
+        for arrays, names, lone_places, inspection in filter(
             None, self._job.values(functools.partial(_learn, self._lesson), ledger)
         ):
+            trial.inspection.merge(inspection)
             part = self._lesson.pipeline(arrays).model
             if isinstance(part.classes, SeenClasses):
                 part.classes.lone_places = lone_places
@@ -75,5 +76,6 @@ def _learn(lesson: Lesson, share: Share) -> Report:
     if model.rows:
         # A worker doesn't know how many lines came before its share.
         lone_classes = model.classes.lone_places if isinstance(model.classes, SeenClasses) else {}
-        report.value = model.arrays(), names and names.arrays(), dict.fromkeys(lone_classes, share.paths[0])
+        lone_places = dict.fromkeys(lone_classes, share.paths[0])
+        report.value = model.arrays(), names and names.arrays(), lone_places, report.inspection
     return report

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from streamlearn.errors import DataError, StreamlearnError
 from streamlearn.files.partitions import Partitions
 from streamlearn.files.sources import Span, source_at
+from streamlearn.jobs.inspection import Inspection
 from streamlearn.readers.rows import Files
 from streamlearn.readers.stream import BadRow, Counts, Stream
 
@@ -47,6 +48,8 @@ class Report:
     warnings: list[str] = field(default_factory=list)
     bad_rows: list[BadRow] = field(default_factory=list)
     error: StreamlearnError | None = None
+    # Of a share that was learned, in the first pass.
+    inspection: Inspection | None = None
 
     @classmethod
     def of(cls, stream: Stream, value: Any, absences: Sequence[str] = ()) -> "Report":

@@ -14,6 +14,15 @@ from streamlearn.errors import DataError, StreamlearnError
 from streamlearn.files import remote
 from streamlearn.files.changes import Watch, stamp_of, watching
 from streamlearn.files.compression import SIGNATURE_BYTES, SIGNATURES, decompressed
+from streamlearn.files.fingerprints import (
+    SAMPLE_BYTES,
+    START_BYTES,
+    TINY_BYTES,
+    Fingerprint,
+    PipeSamples,
+    digest,
+    fingerprint,
+)
 from streamlearn.files.partitions import Partitions, partitions_of
 
 STDIN = "-"
@@ -29,6 +38,10 @@ class Source:
     listed_keys: frozenset[str] = frozenset()
     # How much of a column Arrow should ask for at a time.
     buffer_bytes = 2**16
+    # The lines to read, where those before have been learned.
+    rest: "Span | None" = None
+    # That of what was read, where the listing couldn't tell: of a pipe, or of a file that grew meanwhile.
+    read_fingerprint: Fingerprint | None = None
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -52,6 +65,34 @@ class Source:
         """Numbers that any write changes. A file's change time moves even if its time of writing is set back."""
         more = [self._stamp.status.st_ino, self._stamp.status.st_ctime_ns] if self._stamp else []
         return [self.size, self.written, *more]
+
+    @property
+    def listing(self) -> int:
+        """As `Fingerprint.listing`."""
+        return 0
+
+    def fingerprint(self, size: int | None = None) -> Fingerprint | None:
+        """That of the file as it was listed, or of its first bytes. A pipe has none until it has been read."""
+        if self.size is None:
+            return self.read_fingerprint
+        with reading(self.path), open_stored(self.path, SAMPLE_BYTES) as file:
+
+            def read(offset: int, count: int) -> bytes:
+                file.seek(offset)
+                return file.read(count)
+
+            return fingerprint(read, size or self.size, self.path, self.partitions)._replace(listing=self.listing)
+
+    def start_after(self, size: int) -> None:
+        """Have readers pass over the lines that begin in so many first bytes of a plain text."""
+        lines = 0
+        with self.open() as (_, file):
+            for left in range(size, 0, -START_BYTES):
+                block = file.read(min(left, START_BYTES))
+                lines += block.count(b"\n")
+        if not lines and b"\r" in block:
+            raise DataError(f"{self.name} has grown, and its lines end in CR alone; give only its new rows")
+        self.rest = Span(size, lines_before=lines + (not block.endswith(b"\n")))
 
     @contextlib.contextmanager
     def open(self) -> Iterator[tuple[io.BufferedReader, io.BufferedReader]]:
@@ -87,7 +128,13 @@ class Source:
             _WholeFile(0 if is_stdin else self.path, closefd=not is_stdin) as raw,
             watching(self.name, raw.fileno(), self._stamp) as raw.watch,
         ):
+            raw.samples = samples = PipeSamples() if self.size is None else None
             yield raw
+            # A few rows on a pipe are more likely an event than a file.
+            if samples and samples.size >= TINY_BYTES:
+                self.read_fingerprint = fingerprint(samples.read, samples.size, self.path, self.partitions)
+            elif self.size is not None and raw.tell() > self.size:
+                self.read_fingerprint = fingerprint(raw.read_at, raw.tell(), self.path, self.partitions)
 
 
 class RemoteSource(Source):
@@ -107,6 +154,11 @@ class RemoteSource(Source):
     @property
     def written(self) -> int:
         return self._entry.written
+
+    @property
+    def listing(self) -> int:
+        # Without a time, an object could be replaced by another of its size unnoticed.
+        return digest(repr(self._entry).encode()) if self._entry.written else 0
 
     @contextlib.contextmanager
     def open_for_arrow(self) -> Iterator[tuple[Any, Callable[[], None]]]:
@@ -207,6 +259,7 @@ class _WholeFile(io.FileIO):
     """A file or a pipe whose `readinto` gives nothing only at the true end."""
 
     watch: Watch
+    samples: PipeSamples | None = None
     _is_started = False
 
     def readinto(self, buffer: Any) -> int:
@@ -217,7 +270,12 @@ class _WholeFile(io.FileIO):
             count += added
         self._is_started = True
         self.watch.check()
+        if self.samples:
+            self.samples.add(memoryview(buffer)[:count])
         return count
+
+    def read_at(self, offset: int, count: int) -> bytes:
+        return os.pread(self.fileno(), count, offset)
 
     def _read_some(self, buffer: Any) -> int:
         # None is a pause in a non-blocking pipe. The mode is shared with other processes, so it is left alone.

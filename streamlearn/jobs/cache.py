@@ -26,7 +26,7 @@ def cache_key(rows: Rows, layout: Layout, target: Target, skip_bad: int) -> str 
     """All that cached rows depend on. None for a pipe, since nothing shows whether its content has changed."""
     if not isinstance(rows, Files) or rows.has_pipe:
         return None
-    files = [(source.version, source.partitions) for source in rows.sources]
+    files = [(source.version, source.partitions, repr(source.rest)) for source in rows.sources]
     reading = [layout.schema.to_json(), layout.hashing, target.name, skip_bad]
     return json.dumps([build_id(), rows.paths, rows.formats, files, reading])
 

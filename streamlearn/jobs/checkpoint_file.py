@@ -12,6 +12,7 @@ from streamlearn.errors import DataError, ModelError, SettingsError, quote
 from streamlearn.files.outputs import same_file
 from streamlearn.files.sources import Source
 from streamlearn.jobs.bookmark import Bookmark, stamps
+from streamlearn.jobs.intake import Intake
 from streamlearn.jobs.steps import Snapshot
 from streamlearn.models.arrays import json_array, nest, unnest
 from streamlearn.pipeline.output import ModelOutput
@@ -22,12 +23,19 @@ from streamlearn.settings.learning import Plan
 _log = logging.getLogger(__name__)
 
 
+def without_own_files(stored: Pipeline) -> Pipeline:
+    """A checkpoint with the record that its job began with, so that a resumed job takes the same files."""
+    state = json.loads(stored.checkpoint["state"].tobytes()) if stored.checkpoint else {}
+    return stored.replace(record=stored.record.first(state.get("recorded", 0)))
+
+
 class CheckpointFile:
     """Either `begin` a job or `resume` one, and then `save` it any number of times."""
 
-    def __init__(self, path: str, plan: Plan, sources: Sequence[Source]) -> None:
-        """`sources` are all the files that the job reads rows from."""
+    def __init__(self, path: str, plan: Plan, sources: Sequence[Source], intake: Intake) -> None:
+        """`sources` are all the files that the job reads rows from, and `intake` has those that it learns."""
         self.path = path
+        self._intake = intake
         self._file = ModelOutput("--checkpoint", path)
         shape = plan.replace(cache=None).to_json() | {"validate": len(plan.validate)}
         self._job: dict[str, Any] = {"release": build_id(), "plan": shape, "files": stamps(sources)}
@@ -69,8 +77,12 @@ class CheckpointFile:
     def save(self, snapshot: Snapshot, bookmark: Bookmark, reached: int, *, is_finished: bool) -> None:
         """Replace the file."""
         state = self._job | {"bookmark": bookmark, "reached": reached, "job": snapshot.state, "finished": is_finished}
+        state["recorded"] = len(snapshot.pipeline.record)
         arrays = {"state": json_array(state), **nest("job", snapshot.arrays)}
-        self._file.save(snapshot.pipeline.replace(checkpoint=arrays))
+        # Whoever uses the checkpoint as a model needs to know the files that have been read to their end.
+        finished = self._intake.files()[: None if bookmark.ended else bookmark.file]
+        record = snapshot.pipeline.record.plus(filter(None, finished))
+        self._file.save(snapshot.pipeline.replace(checkpoint=arrays, record=record))
 
     def changed(self, how: str) -> DataError:
         """The error for an input that is not the job's."""

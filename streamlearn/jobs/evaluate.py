@@ -9,10 +9,12 @@ from streamlearn.jobs.judging.accumulate import Accumulation
 from streamlearn.jobs.judging.positives import check_positive
 from streamlearn.jobs.judging.slices import in_time_order, require_values
 from streamlearn.jobs.judging.subjects import Judging
+from streamlearn.jobs.repeats import repeats_in
 from streamlearn.metrics.evaluation import Evaluation
 from streamlearn.metrics.ranking import Ranking
 from streamlearn.metrics.requirements import Requirement
 from streamlearn.metrics.scored import Problem
+from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.readers.rows import Files
 from streamlearn.settings.input import Reading
 
@@ -31,13 +33,33 @@ def evaluate(
     accumulation = Accumulation(judging, rows, reading)
     evaluation = accumulation.evaluation
     for requirement in requirements:
-        requirement.check_names(accumulation.summary())
+        requirement.check_names(accumulation.summary() | {"learned_files": 0})
     run(accumulation)
     summary = accumulation.summary()
     _check(judging, evaluation, summary, rows.name)
+    for warning in accumulation.watch.warnings() if accumulation.watch else ():
+        _log.warning(warning)
+    learned, learned_by_baseline = _learned(judging.subject, rows), _learned(judging.baseline, rows)
+    if isinstance(judging.subject, Pipeline):
+        summary["learned_files"] = len(learned)
     if requirements:
-        summary["requirements"] = [requirement.outcome(summary) for requirement in requirements]
+        summary["requirements"] = []
+    for requirement in requirements:
+        flattered = learned or (learned_by_baseline if requirement.uses_baseline else [])
+        unless = f"{flattered[0]}, which only --allow-learned allows" if flattered else None
+        summary["requirements"].append(requirement.outcome(summary, None if judging.allows_learned else unless))
     return summary, evaluation
+
+
+def _learned(subject: object, rows: Files) -> list[str]:
+    """A finding for each of the files that a model has learned, of which it also warns."""
+    if not isinstance(subject, Pipeline):
+        return []
+    findings = [f"{repeat} by {subject.source}" for repeat in repeats_in(rows, subject.record, subject.layout)]
+    if findings:
+        more = f", as have {counted(len(findings) - 1, 'more file')}" if len(findings) > 1 else ""
+        _log.warning(f"{findings[0]}{more}, so its figures are better than they would be on new rows")
+    return findings
 
 
 def _check(judging: Judging, evaluation: Evaluation, summary: dict[str, Any], input_name: str) -> None:

@@ -20,7 +20,8 @@ def describe(pipeline: Pipeline) -> dict[str, Any]:
     if "buckets_used" in info:
         info |= _occupancy(info["buckets_used"], settings["bits"])
         info["names"] = len(pipeline.names.named().hashes) if pipeline.names else 0
-    return info | {"settings": settings}
+    info["profile"] = pipeline.profile.facts(pipeline.layout)
+    return info | pipeline.record.facts() | {"settings": settings}
 
 
 def verify(pipeline: Pipeline) -> str:

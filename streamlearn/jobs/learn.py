@@ -5,15 +5,18 @@ import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from streamlearn.errors import DataError
+from streamlearn.errors import DataError, SettingsError
+from streamlearn.jobs.bad_files import BadFiles
 from streamlearn.jobs.observers import Observer
 from streamlearn.jobs.online_trial import OnlineTrial, trial_of
 from streamlearn.jobs.passes import Passes
 from streamlearn.jobs.runner import Runner, Training
 from streamlearn.jobs.spot_check import mean_losses
 from streamlearn.jobs.trial import Trial, check_rows
+from streamlearn.labels.target import Output
 from streamlearn.models.online import OnlineModel
 from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.settings.learning import Plan
 
 _log = logging.getLogger(__name__)
 
@@ -43,25 +46,47 @@ def learn(
 ) -> Outcome:
     """Train the pipelines in place, on one read of the rows. They must all read the rows in the same way."""
     trials = list(map(trial_of, pipelines))
+    first = trials[0]
+    _prepare(trials, training)
     with contextlib.ExitStack() as files:
         held_out = _open_held_out(trials[0], training, files)
         with runner.running(trials, training, observers):
             _run_passes(trials, training, runner, held_out or runner.held_out())
             trials.sort(key=lambda trial: trial.rank())
+            of_columns = {} if training.is_partial else first.inspection.finish()
             # Within the block, a refusal also keeps the last checkpoint from being written.
             _check(trials, training, runner)
     best, counts = trials[0], runner.counts
-    figures = {"rows": counts.rows, "skipped": counts.skipped, "learned": best.learned}
+    figures: dict[str, Any] = {"rows": counts.rows, "skipped": counts.skipped, "learned": best.learned}
     if counts.held_out:
         figures["held_out"] = counts.held_out
-    figures |= best.figures() | runner.figures()
+    figures |= best.figures() | runner.figures() | of_columns
+    best.pipeline = best.pipeline.replace(profile=first.pipeline.profile)
     if not isinstance(best, OnlineTrial):
         return Outcome(best.pipeline, figures, [], trials)
+    figures |= best.progressive.relative()
+    if best.review:
+        figures = figures | best.review.summary() | figures
     pipeline = best.best_pipeline()
     remarks = _remarks(best, pipeline)
     if counts.held_out:
         remarks.append(f"{counts.held_out:,} more rows were held out to judge the passes; --holdout-off learns them")
     return Outcome(pipeline, figures, remarks, trials)
+
+
+def _prepare(trials: Sequence[Trial], training: Training) -> None:
+    """Have the trials keep the further figures that the run asks for."""
+    for trial in trials:
+        if not isinstance(trial, OnlineTrial):
+            continue
+        if training.judges_files:
+            trial.bad_files = BadFiles(trial.model.loss)
+        if training.backtest:
+            trial.review = training.backtest.review(trial.pipeline)
+        if training.plan.metric == "auc" and trial.model.output is not Output.PROBABILITY:
+            raise SettingsError(f"--metric auc is for two classes, and not for --loss {trial.model.settings.loss}")
+        if training.plan.metric == "auc" and len(trials) > 1:
+            trial.rank_by_auc()
 
 
 def _open_held_out(trial: Trial, training: Training, files: contextlib.ExitStack) -> Passes | None:
@@ -88,7 +113,7 @@ def _run_passes(trials: list[Trial], training: Training, runner: Runner, held_ou
                 raise _sorted_rows(training)
         findings = [f"training {online[0].status()}"] if len(trials) == 1 else []
         if held_out:
-            findings.append(_validate(online, held_out, runner, is_last=number == plan.passes))
+            findings.append(_validate(online, held_out, runner, plan, number))
             online = [each for each in online if number - each.best_pass < plan.early_terminate]
         if findings and (held_out or plan.passes > 1):
             _log.info(f"pass {number}: {', '.join(findings)}")
@@ -97,12 +122,16 @@ def _run_passes(trials: list[Trial], training: Training, runner: Runner, held_ou
         running = list(online)
 
 
-def _validate(trials: Sequence[OnlineTrial], held_out: Passes, runner: Runner, *, is_last: bool) -> str:
+def _validate(trials: Sequence[OnlineTrial], held_out: Passes, runner: Runner, plan: Plan, number: int) -> str:
     """Score the held-out rows with each trial, and say how the best did."""
-    losses = mean_losses([trial.pipeline for trial in trials], held_out.stored())
+    losses = mean_losses([trial.pipeline for trial in trials], held_out.stored(), ranks=plan.metric == "auc")
+    if plan.metric == "auc" and losses[0].auc is None:
+        raise DataError("the rows that judge the passes all have one label, so they have no AUC")
     with runner.step():
         for trial, loss in zip(trials, losses, strict=True):
-            trial.note_validation(loss.value, is_last=is_last)
+            trial.note_validation(loss, is_last=number == plan.passes)
+    if plan.metric == "auc":
+        return f"validation AUC {max(loss.auc or 0 for loss in losses):.6f}"
     return f"validation {losses[0].loss.title} {min(loss.value for loss in losses):.6f}"
 
 

@@ -1,7 +1,7 @@
 """Runs the passes in this process."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DivergedError
@@ -25,6 +25,7 @@ class LocalRunner(Runner):
         """An earlier cache is replaced only when `files` closes without an error. A checkpoint is for one trial."""
         self._files, self._steps = files, checkpoint or Steps()
         self.is_unbroken = checkpoint is None
+        self._is_cache_unseen = False
 
     @contextlib.contextmanager
     def running(self, trials: Sequence[Trial], training: Training, observers: Sequence[Observer]) -> Iterator[None]:
@@ -32,6 +33,7 @@ class LocalRunner(Runner):
         if self._steps.resumed:
             first.resume(self._steps.resumed)
         self._training, self._observers, self._is_alone = training, observers, len(trials) == 1
+        self._inspection = first.inspection
         models = [trial.model for trial in trials if isinstance(trial.model, OnlineModel)]
         whole_pass = [model for model in models if model.settings.batch_size == WHOLE_PASS]
         self._passes = self._open(trials, repeats=training.plan.passes > 1 or training.plan.shuffle or bool(whole_pass))
@@ -51,10 +53,14 @@ class LocalRunner(Runner):
                 for trial in trials:
                     trial.start_pass(number)
         model = trials[0].model
+        # A resumed job may begin at a later pass.
+        inspects, self._is_cache_unseen = self._is_cache_unseen, False
         if self._training.plan.shuffle and isinstance(model, OnlineModel):
+            for _ in self._inspected(self._passes.stored()) if inspects else ():
+                pass
             batches = self._passes.shuffled(model.settings.seed, number)
         else:
-            batches = self._passes.batches()
+            batches = self._inspected(self._passes.batches()) if inspects else self._passes.batches()
         if self._held_out:
             batches = holdout.without_held_out(batches)
         observers = self._observers if number == 1 else ()
@@ -85,6 +91,22 @@ class LocalRunner(Runner):
                 raise
             trial.failure = error
 
+    def _watched(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for rows in batches:
+            if not self._training.is_partial:
+                self._inspection.watch.add(rows)
+            yield rows
+
+    def _inspected(self, cached: Iterable[Batch]) -> Iterator[Batch]:
+        """A cache's rows stand in for the input, of which the profile may have had some before a checkpoint."""
+        inspection, start = self._inspection, 0
+        for rows in self._watched(cached):
+            if start + rows.rows > inspection.profiled:
+                with self._steps.step():
+                    inspection.add_to_profile(rows.slice(inspection.profiled - start, rows.rows))
+            start += rows.rows
+            yield rows
+
     def _hold_out(self, trial: Trial) -> Passes | None:
         if self._passes.learnable_rows() < holdout.LEAST_ROWS:
             return None
@@ -100,15 +122,21 @@ class LocalRunner(Runner):
         named = {each.pipeline.names: each.pipeline.layout for each in trials if each.pipeline.names}
         collectors = [NameCollector(its_layout, names) for names, its_layout in named.items()]
 
-        def collect_names(batch: Batch) -> None:
+        def on_new(batch: Batch) -> None:
+            self._inspection.add_to_profile(batch)
             for collector in collectors:
                 collector.add(batch)
 
-        if not (repeats or plan.cache is not None or any(each.needs_every_row for each in self._observers)):
+        needs_every_row = self._training.judges_columns or any(each.needs_every_row for each in self._observers)
+        if not (repeats or plan.cache is not None or needs_every_row):
             rows = self._steps.rest(rows)
+        backtest = self._training.backtest
+        if backtest and backtest.slicer:
+            layout = backtest.slicer.with_keys(layout)
         stream = rows.batches(layout, target, reading, named=trials[0].needs_names or bool(collectors))
-        passes = Passes(self._steps.read(stream, collect_names), stream.counts, target, self._files, repeats=repeats)
+        batches = self._watched(self._steps.read(stream, on_new))
+        passes = Passes(batches, stream.counts, target, self._files, repeats=repeats)
         if plan.cache is not None:
             key = cache_key(rows, layout, target, reading.skip_bad)
-            passes.use(Cache(plan.cache, key, self._files), needs_names=bool(collectors))
+            self._is_cache_unseen = passes.use(Cache(plan.cache, key, self._files), needs_names=bool(collectors))
         return passes

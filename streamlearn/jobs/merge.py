@@ -7,6 +7,8 @@ from streamlearn.errors import SettingsError
 from streamlearn.features.names import Names
 from streamlearn.labels.classes import SeenClasses
 from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.pipeline.record import Record
+from streamlearn.profiles.profile import Profile
 from streamlearn.settings.input import Schema
 from streamlearn.settings.models import shown_name
 
@@ -31,7 +33,9 @@ def merge(pipelines: Sequence[Pipeline]) -> Pipeline:
     if others and first.settings_json().get("factors"):
         _log.warning("factors average well only after a short run from one shared model; compare the result with -i")
     names = [each.names for each in pipelines if each.names]
-    return first.replace(names=Names.merged(names) if names else None, checkpoint=None)
+    record = Record.merged([each.record for each in pipelines])
+    profile = Profile.merged([each.profile for each in pipelines])
+    return first.replace(names=Names.merged(names) if names else None, checkpoint=None, record=record, profile=profile)
 
 
 def _difference(first: Pipeline, second: Pipeline) -> str | None:

@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, quote
+from streamlearn.jobs.bad_files import BadFiles
 from streamlearn.jobs.observers import Observer
 from streamlearn.jobs.one_offs import OneOffs
 from streamlearn.jobs.spot_check import SpotCheck
@@ -16,13 +17,16 @@ from streamlearn.jobs.trial import Trial
 from streamlearn.labels.order import LabelOrder
 from streamlearn.labels.target import Output
 from streamlearn.metrics.mean_loss import Labelled, MeanLoss
-from streamlearn.models.arrays import Arrays
+from streamlearn.models.arrays import Arrays, nest, unnest
 from streamlearn.models.base import new_model
 from streamlearn.models.online import OnlineModel
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.readers.stream import Counts
 from streamlearn.settings.learning import WHOLE_PASS
+
+if TYPE_CHECKING:
+    from streamlearn.jobs.backtest import Review
 
 # On fewer rows than this, a sound model can lose to a constant that was chosen with hindsight.
 _ROWS_TO_JUDGE = 1000
@@ -42,7 +46,11 @@ class OnlineTrial(Trial):
         # For each finished pass.
         self.training_losses: list[float] = []
         self.validation_losses: list[float] = []
+        self.validation_aucs: list[float] = []
         self.best_pass = 0
+        # For a run that asks for them.
+        self.review: Review | None = None
+        self.bad_files: BadFiles | None = None
         self._best_arrays: Arrays = {}
         weights = model.class_weights()
         rows_by_class = weights * model.rows / (weights.sum() or 1)
@@ -70,6 +78,10 @@ class OnlineTrial(Trial):
         """The best pass's figure on the held-out rows."""
         return self.validation_losses[self.best_pass - 1] if self.best_pass else None
 
+    def rank_by_auc(self) -> None:
+        """Keep the progressive AUC, by which it is then ranked among other trials. Call it before any row."""
+        self.progressive = self.latest = MeanLoss(self.model.loss, traced=True, ranks=True)
+
     def start_pass(self, number: int) -> None:
         super().start_pass(number)
         self.model.start_pass(number)
@@ -77,16 +89,22 @@ class OnlineTrial(Trial):
             self.latest = MeanLoss(self.model.loss)
 
     def learn(self, rows: Batch, steps: Steps, observers: Sequence[Observer]) -> None:
+        if self.review and self.passes == 1:
+            self.review.begin(rows)
+            observers = [*observers, self.review]
         super().learn(rows, steps, observers)
         if self.passes == 1:
             self.spot_check.add(rows)
             if self._one_offs:
                 self._one_offs.add(rows)
 
-    def note_validation(self, figure: float, *, is_last: bool) -> None:
-        """Note the current pass's figure, and keep a copy of the model if it is the best and may yet change."""
-        is_best = self.validation is None or figure < self.validation
-        self.validation_losses[self.passes - 1 :] = [figure]
+    def note_validation(self, loss: MeanLoss, *, is_last: bool) -> None:
+        """Note the current pass's figures, and keep a copy of the model if it is the best and may yet change."""
+        is_best = self.validation is None or loss.value < self.validation
+        if loss.auc is not None:
+            is_best = not self.best_pass or loss.auc > self.validation_aucs[self.best_pass - 1]
+            self.validation_aucs[self.passes - 1 :] = [loss.auc]
+        self.validation_losses[self.passes - 1 :] = [loss.value]
         if is_best:
             self.best_pass = self.passes
             self._best_arrays = {} if is_last else self.model.arrays()
@@ -103,6 +121,9 @@ class OnlineTrial(Trial):
         return f"{self.model.loss.title} {self.latest.value:.6f}" if self.latest.rows else ""
 
     def rank(self) -> tuple[bool, float]:
+        auc = self.validation_aucs[self.best_pass - 1] if self.validation_aucs else self.progressive.auc
+        if auc is not None:
+            return bool(self.failure), -auc
         return bool(self.failure), self.progressive.value if self.validation is None else self.validation
 
     def snapshot(self) -> Snapshot:
@@ -110,10 +131,13 @@ class OnlineTrial(Trial):
             "progressive": self.progressive.state(),
             "latest": self.latest.state(),
             "order": self.order.state(),
-            "losses": [self.training_losses, self.validation_losses],
+            "losses": [self.training_losses, self.validation_losses, self.validation_aucs],
             "best_pass": self.best_pass,
         }
-        return Snapshot(self.pipeline, {**super().snapshot().state, **state}, self._best_arrays)
+        if self.bad_files:
+            state["files"] = self.bad_files.state()
+        common = super().snapshot()
+        return Snapshot(self.pipeline, {**common.state, **state}, {**common.arrays, **nest("best", self._best_arrays)})
 
     def resume(self, snapshot: Snapshot) -> None:
         super().resume(snapshot)
@@ -122,8 +146,10 @@ class OnlineTrial(Trial):
         self.progressive.restore(state["progressive"])
         self.latest.restore(state["latest"])
         self.order.restore(state["order"])
-        self.training_losses, self.validation_losses = state["losses"]
-        self.best_pass, self._best_arrays = state["best_pass"], snapshot.arrays
+        self.training_losses, self.validation_losses, self.validation_aucs = state["losses"]
+        self.best_pass, self._best_arrays = state["best_pass"], unnest("best", snapshot.arrays)
+        if self.bad_files:
+            self.bad_files.restore(state.get("files", {}))
 
     def check(self, counts: Counts) -> None:
         loss, layout, batch_size = self.progressive, self.pipeline.layout, self.model.settings.batch_size
@@ -143,8 +169,14 @@ class OnlineTrial(Trial):
     def figures(self) -> dict[str, Any]:
         key = self.model.loss.key
         figures = {key: None if self.failure else self.progressive.value, "passes": self.passes}
+        if self.progressive.auc is not None:
+            figures["auc"] = None if self.failure else self.progressive.auc
         if self.best_pass:
             figures |= {"best_pass": self.best_pass, f"validation_{key}": self.validation}
+        if self.validation_aucs:
+            figures["validation_auc"] = self.validation_aucs[self.best_pass - 1]
+        if self.review and self.review.has_slices:
+            figures["slices"] = self.review.summary()["slices"]
         return figures
 
     def label_summary(self) -> str:
@@ -165,6 +197,8 @@ class OnlineTrial(Trial):
             labelled = labelled._replace(predictions=np.append(labelled.targets[:1], labelled.predictions[1:]))
         self.latest.add(labelled)
         self.order.add(labelled.targets)
+        if self.bad_files and self.passes == 1:
+            self.bad_files.add(batch, labelled)
         return predictions
 
     def _check_loss(self) -> None:

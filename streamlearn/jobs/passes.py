@@ -25,10 +25,11 @@ class Passes:
         self._spool: Spool | None = None
         self._is_mixed = False
 
-    def use(self, cache: Cache, *, needs_names: bool) -> None:
-        """Take the rows from a cache if it matches, and otherwise write them to it."""
+    def use(self, cache: Cache, *, needs_names: bool) -> bool:
+        """Take the rows from a cache if it matches, and otherwise write them to it. Returns whether it matches."""
         self._cache = cache
         self._spool = cache.load(self.counts, needs_names=needs_names)
+        return self._spool is not None
 
     def learnable_rows(self) -> int:
         """How many rows a pass learns from. This reads the input if it hasn't been read."""

@@ -3,7 +3,7 @@
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamlearn.jobs.observers import Observer
 from streamlearn.jobs.passes import Passes
@@ -12,6 +12,9 @@ from streamlearn.readers.rows import Rows
 from streamlearn.readers.stream import Counts
 from streamlearn.settings.input import Reading
 from streamlearn.settings.learning import Plan
+
+if TYPE_CHECKING:
+    from streamlearn.jobs.backtest import Backtest
 
 
 class Training(NamedTuple):
@@ -23,6 +26,10 @@ class Training(NamedTuple):
     held_out: Rows | None = None
     # One batch of many, as `partial_fit` gives, says nothing of the labels or the model as a whole.
     is_partial: bool = False
+    backtest: "Backtest | None" = None
+    # Whether gates will need each file's loss, and the columns' figures over every row even after a checkpoint.
+    judges_files: bool = False
+    judges_columns: bool = False
 
 
 class Runner(ABC):

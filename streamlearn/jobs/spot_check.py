@@ -19,11 +19,11 @@ _STRAY_WEIGHT = 10
 _NARROW_SHARE, _MOST_NAMED = 0.15, 3
 
 
-def mean_losses(pipelines: Sequence[Pipeline], batches: Iterable[Batch]) -> list[MeanLoss]:
-    """The loss of each pipeline's online model, on rows before their interactions."""
+def mean_losses(pipelines: Sequence[Pipeline], batches: Iterable[Batch], *, ranks: bool = False) -> list[MeanLoss]:
+    """The loss of each pipeline's online model, on rows before their interactions. `ranks` is as for `MeanLoss`."""
     models = [each.model for each in pipelines if isinstance(each.model, OnlineModel)]
     scorers = [each.scorer() for each in pipelines]
-    losses = [MeanLoss(model.loss) for model in models]
+    losses = [MeanLoss(model.loss, ranks=ranks) for model in models]
     for rows in batches:
         for model, scorer, loss in zip(models, scorers, losses, strict=True):
             for batch, predictions in scorer.scores(rows):

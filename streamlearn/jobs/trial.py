@@ -1,5 +1,6 @@
 """A pipeline as it learns, with what the run has found out about it."""
 
+import functools
 import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,12 +8,15 @@ from typing import Any
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, DivergedError, counted
 from streamlearn.features.derive import Deriver
+from streamlearn.jobs.inspection import Inspection
 from streamlearn.jobs.observers import Observer
 from streamlearn.jobs.steps import Snapshot, Steps
 from streamlearn.labels.classes import SeenClasses
+from streamlearn.models.arrays import nest, unnest
 from streamlearn.models.base import Model, Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.profiles.profile import Profile
 from streamlearn.readers.stream import Counts
 from streamlearn.settings.input import Schema
 
@@ -35,6 +39,16 @@ class Trial:
     @property
     def model(self) -> Model:
         return self.pipeline.model
+
+    @functools.cached_property
+    def inspection(self) -> Inspection:
+        """That of the run's input. Only the first of a run's trials is asked for it."""
+        return self.inspection_against(self.pipeline.profile.copy())
+
+    def inspection_against(self, reference: Profile) -> Inspection:
+        """An inspection that adds to its own profile, and compares the rows with another."""
+        pipeline = self.pipeline
+        return Inspection(pipeline.profile, reference, pipeline.layout, has_labels=self.model.settings.needs_labels)
 
     @property
     def learned(self) -> int:
@@ -74,12 +88,15 @@ class Trial:
     def snapshot(self) -> Snapshot:
         """All that a checkpoint needs."""
         state = {"rows_before": self.rows_before, "passes": self.passes, "unseen": self.deriver.unseen}
-        return Snapshot(self.pipeline, state, {})
+        state["profiled"] = self.inspection.profiled
+        return Snapshot(self.pipeline, state, nest("reference", self.inspection.reference.arrays()))
 
     def resume(self, snapshot: Snapshot) -> None:
         """Go on from a checkpoint, whose model this trial already has."""
         self.rows_before, self.passes = snapshot.state["rows_before"], snapshot.state["passes"]
         self.deriver.unseen = snapshot.state["unseen"]
+        self.inspection = self.inspection_against(Profile.restored(unnest("reference", snapshot.arrays)))
+        self.inspection.profiled = snapshot.state["profiled"]
 
     def check(self, counts: Counts) -> None:
         """Refuse a model that is known to be bad, and warn of one that may be."""

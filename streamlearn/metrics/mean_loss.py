@@ -9,6 +9,7 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.labels.target import Output
 from streamlearn.losses.protocol import Loss
+from streamlearn.metrics.binned_auc import BinnedAuc
 from streamlearn.moments import Moments
 from streamlearn.native.primitives import Array
 
@@ -37,8 +38,12 @@ class Labelled(NamedTuple):
 class MeanLoss:
     """A loss's figure over the rows that it is shown. Those of different rows can be merged."""
 
-    def __init__(self, loss: Loss, *, traced: bool = False) -> None:
-        """With `traced`, it takes a point for `curve` each time the rows have grown by about a fifth."""
+    def __init__(self, loss: Loss, *, traced: bool = False, ranks: bool = False) -> None:
+        """With `traced`, it takes a point for `curve` each time the rows have grown by about a fifth.
+
+        With `ranks`, it keeps the AUC of probabilities too, which is neither merged nor stored.
+        """
+        self._auc = BinnedAuc() if ranks else None
         self.loss = loss
         self.rows = 0
         self.class_weights = np.zeros(2)
@@ -49,6 +54,8 @@ class MeanLoss:
 
     def add(self, rows: Labelled) -> None:
         """Count more rows."""
+        if self._auc:
+            self._auc.add(*rows)
         while 0 < self._next_point - self.rows <= len(rows.targets):
             cut = self._next_point - self.rows
             self._add(rows.take(slice(cut)))
@@ -77,6 +84,18 @@ class MeanLoss:
         """The figure of the best constant for these rows."""
         return float(self.loss.figure(self.loss.constant(self.class_weights, self._numbers.variances().item())))
 
+    @property
+    def auc(self) -> float | None:
+        """None unless it `ranks` and has seen both classes."""
+        return self._auc.value if self._auc else None
+
+    def relative(self) -> dict[str, float | None]:
+        """The figure that compares the loss with a constant's, by its name. It is None if every label is the same."""
+        ratio = self.value / self.constant if self.rows and self.constant else None
+        if self.loss.key == "rmse":
+            return {"r2": None if ratio is None else 1 - ratio**2}
+        return {"normalized_entropy": ratio}
+
     def curve(self) -> tuple[Array, Array, Array]:
         """At each point: the rows, the figure over all of them, and that over about their latest half."""
         rows, weights, sums = np.unique([[0, 0, 0], *self._points, self._point()], axis=0).T
@@ -88,7 +107,7 @@ class MeanLoss:
     def state(self) -> dict[str, Any]:
         """JSON values, for a checkpoint."""
         arrays = {"class_weights": self.class_weights.tolist(), "_numbers": [each.tolist() for each in self._numbers]}
-        return {name: value for name, value in vars(self).items() if name != "loss"} | arrays
+        return {name: value for name, value in vars(self).items() if name not in ("loss", "_auc")} | arrays
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """Go on from an earlier `state`."""

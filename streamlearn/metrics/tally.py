@@ -5,7 +5,8 @@ from typing import Self
 
 from streamlearn.metrics.figures import Figures, amount
 from streamlearn.metrics.score_table import ScoreTable
-from streamlearn.metrics.scored import Scored, Task
+from streamlearn.metrics.scored import Problem, Scored, Task, log_losses
+from streamlearn.metrics.timeline import Timeline
 from streamlearn.native.primitives import Array
 
 # Enough for any chart.
@@ -20,18 +21,25 @@ class Tally(ABC):
         self.rows = 0
         self.weight = 0.0
         self.table = ScoreTable(capacity)
+        # It is filled only for charts.
+        self.timeline = Timeline()
 
     def add(self, rows: Scored) -> None:
         """Count rows, of which there is at least one. Every weight is above 0."""
         self.rows += len(rows.labels)
         self.weight += float(rows.weights.sum())
         self._add(rows)
+        if self.task.charts and not self.task.no_probabilities:
+            problem = self.task.problem
+            losses = (rows.values - rows.labels) ** 2 if problem is Problem.REGRESSION else log_losses(rows, problem)
+            self.timeline.add(rows.weights, losses, rows.labels, rows.values)
 
     def merge(self, other: Self, places: Array) -> None:
         """Take in the tally of other rows. `places` gives the number here of each of its classes."""
         self.rows += other.rows
         self.weight += other.weight
         self.table.merge(other.table)
+        self.timeline.merge(other.timeline)
         self._merge(other, places)
 
     def figures(self) -> Figures:

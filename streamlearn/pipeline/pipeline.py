@@ -12,11 +12,13 @@ from streamlearn.labels.target import Output, Target
 from streamlearn.models.arrays import Arrays
 from streamlearn.models.base import Model, Scratch
 from streamlearn.native.primitives import Array
+from streamlearn.pipeline.record import Record
+from streamlearn.profiles.profile import Profile
 
 
 @dataclasses.dataclass(frozen=True)
 class Pipeline:
-    """A layout, a model and any names of its features. They are saved and loaded together."""
+    """A layout, a model, any names of its features, and what it knows of its input. They are saved together."""
 
     layout: Layout
     model: Model
@@ -28,6 +30,8 @@ class Pipeline:
     checkpoint: Arrays | None = None
     # What a Python estimator knows beside the model, as JSON values.
     estimator: Mapping[str, Any] | None = None
+    record: Record = dataclasses.field(default_factory=Record)
+    profile: Profile = dataclasses.field(default_factory=Profile)
 
     def replace(self, **changes: Any) -> Self:
         """A pipeline with other parts, which shares the rest."""

@@ -14,6 +14,8 @@ from streamlearn.native.primitives import Array
 from streamlearn.pipeline.migrations import FORMAT_VERSION, migrated
 from streamlearn.pipeline.model_file import read_model_file, write_model_file
 from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.pipeline.record import Record
+from streamlearn.profiles.profile import Profile
 from streamlearn.settings.input import Features, Schema
 from streamlearn.settings.lists import FORMATS, LOSSES, ONLINE_MODELS, OPTIMIZERS
 from streamlearn.settings.models import KINDS
@@ -24,6 +26,7 @@ _LISTED: dict[str, Collection[str]] = {
     "loss": LOSSES,
     "optimizer": OPTIMIZERS,
 }
+_BESIDE_THE_MODEL = ("names.", "checkpoint.", "files.", "profile.")
 
 
 def save(pipeline: Pipeline, path: str, check: Callable[[str], None] = lambda checksum: None) -> str:
@@ -49,6 +52,9 @@ def take_apart(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, Array]]:
     if pipeline.estimator:
         header["estimator"] = pipeline.estimator
     arrays = pipeline.model.arrays() | nest("checkpoint", pipeline.checkpoint or {})
+    arrays |= nest("files", pipeline.record.arrays())
+    if pipeline.profile.rows:
+        arrays |= nest("profile", pipeline.profile.arrays())
     if pipeline.names:
         arrays |= nest("names", pipeline.names.arrays())
     return header, arrays
@@ -62,16 +68,20 @@ def put_together(header: Mapping[str, Any], arrays: Arrays, source: str) -> Pipe
         stored = header["settings"]
         layout = Layout(Schema.restore(stored), Features.restore(stored))
         model = new_model(KINDS[header["kind"]].restore(stored), layout)
-        own = {name: array for name, array in arrays.items() if not name.startswith(("names.", "checkpoint."))}
+        own = {name: array for name, array in arrays.items() if not name.startswith(_BESIDE_THE_MODEL)}
         for name, array in own.items():
             if not name.startswith(model.nonfinite_arrays) and not is_finite(array):
                 raise ValueError(f"its {name} has a number that is not finite")
         model.restore(own)
         stored_names = unnest("names", arrays)
         names = Names.restored(stored_names) if stored_names else None
+        record = Record.restored(unnest("files", arrays))
+        stored_profile = unnest("profile", arrays)
+        profile = Profile.restored(stored_profile) if stored_profile else Profile()
     # Views would keep all of the file in memory.
     checkpoint = {name: array.copy() for name, array in unnest("checkpoint", arrays).items()}
-    return Pipeline(layout, model, names, source, header.get("checksum"), checkpoint, header.get("estimator"))
+    checksum, estimator = header.get("checksum"), header.get("estimator")
+    return Pipeline(layout, model, names, source, checksum, checkpoint, estimator, record, profile)
 
 
 @contextlib.contextmanager

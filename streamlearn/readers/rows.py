@@ -87,11 +87,15 @@ class Files(Rows):
             raise DataError(f"{both} can't feed one model; --format gives every input the same format")
 
     def without_first(self, count: int) -> Self:
-        """The files after the first few."""
+        """The files after the first few, as the rest of the same input."""
         rest = copy.copy(self)
         rest.sources = self.sources[count:]
         rest.formats = self.formats[count:]
         return rest
+
+    def only(self, numbers: Sequence[int]) -> Self:
+        """Some of the files, as an input of their own."""
+        return type(self)([self.sources[number] for number in numbers], [self.formats[number] for number in numbers])
 
     def header(self, layout: Layout, reading: Reading) -> Header | None:
         if not layout.schema.is_table:
@@ -164,11 +168,13 @@ class Files(Rows):
         reader, resources = self._opened.pop(source, (None, contextlib.ExitStack()))
         with resources:
             reader = reader or reader_of(self.formats[number])(source, request, resources)
+            if source.rest:
+                yield functools.partial(int, source.rest.lines_before)
             yield from reader.tasks(request, self._span_in(number))
 
     def _span_in(self, number: int) -> Span | None:
         if self.span is None:
-            return None
+            return self.sources[number].rest
         start = self.span.start if number == 0 else 0
         stop = self.span.stop if number == len(self.sources) - 1 else None
         return Span(start, stop) if start or stop is not None else None

@@ -1,9 +1,11 @@
 """The charts of an evaluation, drawn from its score tables."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from streamlearn.metrics.intervals import share_interval
 from streamlearn.metrics.ranking import Ranking
 from streamlearn.metrics.regression import RegressionTally
 from streamlearn.metrics.score_table import ScoreTable
@@ -14,11 +16,19 @@ from streamlearn.report.evaluation_tables import Summary, shown
 from streamlearn.report.svg_chart import Axis, Series, chart
 
 # The name and the style of each tally's series.
-_MODELS = (("model", "first"), ("baseline", "second"))
+MODELS = (("model", "first"), ("baseline", "second"))
 _CURVE_POINTS = 400
 _GROUPS = 10
 _BINS = 40
 _UNIT = np.array([0.0, 1.0])
+
+
+class _Groups(NamedTuple):
+    """Rows of similar scores."""
+
+    scores: Array
+    means: Array
+    weights: Array
 
 
 def charts(summary: Summary, tallies: Sequence[Tally]) -> Iterator[str]:
@@ -28,7 +38,8 @@ def charts(summary: Summary, tallies: Sequence[Tally]) -> Iterator[str]:
         yield from _two_classes(summary, tables)
     elif isinstance(tallies[0], RegressionTally):
         groups = [_groups(table, table.sums[0], table.sums[1]) for table in tables]
-        yield _calibration("Predicted and actual", "mean label", [(means, means - errors) for means, errors in groups])
+        groups = [each._replace(means=each.scores - each.means) for each in groups]
+        yield _calibration("Predicted and actual", "mean label", groups)
         errors = [tally.errors for tally in tallies if isinstance(tally, RegressionTally)]
         axis = _covering_axis("predicted less actual", errors[0], errors[0].sums[0])
         yield _histogram_by_model("Errors", axis, errors)
@@ -43,7 +54,7 @@ def _two_classes(summary: Summary, tables: Sequence[ScoreTable]) -> Iterator[str
     has_probabilities = summary["log_loss"] is not None
     if has_probabilities:
         groups = [_groups(table, np.add(*table.sums), table.sums[1]) for table in tables]
-        yield _calibration("Calibration", "share that was positive", groups)
+        yield _calibration("Calibration", "share that was positive", groups, np.array(share_interval(*groups[0][1:])))
     table = tables[0]
     axis = _covering_axis("predicted probability" if has_probabilities else "score", table, *table.sums)
     names = [f"actual: {shown(name)}" for name in summary["classes"]]
@@ -53,7 +64,7 @@ def _two_classes(summary: Summary, tables: Sequence[ScoreTable]) -> Iterator[str
 
 def _ranking_charts(summary: Summary, tables: Sequence[ScoreTable]) -> Iterator[str]:
     rocs, precisions = [], []
-    for (name, style), table in zip(_MODELS, tables, strict=False):
+    for (name, style), table in zip(MODELS, tables, strict=False):
         ranking = Ranking(table)
         rocs.append(Series(name, *_roc_curve(ranking), style))
         precisions.append(Series(name, *_precision_curve(ranking), style))
@@ -89,7 +100,7 @@ def _precision_curve(ranking: Ranking) -> tuple[Array, Array]:
     return np.append(0, recall[at]).repeat(2)[1:-1], precision.repeat(2)
 
 
-def _groups(table: ScoreTable, weights: Array, sums: Array) -> tuple[Array, Array]:
+def _groups(table: ScoreTable, weights: Array, sums: Array) -> _Groups:
     """The mean score and the mean of `sums`, in groups of about equal weight."""
     quantiles = (weights.cumsum() - weights / 2) / weights.sum()
     groups = (quantiles * _GROUPS).astype(np.int64).clip(0, _GROUPS - 1)
@@ -97,17 +108,22 @@ def _groups(table: ScoreTable, weights: Array, sums: Array) -> tuple[Array, Arra
     used = totals > 0
     scores = np.bincount(groups, table.scores() * weights)[used] / totals[used]
     means = np.bincount(groups, sums)[used] / totals[used]
-    return scores, means
+    return _Groups(scores, means, totals[used])
 
 
-def _calibration(title: str, actual: str, groups: Sequence[tuple[Array, Array]]) -> str:
-    axis = Axis.around("mean prediction", np.concatenate([np.concatenate(group) for group in groups]))
-    margin = (axis.high - axis.low) / 30
-    low = max(axis.low - margin, 0) if axis.low >= 0 else axis.low - margin
-    axis = axis._replace(low=low, high=axis.high + margin)
-    series = [Series(name, *group, f"{style} dots") for (name, style), group in zip(_MODELS, groups, strict=False)]
+def _calibration(title: str, actual: str, groups: Sequence[_Groups], bars: Array | None = None) -> str:
+    """`bars` are the intervals of the first model's means."""
+    values = [np.append(each.scores, each.means) for each in groups] + ([] if bars is None else [bars.ravel()])
+    axis = Axis.around("mean prediction", np.concatenate(values)).widened()
+    series = [
+        Series(name, each.scores, each.means, f"{style} dots")
+        for (name, style), each in zip(MODELS, groups, strict=False)
+    ]
+    series[0] = series[0]._replace(bars=bars)
     ends = np.array([axis.low, axis.high])
     caption = "Each dot is about a tenth of the rows, in order of prediction."
+    if bars is not None:
+        caption += " Bars are 95% intervals."
     return chart(title, caption, axis, axis._replace(title=actual), [*series, Series("perfect", ends, ends, "guide")])
 
 
@@ -122,7 +138,7 @@ def _covering_axis(title: str, table: ScoreTable, *weights: Array) -> Axis:
 
 
 def _histogram_by_model(title: str, axis: Axis, tables: Sequence[ScoreTable]) -> str:
-    parts = [(name, style, table, table.sums[0]) for (name, style), table in zip(_MODELS, tables, strict=False)]
+    parts = [(name, style, table, table.sums[0]) for (name, style), table in zip(MODELS, tables, strict=False)]
     return _histogram(title, axis, parts)
 
 

@@ -1,9 +1,10 @@
 """An evaluation's summary as tables of text, which the terminal and the page both show."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from streamlearn.errors import counted
+from streamlearn.metrics.intervals import figure_intervals
 from streamlearn.report.columns import printable
 
 Summary = Mapping[str, Any]
@@ -15,6 +16,8 @@ _FIGURES = {
     "calibration": ("calibration", "predicted over observed positives; 1 is right"),
     "brier": ("Brier score", ""),
     "auc": ("ROC AUC", ""),
+    "grouped_auc": ("grouped AUC", "each group's AUC, weighted by its rows"),
+    "ndcg": ("NDCG", "the mean over the groups"),
     "average_precision": ("average precision", "chance is {positive_rate}"),
     "best_f1": ("best F1", "at threshold {best_f1_threshold}"),
     "best_cost": ("best mean cost", "at threshold {best_cost_threshold}"),
@@ -35,7 +38,10 @@ _FIGURES = {
     "r2": ("R2", ""),
     "mean_error": ("mean error", "predicted less actual"),
 }
-_FOR_SLICES = ("log_loss", "calibration", "auc", "coverage", "mean_cost", "accuracy", "macro_f1", "rmse", "mae", "r2")
+_FOR_SLICES = (
+    *("log_loss", "normalized_entropy", "calibration", "auc", "coverage", "mean_cost", "accuracy", "macro_f1"),
+    *("rmse", "mae", "r2", "mean_error"),
+)
 _HIGHER_IS_BETTER = ("auc", "accuracy")
 _LONGEST_NAME = 60
 
@@ -123,53 +129,102 @@ def weight_text(weight: float) -> str:
     return f"{weight:,.1f}" if weight >= 100 else f"{weight:.4g}"
 
 
-def detail_tables(summary: Summary, by: str | None, most_slices: int) -> Iterator[Table]:
-    """The tables of the comparison, the requirements, the classes and the slices, where the summary has them."""
-    if "comparison" in summary:
-        yield _comparison(summary["comparison"])
-    if "requirements" in summary:
-        rows = [
-            [shown(each["require"]), "met" if each["met"] else "NOT MET", each["found"]]
-            for each in summary["requirements"]
-        ]
-        yield Table("Requirements", [["", "", ""], *rows], (1, 2))
-    if "per_class" in summary:
-        rows = [
-            [shown(name), weight_text(each["weight"]), *(figure(each[key]) for key in ("precision", "recall", "f1"))]
-            for name, each in summary["per_class"].items()
-        ]
-        yield Table("Classes", [["class", "weight", "precision", "recall", "F1"], *rows])
-    if by is not None:
-        yield _slices(summary, by, most_slices)
+def title_of(name: str) -> str:
+    """What a person calls a figure."""
+    return _FIGURES[name][0]
 
 
-def _comparison(comparison: Summary) -> Table:
-    rows = [["", "difference", "from", "to", ""]]
-    for name, (title, _) in _FIGURES.items():
-        if name not in comparison:
-            continue
+def gates_table(summary: Summary) -> Table | None:
+    """Each test of --require, if there are any."""
+    if "requirements" not in summary:
+        return None
+    rows = [
+        [shown(each["require"]), "met" if each["met"] else "NOT MET", printable(each["found"])]
+        for each in summary["requirements"]
+    ]
+    return Table("Requirements", [["", "", ""], *rows], (1, 2))
+
+
+def classes_table(summary: Summary) -> Table | None:
+    """Each class's figures, if there are more than two."""
+    if "per_class" not in summary:
+        return None
+    rows = [
+        [shown(name), weight_text(each["weight"]), *(figure(each[key]) for key in ("precision", "recall", "f1"))]
+        for name, each in summary["per_class"].items()
+    ]
+    return Table("Classes", [["class", "weight", "precision", "recall", "F1"], *rows])
+
+
+def comparison_table(summary: Summary) -> Table | None:
+    """The differences from any baseline."""
+    if "comparison" not in summary:
+        return None
+    comparison, rows = summary["comparison"], [["", "difference", "from", "to", ""]]
+    for name in filter(comparison.__contains__, _FIGURES):
         found = comparison[name]
         if found is None:
-            rows.append([title, "-", "-", "-", comparison["undefined"][name]])
-            continue
-        if found["low"] <= 0 <= found["high"]:
-            verdict = "no clear difference"
+            rows.append([title_of(name), "-", "-", "-", comparison["undefined"][name]])
         else:
-            verdict = "better" if (found["difference"] > 0) == (name in _HIGHER_IS_BETTER) else "worse"
-        signed = [f"+{figure(each)}" if each > 0 else figure(each) for each in found.values()]
-        rows.append([title, *signed, verdict])
+            signed = [f"+{figure(each)}" if each > 0 else figure(each) for each in found.values()]
+            rows.append([title_of(name), *signed, difference_verdict(name, found)])
     return Table("Model less baseline, with paired 95% intervals", rows, (4,))
 
 
-def _slices(summary: Summary, by: str, most: int) -> Table:
+def difference_verdict(name: str, found: Summary) -> str:
+    """What the interval of a figure's difference from the baseline's says."""
+    if found["low"] <= 0 <= found["high"]:
+        return "no clear difference"
+    return "better" if (found["difference"] > 0) == (name in _HIGHER_IS_BETTER) else "worse"
+
+
+def column_order(summary: Summary) -> list[str]:
+    """The broken columns, and then the others by their importance."""
+    columns = summary.get("columns", {})
+    return sorted(summary.get("importance", {}) | columns, key=lambda name: not columns.get(name, {}).get("problem"))
+
+
+def columns_table(summary: Summary, most: int) -> Table | None:
+    """Each column's importance and drift, as far as they are known."""
+    importance, columns, names = summary.get("importance", {}), summary.get("columns", {}), column_order(summary)
+    if not names:
+        return None
+    header = ["column", *(["loss saved"] if importance else [])]
+    header += ["missing", "missing before", "drift", ""] if columns else []
+    rows = []
+    for name in names[:most]:
+        found = columns.get(name, {})
+        row = [shown(name), *([figure(importance.get(name))] if importance else [])]
+        if columns:
+            row += [_share(found.get("missing")), _share(found.get("missing_before"))]
+            row += ["-" if found.get("drift") is None else f"{found['drift']:.2f}", found.get("problem", "")]
+        rows.append(row)
+    title = f"Columns: {most:,} of {len(names):,}; --json has them all" if len(names) > most else "Columns"
+    return Table(title, [header, *rows], (len(header) - 1,) if columns else ())
+
+
+def slices_table(summary: Summary, by: str | None, most: int, *, intervals: bool = False) -> Table | None:
+    """The figures of the first slices of any --by."""
+    if by is None:
+        return None
     keys = [key for key in _FOR_SLICES if summary.get(key) is not None]
     titles = {"positive_rate": "positive rate"} if "positive_rate" in summary else {}
-    titles |= {key: _FIGURES[key][0] for key in keys}
+    titles |= {key: title_of(key) for key in keys}
     compared = [key for key in keys if key in ("log_loss", "auc", "rmse") and "baseline" in summary]
     rows = [[shown(by), "rows", *titles.values(), *(f"baseline {titles[key]}" for key in compared)]]
     for name, each in list(summary["slices"].items())[:most]:
-        values = [each["rows"], *map(each.get, titles), *(each["baseline"][key] for key in compared)]
-        rows.append([shown(name), *map(figure, values)])
+        ends = figure_intervals(each) if intervals else {}
+        cells = [figure(each.get(key)) + _interval(ends.get(key)) for key in titles]
+        rows.append([shown(name), figure(each["rows"]), *cells, *(figure(each["baseline"][key]) for key in compared)])
     count = len(summary["slices"])
-    title = f"Slices: the {most:,} largest of {count:,}; --json has them all" if count > most else "Slices"
-    return Table(title, rows)
+    title = "Slices, with 95% intervals" if intervals else "Slices"
+    return Table(f"{title}: the first {most:,} of {count:,}; --json has them all" if count > most else title, rows)
+
+
+def _share(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _interval(ends: tuple[float, float] | None) -> str:
+    """On a line of its own within the cell."""
+    return f"\n{ends[0]:,.3g} to {ends[1]:,.3g}" if ends else ""

@@ -7,9 +7,9 @@ from streamlearn.report.columns import aligned, printable
 from streamlearn.settings.base import is_set
 from streamlearn.settings.models import shown_name
 
-_MOST_LISTED = 12
+_MOST_LISTED, _MOST_FILES = 12, 30
 # These have a table of their own, or are only for programs.
-_APART = ("settings", "groups", "numbers")
+_APART = ("settings", "groups", "numbers", "files", "profile")
 
 
 def info_text(info: Mapping[str, Any]) -> str:
@@ -19,7 +19,14 @@ def info_text(info: Mapping[str, Any]) -> str:
         (f"  {shown_name(name)}", _shown(value, "")) for name, value in info["settings"].items() if is_set(value)
     ]
     lines = [(name, text) for name, text in lines if text] + [("settings", ""), *settings]
-    return "".join(line + "\n" for line in [*aligned(lines, (0, 1)), *_group_lines(info.get("groups", ()))])
+    tables = [*_group_lines(info.get("groups", ())), *_file_lines(info["files"])]
+    return "".join(line + "\n" for line in [*aligned(lines, (0, 1)), *tables])
+
+
+def _file_lines(files: Sequence[Mapping[str, Any]]) -> list[str]:
+    title = f"the latest {_MOST_FILES} files" if len(files) > _MOST_FILES else "files"
+    rows = [[f"  {_shown(each['name'])}", _shown(each["bytes"]), each["fingerprint"]] for each in files[-_MOST_FILES:]]
+    return aligned([[title, "bytes", "fingerprint"], *rows], (0,)) if rows else []
 
 
 def _group_lines(groups: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -12,6 +12,7 @@ from streamlearn.native.primitives import Array
 _WIDTH, _HEIGHT = 440, 330
 # The edges of the plotted area.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 66, 416, 12, 284
+_MOST_LABELS = 6
 
 
 class Axis(NamedTuple):
@@ -25,6 +26,8 @@ class Axis(NamedTuple):
     low: float = 0.0
     high: float = 1.0
     logarithmic: bool = False
+    # What the whole numbers from 0 on stand for, if they are places in a list.
+    labels: Sequence[str] = ()
 
     @classmethod
     def around(cls, title: str, values: Array, *, logarithmic: bool = False) -> Self:
@@ -34,6 +37,13 @@ class Axis(NamedTuple):
             margin = abs(high) / 10 or 1
             low, high = low - margin, high + margin
         return cls(title, low, high, logarithmic)
+
+    def widened(self) -> Self:
+        """With room around its values, but not below zero unless they are."""
+        margin = (self.high - self.low) / 30
+        return self._replace(
+            low=max(self.low - margin, 0) if self.low >= 0 else self.low - margin, high=self.high + margin
+        )
 
     def shares(self, values: Array) -> Array:
         """How far along the axis each value is, from 0 to 1."""
@@ -48,6 +58,9 @@ class Axis(NamedTuple):
 
     def ticks(self) -> dict[float, str]:
         """A few round values on the axis, each with its text."""
+        if self.labels:
+            places = range(0, len(self.labels), math.ceil(len(self.labels) / _MOST_LABELS))
+            return {place: escape(self.labels[place]) for place in places}
         if self.logarithmic:
             powers = range(math.ceil(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)
             if len(powers) > 1:
@@ -68,6 +81,7 @@ class Series(NamedTuple):
     x: Array
     y: Array
     style: str
+    bars: Array | None = None  # the low and the high ends of an interval at each point
 
 
 def chart(title: str, caption: str, x: Axis, y: Axis, series: Sequence[Series]) -> str:
@@ -90,6 +104,10 @@ def chart(title: str, caption: str, x: Axis, y: Axis, series: Sequence[Series]) 
     for each in reversed(series):
         points = [f"{left},{top}" for left, top in zip(across(each.x), up(each.y), strict=True)]
         parts.append(f'<polyline class="{each.style}" points="{" ".join(points)}"/>')
+        if each.bars is not None:
+            ends = zip(across(each.x), *map(up, each.bars), strict=True)
+            bars = "".join(f"M{left} {low}V{high}" for left, low, high in ends)
+            parts.append(f'<path class="{each.style.split()[0]} bars" d="{bars}"/>')
         if "dots" in each.style:
             parts.append(f'<path class="{each.style}" d="{"".join(f"M{point}h0" for point in points)}"/>')
     legend = "".join(f'<span><i class="{each.style}"></i>{escape(each.name)}</span>' for each in series if each.name)

@@ -190,6 +190,19 @@ class Continuing(Settings):
     change: bool = setting(False, Switch(), "Let options add crosses to -i, or give it a new -l or --negative-rate.")
 
 
+class Repeating(Settings):
+    """What a run does with a file that its model has learned. By default it is refused."""
+
+    section = "Models"
+    skip_learned: bool = setting(False, Switch(), "Pass over the files that -i has learned.")
+    relearn: bool = setting(False, Switch(), "Learn them again.")
+
+    def complete(self) -> Self:
+        if self.skip_learned and self.relearn:
+            raise SettingsError("--skip-learned and --relearn say the opposite; give one of them")
+        return self
+
+
 class Plan(Settings):
     """How one run goes over its input. None of it is kept in a model."""
 
@@ -210,6 +223,9 @@ class Plan(Settings):
     holdout_off: bool = setting(False, Switch(), "Learn every row. By default a tenth judges the passes.")
     early_terminate: int = setting(
         5, Integer(1), "Stop after N passes with no gain (default 5).", metavar="N", in_python=False
+    )
+    metric: str = setting(
+        "loss", Choice(("loss", "auc")), "What ranks passes and trials (default loss).", in_python=False
     )
 
     @property

@@ -60,3 +60,12 @@ def canonical_terms(terms: Iterable[str]) -> tuple[str, ...]:
 
 def _term_order(term: str) -> tuple[int, str]:
     return len(term), term
+
+
+def is_period(name: str) -> bool:
+    """Whether a slice's name is that of a day or an hour.
+
+    >>> is_period("2024-03-08"), is_period("2024-03-08T09"), is_period("mobile")
+    (True, True, False)
+    """
+    return bool(re.fullmatch(r"\d{4}-\d\d-\d\d(T\d\d)?", name))

@@ -23,6 +23,7 @@ from streamlearn.metrics.evaluation import Evaluation
 from streamlearn.metrics.scored import FIRST_ROWS, Problem
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.profiles.watch import Watch
 from streamlearn.readers.rows import Files
 from streamlearn.report.progress import progress
 from streamlearn.settings.input import Reading
@@ -58,6 +59,9 @@ class Accumulation:
         self._missing = self._ignored = 0
         first = _predictor(judging)
         self._predictors = [first]
+        self.watch = None
+        if isinstance(judging.subject, Pipeline):
+            self.watch = Watch(judging.subject.profile, layout, finds_leaks=False)
         self._slicer = None if judging.by is None else Slicer(judging.by, layout, rows)
         if judging.baseline:
             self._predictors.append(baseline_predictor(judging.baseline, layout, rows, reading))
@@ -108,7 +112,8 @@ class Accumulation:
 
     def summary(self) -> dict[str, Any]:
         """The figures of --json, for the rows so far."""
-        return self.evaluation.summary() | (self._importance.to_json() if self._importance else {})
+        summary = self.evaluation.summary() | (self.watch.figures() if self.watch else {})
+        return summary | (self._importance.to_json() if self._importance else {})
 
     def _labels_seen(self) -> set[str]:
         """The labels to check --positive against. A class that is predicted exists, even if no row has it."""
@@ -156,6 +161,8 @@ class Accumulation:
         self._rows = itertools.chain(first, self._rows)
 
     def _read(self, batch: Batch) -> _Rows:
+        if self.watch:
+            self.watch.add(batch)
         if self._matcher:
             batch = self._matcher(batch)
         predictions = [predictor.take(batch) for predictor in self._predictors]

@@ -1,7 +1,6 @@
 """Which slices of --by each row is in."""
 
 import functools
-import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -10,25 +9,28 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, quote
 from streamlearn.features.layout import Layout
-from streamlearn.jobs.judging.slice_keys import Values, keys_for
+from streamlearn.jobs.judging.slice_keys import Values, keys_for, with_slice_keys
 from streamlearn.metrics.evaluation import MAX_SLICES
 from streamlearn.native.primitives import Array
 from streamlearn.readers.rows import Rows
+from streamlearn.settings.spelling import is_period
 
 # Of a batch's rows with their slices. Only rows that have many features in several namespaces come near it.
 _MOST_PAIRS = 2**25
-_DAY = re.compile(r"\d{4}-\d\d-\d\d(?!\d)")
 
 
 class Slicer:
     """Assigns rows to slices, and lists those in `names` as they appear. Rows with no value are in the slice ''."""
 
     def __init__(self, by: str, layout: Layout, rows: Rows) -> None:
-        """The rows have to be read by a layout that `with_slice_keys` has given."""
         self.by = by
         self.names = [""]
         self._numbers = {"": 0}
         self._keys = keys_for(by, layout, rows)
+
+    def with_keys(self, layout: Layout) -> Layout:
+        """The layout by which its rows have to be read."""
+        return with_slice_keys(layout, self.by)
 
     def members(self, batch: Batch) -> tuple[Array, Array]:
         """Rows in rising order, and for each a place in `names`. The batch comes straight from a reader."""
@@ -79,15 +81,7 @@ def require_values(by: str, layout: Layout, names: Collection[str], input_name: 
             raise DataError(f"no row of {input_name} has the {noun} {quote(key.strip())}, which --by names")
 
 
-def are_times(names: Collection[str]) -> bool:
-    """Whether slices are days or hours, but for that of the rows with no value.
-
-    >>> are_times(["2024-03-08", ""]), are_times(["mobile"])
-    (True, False)
-    """
-    return any(names) and all(_DAY.match(name) for name in names if name)
-
-
 def in_time_order(slices: Mapping[str, Any]) -> dict[str, Any]:
     """Days or hours from the earliest to the latest. Other slices stay as they are."""
-    return dict(sorted(slices.items()) if are_times(slices) else slices.items())
+    are_times = all(is_period(name.partition(",")[0]) for name in slices if name)
+    return dict(sorted(slices.items()) if are_times else slices.items())

@@ -57,6 +57,8 @@ class Judging:
     policy: Policy = Policy()  # noqa: RUF009
     # Whether to keep what only the report's charts need.
     charts: bool = False
+    # Whether a gate may pass on rows that a model has learned.
+    allows_learned: bool = False
     # The name that --group gives, and whether --importance is wanted.
     group: str | None = None
     importance: bool = False

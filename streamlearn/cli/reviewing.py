@@ -1,0 +1,61 @@
+"""From --by, --require, --baseline and --report to the backtest of a run that learns."""
+
+from streamlearn.cli.given import Given
+from streamlearn.errors import SettingsError
+from streamlearn.features.layout import Layout
+from streamlearn.jobs.backtest import Backtest
+from streamlearn.jobs.judging.predictors import ModelPredictor, Predictor, baseline_predictor
+from streamlearn.jobs.judging.slices import Slicer
+from streamlearn.jobs.runner import Training
+from streamlearn.models.base import new_model
+from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.pipeline.recipe import Recipe
+from streamlearn.pipeline.storage import load
+from streamlearn.readers.rows import Files
+from streamlearn.settings.base import flag
+from streamlearn.settings.input import Features, Schema
+from streamlearn.settings.learning import WHOLE_PASS, ModelSettings
+
+_WAY_OUT = "--require can still test rows, the loss, normalized_entropy, r2 and the columns"
+
+
+def slicer_of(given: Given, layout: Layout, training: Training) -> Slicer | None:
+    """The slicer of --by. It needs the rows straight from their reader, and in order."""
+    if "by" not in given:
+        return None
+    spooling = [flag(name) for name in ("shuffle", "cache") if name in given]
+    spooling += ["--passes"] if training.plan.passes > 1 else []
+    spooling += ["--batch-size all"] if given.get("batch_size") == WHOLE_PASS else []
+    if spooling:
+        raise SettingsError(
+            f"--by follows one pass over the input in its order, so it can't be used with {spooling[0]}"
+        )
+    return Slicer(given["by"], layout, training.rows)
+
+
+def backtest_of(given: Given, pipeline: Pipeline, training: Training, *, needs_baseline: bool) -> Backtest:
+    """The backtest of `train`. Without --baseline, the baseline is the model of -i as it was before the run."""
+    for name in ("dask", "checkpoint"):
+        if name in given:
+            raise SettingsError(
+                f"with {flag(name)} no one process need see every row, so there is no backtest; {_WAY_OUT}"
+            )
+    baseline: Predictor | None = None
+    if "baseline" in given:
+        baseline = _named_baseline(given, pipeline, training)
+    elif needs_baseline and pipeline.model.rows:
+        frozen = new_model(pipeline.model.settings, pipeline.layout)
+        frozen.restore(pipeline.model.arrays())
+        baseline = ModelPredictor(pipeline.replace(model=frozen, source=given["model_in"]))
+    if baseline and training.plan.shuffle and "baseline" in given:
+        raise SettingsError("--baseline reads the rows in their order, so it can't be used with --shuffle")
+    return Backtest(slicer_of(given, pipeline.layout, training), baseline, charts="report" in given)
+
+
+def _named_baseline(given: Given, pipeline: Pipeline, training: Training) -> Predictor:
+    assert isinstance(training.rows, Files)
+    asked = given.settings(Schema)
+    of_the_file = asked.without(*(name for name in asked.given if not Schema.declared[name].per_run))
+    recipe = Recipe(of_the_file.replace(tag=None), Features(), ModelSettings())
+    baseline = recipe.adapt(load(given["baseline"]), training.rows)
+    return baseline_predictor(baseline, pipeline.layout, training.rows, training.reading)
