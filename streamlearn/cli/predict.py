@@ -18,7 +18,7 @@ from streamlearn.cli.groups import (
 from streamlearn.cli.options import Command, option, section
 from streamlearn.errors import SettingsError
 from streamlearn.settings.input import Reading
-from streamlearn.settings.values import Number
+from streamlearn.settings.values import Integer, Number
 
 COSTS = option("--costs", metavar="FILE", help="Choose the class of least expected cost, from this CSV matrix.")
 REJECT = option("--reject", values=Number(most=1), metavar="P", help="Abstain when no class has a probability of P.")
@@ -32,6 +32,7 @@ THRESHOLD_HELP = "Choose the positive class when its probability is P or more."
     option(*PREDICTIONS_OUT, metavar="FILE", default="-", help="Write here; .csv, .tsv or .parquet gives a table."),
     option("--probabilities", is_flag=True, help="Give every class's probability."),
     option("--uncertainty", is_flag=True, help="Add the standard deviation of each row's score."),
+    option("--explain", values=Integer(1, 10**9), metavar="N", help="Add each row's N largest contributions, by name."),
 )
 @section("Decisions", COSTS, option("--threshold", values=Number(most=1), metavar="P", help=THRESHOLD_HELP), REJECT)
 @input_options
@@ -62,7 +63,9 @@ def predict(**options: Any) -> None:
     rows, reading, path = rows_of(given, stored), given.settings(Reading), given["predictions_out"]
     pipeline, positive = for_predicting(stored, recipe_of(given), rows)
     check_names(given, rows.paths)
-    presentation = Presentation(policy_of(given), positive, "probabilities" in given, "uncertainty" in given)
+    presentation = Presentation(
+        policy_of(given), positive, "probabilities" in given, "uncertainty" in given, given.get("explain", 0)
+    )
     if "dask" in given:
         from streamlearn.cluster.predict import predict_in_shares
 

@@ -3,8 +3,8 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
@@ -30,6 +30,8 @@ class Presentation(NamedTuple):
     positive: str | None = None
     probabilities: bool = False
     uncertainty: bool = False
+    # How many of the largest contributions to list.
+    reasons: int = 0
 
 
 def for_predicting(stored: Pipeline, recipe: Recipe, rows: Rows) -> tuple[Pipeline, str | None]:
@@ -49,8 +51,9 @@ def predict(pipeline: Pipeline, rows: Rows, reading: Reading, presentation: Pres
     model, schema = pipeline.model, pipeline.layout.schema
     decision = _decision(presentation.policy, model, presentation.positive)
     keeps_labels = model.output is Output.COORDINATES and is_table(path) and schema.label_header is not None
-    stream = rows.batches(pipeline.layout, Target.ANY if keeps_labels else pipeline.unused_target, reading)
-    scorer = pipeline.scorer()
+    target = Target.ANY if keeps_labels else pipeline.unused_target
+    stream = rows.batches(pipeline.layout, target, reading, named=presentation.reasons > 0)
+    score = _scoring(pipeline, presentation, decision)
     is_on_screen = is_stdout(path) and os.isatty(1)
     with (
         open_predictions(
@@ -62,14 +65,28 @@ def predict(pipeline: Pipeline, rows: Rows, reading: Reading, presentation: Pres
             decision=decision,
             positive=None if decision else _positive_of_pair(model, presentation.positive),
             uncertainty=_uncertainty(pipeline) if presentation.uncertainty else None,
+            reason_count=presentation.reasons,
         ) as write,
         contextlib.nullcontext(str) if is_on_screen else progress(stream.counts) as update,
     ):
         for batch in stream:
-            for part, predictions in scorer.scores(batch):
-                write(part, predictions)
+            for scored in score(batch):
+                write(*scored)
             update()
     return stream
+
+
+def _scoring(
+    pipeline: Pipeline, presentation: Presentation, decision: Decision | None
+) -> Callable[[Batch], Iterator[tuple[Any, ...]]]:
+    """What gives runs of a batch's rows with their predictions, and under --explain their reasons."""
+    if not presentation.reasons:
+        return pipeline.scorer().scores
+    # It needs pyarrow, which is slow to load.
+    from streamlearn.jobs.reasons.explainer import Explainer
+
+    positive = _positive_of_pair(pipeline.model, presentation.positive)
+    return Explainer(pipeline, presentation.reasons, decision, positive).explained
 
 
 def _uncertainty(pipeline: Pipeline) -> Callable[[Batch], Array]:

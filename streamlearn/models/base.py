@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Protocol, Self, runtime_checkable
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from streamlearn.models.arrays import Arrays
 from streamlearn.models.memory import zeroed_floats
 from streamlearn.native.primitives import Array
 from streamlearn.settings.learning import ModelSettings
+
+# The name of what a score is before any feature.
+INTERCEPT = "(intercept)"
 
 
 class Scratch:
@@ -122,6 +125,22 @@ class Uncertain(Protocol):
 
     def deviations(self, batch: Batch, scratch: Scratch) -> Array:
         """The standard deviation of each row's score, or of its likeliest class's."""
+
+
+class Contributions(NamedTuple):
+    """The parts of some rows' scores."""
+
+    terms: Array  # for each feature, from the batch's first
+    is_unseen: Array  # likewise: whether the model has learned nothing of it
+    wholes: dict[str, Array]  # for each row, by name: the parts that belong to no feature, such as `INTERCEPT`
+
+
+@runtime_checkable
+class Additive(Protocol):
+    """A model whose scores can be taken apart."""
+
+    def contributions(self, batch: Batch, contrast: Array, scratch: Scratch) -> Contributions:
+        """Parts that add up to each row's scores, weighted by its row of `contrast`, which is rows x outputs."""
 
 
 def new_model(settings: ModelSettings, layout: Layout) -> Model:

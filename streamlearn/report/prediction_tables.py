@@ -26,6 +26,7 @@ def table_writer(
     """Gives a function that appends a batch's rows, from an array for each of `columns`.
 
     `tag` and `label` name their columns, if there are to be any. `columns` hold str or float, or null if skipped.
+    An array of Arrow's brings its own nulls.
     """
     types = [pa.string() if kind is str else pa.float64() for kind in columns.values()]
     fields = []
@@ -43,7 +44,8 @@ def table_writer(
         if label is not None:
             arrays.append(labels.of(batch))
         skipped = np.isnan(batch.initials)
-        arrays += [pa.array(column, kind, mask=skipped) for column, kind in zip(values, types, strict=True)]
+        for column, kind in zip(values, types, strict=True):
+            arrays.append(column if isinstance(column, pa.Array) else pa.array(column, kind, mask=skipped))
         return pa.table(arrays, schema=schema)
 
     if form == "parquet":

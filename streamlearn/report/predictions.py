@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -19,6 +19,12 @@ from streamlearn.native.primitives import Array
 from streamlearn.readers.formats import format_of
 from streamlearn.report.prediction_lines import prediction_lines
 
+if TYPE_CHECKING:
+    from streamlearn.report.prediction_reasons import Reasons
+
+# Each takes two columns.
+MAX_TABLE_REASONS = 1000
+
 
 class Described(Protocol):
     """What is known of some predictions. Every model will do."""
@@ -31,6 +37,12 @@ class Described(Protocol):
 
     @property
     def coordinate_names(self) -> Sequence[str]: ...
+
+
+class Write(Protocol):
+    """Writes a batch's predictions, and their reasons if the output was opened for any."""
+
+    def __call__(self, batch: Batch, predictions: Array, /, reasons: "Reasons | None" = None) -> None: ...
 
 
 def is_table(path: str) -> bool:
@@ -53,12 +65,13 @@ def open_predictions(
     decision: Decision | None = None,
     positive: int | None = None,
     uncertainty: Callable[[Batch], Array] | None = None,
-) -> Iterator[Callable[[Batch, Array], None]]:
+    reason_count: int = 0,
+) -> Iterator[Write]:
     """Gives a function that writes a batch's predictions. The file's ending picks the form.
 
     `tag` and `label` name the columns in which a table keeps those. Labels must have been read as `Target.ANY`.
     `positive` is the place of a class whose probability is the prediction, rather than the likeliest class.
-    `uncertainty` gives a further number for each row.
+    `uncertainty` gives a further number for each row, and `reason_count` is that of --explain.
     """
     check_ending("-p", path, TABLE_ENDINGS)
     output = model.output
@@ -68,6 +81,11 @@ def open_predictions(
         raise SettingsError("--probabilities is for classes, and the model predicts numbers")
     if probabilities and decision and not is_table(path):
         raise SettingsError("a line holds a decision or --probabilities; for both, give -p a .csv or .parquet file")
+    if reason_count > MAX_TABLE_REASONS and is_table(path):
+        raise SettingsError(f"a table has room for --explain {MAX_TABLE_REASONS} at most; lines take any number")
+    if reason_count:
+        # It needs pyarrow, which is slow to load.
+        from streamlearn.report.prediction_reasons import reason_arrays, reason_columns, with_reasons
     # The model's own list, which grows as it learns.
     names: Sequence[str] = model.classes.names if model.classes and has_classes else TWO_CLASSES
     if not decision and has_classes and positive is None:
@@ -81,7 +99,7 @@ def open_predictions(
     def values(predictions: Array) -> Array:
         return predictions if positive is None else predictions[:, positive]
 
-    def write_lines(batch: Batch, predictions: Array) -> None:
+    def write_lines(batch: Batch, predictions: Array, reasons: "Reasons | None" = None) -> None:
         numbers = choices = None
         if probabilities:
             numbers = by_class(predictions)
@@ -93,9 +111,9 @@ def open_predictions(
         if uncertainty:
             batch = _before_tags(batch, uncertainty(batch))
         lines = prediction_lines(batch, numbers, choices, [*names, ABSTAIN_NAME], are_probabilities=not is_number)
-        write_text(sink, lines)
+        write_text(sink, with_reasons(lines, reasons) if reasons else lines)
 
-    def write_table(batch: Batch, predictions: Array) -> None:
+    def write_table(batch: Batch, predictions: Array, reasons: "Reasons | None" = None) -> None:
         if decision:
             written = np.array([*names, ABSTAIN_NAME], object)
             arrays = [written[choose(predictions)] if names else np.full(batch.rows, None)]
@@ -107,6 +125,8 @@ def open_predictions(
             arrays.extend(by_class(predictions).T)
         if uncertainty:
             arrays.append(uncertainty(batch))
+        if reasons:
+            arrays.extend(reason_arrays(reasons, reason_count))
         append(batch, arrays)
 
     with open_output(path) as sink:
@@ -119,6 +139,8 @@ def open_predictions(
                 columns |= {f"p_{name}": float for name in names}
             if uncertainty:
                 columns["uncertainty"] = float
+            if reason_count:
+                columns |= reason_columns(reason_count)
             with table_writer(sink, tag, label, columns, format_of(path, "csv")) as append:
                 yield write_table
         else:

@@ -9,7 +9,7 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
 from streamlearn.models.arrays import Arrays, nest, require_counts, unnest
-from streamlearn.models.base import Scratch
+from streamlearn.models.base import Contributions, Scratch
 from streamlearn.models.deep.columns import MAX_COLUMNS, SURVEY_ROWS, Columns, Survey, stored_keys
 from streamlearn.models.deep.head import Head
 from streamlearn.models.deep.merging import DeepChanges, merge_deep
@@ -35,6 +35,12 @@ class DeepModel(PosteriorModel):
 
     def remarks(self) -> list[str]:
         return [f"the network counts for {self._network_trust():.0%} of its score"]
+
+    def contributions(self, batch: Batch, contrast: Array, scratch: Scratch) -> Contributions:
+        """What the network adds to the earlier stages can't be split by feature, and is one part."""
+        found, rows = super().contributions(batch, contrast, scratch), self._unlabelled(batch)
+        corrections = self._scores(rows, scratch) - self._sums(self._centred(rows), scratch)
+        return found._replace(wholes=found.wholes | {"(network)": (contrast * corrections).sum(axis=1)})
 
     def arrays(self) -> dict[str, Array]:
         arrays = super().arrays()

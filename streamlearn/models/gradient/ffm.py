@@ -77,6 +77,17 @@ class Ffm(NamedTuple):
         return score + total(products - squares) * np.float32(0.5)
 
     @inline
+    def share_of(self, batch: Batch, row: Scalar, at: Scalar, salt: Scalar, clock: Clock) -> Scalar:
+        """As `Fm.share_of`."""
+        width, products = len(self.factors.in_use), broadcast(np.float32(0), LANES)
+        start = (batch.namespaces[at] - 1) * width
+        for lane in range(0, width if batch.namespaces[at] else 0, LANES):
+            term = self.factors.read(batch.hashes[at] + salt, lane, clock) * self.linear.scaled[at - batch.offsets[row]]
+            itself = term * load_vector(self.own, start + lane, LANES)
+            products = products + term * (load_vector(self.partners, start + lane, LANES) - itself)
+        return total(products) * np.float32(0.5)
+
+    @inline
     def step_factors(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
         """As `Fm.step_factors`."""
         first, table, width = batch.offsets[row], self.linear.table, len(self.factors.in_use)

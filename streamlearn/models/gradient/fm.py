@@ -51,6 +51,15 @@ class Fm(NamedTuple):
         return score
 
     @inline
+    def share_of(self, batch: Batch, row: Scalar, at: Scalar, salt: Scalar, clock: Clock) -> Scalar:
+        """Half of the sum over one feature's pairs. Call it after `add_pairs`."""
+        products = broadcast(np.float32(0), LANES)
+        for lane in range(0, len(self.sums) if batch.namespaces[at] & PAIRED else 0, LANES):
+            term = self.factors.read(batch.hashes[at] + salt, lane, clock) * self.linear.scaled[at - batch.offsets[row]]
+            products = products + term * (load_vector(self.sums, lane, LANES) - term)
+        return total(products) * np.float32(0.5)
+
+    @inline
     def step_factors(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
         """Step against the gradient at the last score. Call it before the linear part's `backward`."""
         first, table = batch.offsets[row], self.linear.table

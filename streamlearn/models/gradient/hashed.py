@@ -11,8 +11,9 @@ from streamlearn.features.layout import Layout
 from streamlearn.labels.classes import Classes, class_offset
 from streamlearn.labels.target import Output
 from streamlearn.models.arrays import Arrays, stored_ids
-from streamlearn.models.base import Scratch
+from streamlearn.models.base import INTERCEPT, Contributions, Scratch
 from streamlearn.models.gradient.fields import Fields
+from streamlearn.models.gradient.terms import Contrast, Stages, feature_terms, unseen_features
 from streamlearn.models.gradient.weights import Weights
 from streamlearn.models.online import OnlineModel
 from streamlearn.native.primitives import Array
@@ -50,6 +51,19 @@ class HashedModel(OnlineModel):
             runs = [np.pad(run, ((0, 0), (0, width - run.shape[1]))) for run in runs] or [np.empty((0, width))]
         return runs[0] if len(runs) == 1 else np.concatenate(runs or [np.empty(0)])
 
+    def contributions(self, batch: Batch, contrast: Array, scratch: Scratch) -> Contributions:
+        """As `Additive.contributions`."""
+        explained = Contrast(contrast, self._salts)
+        terms = feature_terms(batch, self._by_field(batch), self._stages(scratch), explained)
+        featureless = batch.slice(0, 1)._replace(
+            offsets=np.zeros(2, np.int64), labels=np.full(1, np.nan), initials=np.zeros(1, np.float32)
+        )
+        wholes = {INTERCEPT: (contrast * self._sums(featureless, scratch)).sum(axis=1)}
+        if not self.classes:
+            # An initial score moves every class alike.
+            wholes["(initial)"] = batch.initials.astype(np.float64)
+        return Contributions(terms, unseen_features(batch, self._weights.table, explained), wholes)
+
     def changed(self, settings: Learning, layout: Layout) -> Self:
         model = type(self)(settings, layout)
         model.restore(model._fitted(self.arrays()))
@@ -71,6 +85,14 @@ class HashedModel(OnlineModel):
     @abstractmethod
     def _learn_run(self, batch: Batch, scratch: Scratch) -> list[Array]:
         """Learn rows with no new class or field, whose labels are as the loss takes them. Returns their predictions."""
+
+    @abstractmethod
+    def _stages(self, scratch: Scratch) -> Stages:
+        """The scorers whose terms make up a score."""
+
+    @abstractmethod
+    def _sums(self, batch: Batch, scratch: Scratch) -> Array:
+        """For rows without labels, rows x outputs of their baselines plus those terms."""
 
     def _forget(self) -> None:
         self.classes = Classes(self.settings.classes) if self.output is Output.CLASSES else None

@@ -8,9 +8,11 @@ from streamlearn.batch import Batch
 from streamlearn.losses.protocol import Loss
 from streamlearn.models.arrays import Arrays
 from streamlearn.models.base import Scratch
-from streamlearn.models.gradient.descent import TOTALS, Descent, learn_rows
+from streamlearn.models.gradient.cells import clock_of
+from streamlearn.models.gradient.descent import TOTALS, WEIGHT, Descent, learn_rows
 from streamlearn.models.gradient.linear import Linear
 from streamlearn.models.gradient.methods import method_of, weight_optimizer
+from streamlearn.models.gradient.terms import Stages
 from streamlearn.models.gradient.weights import Weights
 from streamlearn.native.primitives import Array
 from streamlearn.settings.learning import Learning
@@ -41,9 +43,19 @@ class Learner:
 
     def learn(self, batch: Batch, rate: float, scratch: Scratch) -> Array:
         """Each row's prediction from before its update. It stops short at a row where the model has diverged."""
+        return self._loss.predictions(self.scores(batch, rate, scratch))
+
+    def scores(self, batch: Batch, rate: float, scratch: Scratch) -> Array:
+        """As `learn`, but it gives rows x outputs of scores."""
         scores = np.empty((batch.rows, self.rule.outputs()))
-        done = learn_rows(batch, self._descent(scratch), float(rate), scores)
-        return self._loss.predictions(scores[:done])
+        return scores[: learn_rows(batch, self._descent(scratch), float(rate), scores)]
+
+    def stages(self, scratch: Scratch) -> Stages:
+        """The scorers whose terms make up a score."""
+        linear = Linear.of(self.weights.table, self._optimizer, scratch)
+        pairs = self.weights.scorer(linear, scratch) if self._settings.factors else None
+        unit = float(self.rule.unit(self.totals[WEIGHT]))
+        return Stages(linear, pairs, clock_of(self.totals), unit, unit)
 
     def predict(self, batch: Batch, scratch: Scratch) -> Array:
         """Each row's prediction. A row without a label writes only to the scratch, so no second kernel is compiled."""

@@ -17,6 +17,7 @@ from streamlearn.models.gradient.learner import Learner
 from streamlearn.models.gradient.merging import merge_arrays
 from streamlearn.models.gradient.parameters import gradient_parameters
 from streamlearn.models.gradient.race import Race
+from streamlearn.models.gradient.terms import Stages
 from streamlearn.native.primitives import Array
 
 
@@ -103,6 +104,12 @@ class GradientModel(HashedModel):
                 self._race = None if self._race.over else self._race
             legs.append(predictions)
         return legs
+
+    def _stages(self, scratch: Scratch) -> Stages:
+        return self._learner.stages(scratch)
+
+    def _sums(self, batch: Batch, scratch: Scratch) -> Array:
+        return self._learner.scores(self._by_field(batch), 0.0, scratch)
 
     def _learners(self) -> list[Learner]:
         return [self._learner, *(self._race.sides if self._race else ())]

@@ -40,6 +40,7 @@ from streamlearn.native.primitives import (
     where,
     widen,
 )
+from streamlearn.optimizers.protocol import Clock
 from streamlearn.optimizers.rounding import add
 
 KEY, PRECISION, EVIDENCE, TRACE = range(4)
@@ -158,6 +159,17 @@ class Beliefs(NamedTuple):
             store_lanes(self.table.floats, starts, where(is_taken & (absolute(values) > 0), after, before))
             at += count
         self.lead[0] = lead_of(at)
+
+
+class Means(NamedTuple):
+    """Scores a row as `Linear` does, by the means of the beliefs."""
+
+    beliefs: Beliefs
+    usual_prior: Scalar
+
+    @inline
+    def forward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock) -> Scalar:
+        return self.beliefs.score_row(batch, row, salt, self.usual_prior)[0]
 
 
 @inline

@@ -10,17 +10,29 @@ from streamlearn.errors import DivergedError
 from streamlearn.features.layout import Kind
 from streamlearn.labels.target import Output
 from streamlearn.models.arrays import Arrays, is_finite, nest, require_counts, unnest
-from streamlearn.models.base import Scratch
+from streamlearn.models.base import Contributions, Scratch
 from streamlearn.models.gradient.descent import ROWS, WEIGHT
 from streamlearn.models.gradient.hashed import HashedModel
+from streamlearn.models.gradient.terms import Stages
 from streamlearn.models.gradient.weights import Weights
 from streamlearn.models.posterior import centres
-from streamlearn.models.posterior.beliefs import PRECISION, WIDTH, Beliefs
+from streamlearn.models.posterior.beliefs import PRECISION, WIDTH, Beliefs, Means
 from streamlearn.models.posterior.explanation import group_facts, number_facts, posterior_parameters
-from streamlearn.models.posterior.loop import NOISE, REFERENCE, TOTALS, UNIT, Loop, NoPairs, Witness, learn_rows, trust
-from streamlearn.models.posterior.merging import PosteriorChanges, groups_of, merge_arrays, scales_of
+from streamlearn.models.posterior.loop import (
+    NOISE,
+    REFERENCE,
+    TOTALS,
+    UNIT,
+    Loop,
+    NoPairs,
+    Witness,
+    learn_rows,
+    trust,
+    usual_prior,
+)
+from streamlearn.models.posterior.merging import NO_CLOCK, PosteriorChanges, groups_of, merge_arrays, scales_of
 from streamlearn.models.posterior.priors import Priors
-from streamlearn.models.posterior.ranges import Ranges
+from streamlearn.models.posterior.ranges import Ranges, run_starts
 from streamlearn.native.primitives import Array
 
 
@@ -56,6 +68,20 @@ class PosteriorModel(HashedModel):
         of_likeliest = np.take_along_axis(variances, scores.argmax(axis=1)[:, None], axis=1)[:, 0]
         deviations: Array = np.sqrt(of_likeliest * self._totals[NOISE]) * self._totals[UNIT]
         return np.where(np.isnan(batch.initials), np.nan, deviations)
+
+    def contributions(self, batch: Batch, contrast: Array, scratch: Scratch) -> Contributions:
+        """A number beyond its column's range is unseen, and adds what the nearer end does."""
+        clamped = self._unlabelled(batch)
+        found = super().contributions(self._centred(clamped), contrast, scratch)
+        if clamped.hashes is batch.hashes:
+            return found
+        # An end may have more bins than the number, or fewer, so each number's sum goes to its first feature.
+        ours, theirs = run_starts(batch), run_starts(clamped)
+        terms = np.zeros(batch.offsets[-1] - batch.offsets[0])
+        terms[ours] = np.add.reduceat(found.terms, theirs)
+        is_beyond = batch.values[batch.offsets[0] + ours] != clamped.values[theirs]
+        is_unseen = is_beyond | np.logical_and.reduceat(found.is_unseen, theirs)
+        return Contributions(terms, is_unseen.repeat(np.diff(ours, append=len(terms))), found.wholes)
 
     def arrays(self) -> dict[str, Array]:
         arrays = {"totals": self._totals.copy(), "labels": self._rule.sums.copy(), "centres": self._centres.copy()}
@@ -118,6 +144,15 @@ class PosteriorModel(HashedModel):
     def _learn_run(self, batch: Batch, scratch: Scratch) -> list[Array]:
         self._ranges.learn(batch)
         return [self.loss.predictions(self._scores(batch, scratch))]
+
+    def _stages(self, scratch: Scratch) -> Stages:
+        totals, beliefs = self._totals, Beliefs.of(self._weights.table, self._priors, scratch)
+        pairs = self._weights.scorer(beliefs, scratch) if self.settings.factors else None
+        pair_unit = trust(totals) * self._rule.unit(totals[WEIGHT])
+        return Stages(Means(beliefs, usual_prior(totals)), pairs, NO_CLOCK, float(totals[UNIT]), float(pair_unit))
+
+    def _sums(self, batch: Batch, scratch: Scratch) -> Array:
+        return self._run_loop(batch, scratch, Witness())
 
     def _unlabelled(self, batch: Batch) -> Batch:
         """The rows as they are scored. Without a label a row writes only to the scratch, so one kernel serves both."""

@@ -54,6 +54,15 @@ class Ranges(NamedTuple):
             array[:] = arrays[name].reshape(array.shape)
 
 
+def run_starts(batch: Batch) -> Array:
+    """Where each number's run of features begins, and each other feature. `Ranges.clamped` keeps their count.
+
+    Places count from the batch's first feature.
+    """
+    starts = np.empty(batch.offsets[-1] - batch.offsets[0], np.int64)
+    return starts[: _find_runs(batch, starts)]
+
+
 def merged_ranges(parts: Sequence[Arrays]) -> dict[str, Array]:
     """The arrays of the ranges that cover all of these."""
     ends = np.array([part["ends"] for part in parts])
@@ -127,6 +136,18 @@ def _count_beyond(batch: Batch, ranges: Ranges) -> int:
         while numbers:
             count += _end_passed(batch, start + trailing_zeros(numbers), ranges) >= 0
             numbers &= numbers - 1
+    return count
+
+
+@kernel
+def _find_runs(batch: Batch, starts: Array) -> int:
+    count = 0
+    for row in range(len(batch.labels)):
+        at, row_end = batch.offsets[row], batch.offsets[row + 1]
+        while at < row_end:
+            starts[count] = at - batch.offsets[0]
+            count += 1
+            at = _run_end(batch, at, row_end) if holds_number(batch.namespaces[at]) else at + 1
     return count
 
 
