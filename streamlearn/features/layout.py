@@ -11,7 +11,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 from streamlearn.errors import DataError, SettingsError, quote, quote_some
-from streamlearn.features.groups import PART_BITS, column_id
+from streamlearn.features.globs import expand_crosses, refuse_globs
+from streamlearn.features.groups import LETTER_BITS, PART_BITS, column_id
 from streamlearn.features.terms import WILDCARD
 from streamlearn.features.tokens import name_bytes, namespace_id
 from streamlearn.settings.base import flag
@@ -133,8 +134,30 @@ class Layout:
         schema = self.schema.replace(columns=header.columns, unused=unused, lists=header.lists, vectors=header.vectors)
         layout = self.with_schema(schema)
         layout.check_patterns()
+        layout = layout.with_crosses_named()
         layout.check_selection()
         return layout
+
+    def with_crosses_named(self) -> Self:
+        """The layout with the columns that its crosses' globs stand for, if it has its columns yet."""
+        crosses = self.named_crosses(self.features.cross)
+        if crosses == self.features.cross:
+            return self
+        return dataclasses.replace(self, features=self.features.replace(cross=crosses).complete())
+
+    def named_crosses(self, crosses: Sequence[tuple[str, ...]]) -> tuple[tuple[str, ...], ...]:
+        """Any crosses, with their globs expanded over these feature columns."""
+        if not self.schema.is_table:
+            refuse_globs(crosses)
+        if not self.kinds:
+            return tuple(crosses)
+        return tuple(expand_crosses(crosses, list(filter(self.can_cross, self.kinds)), self._glob_in_cross))
+
+    def can_cross(self, name: str) -> bool:
+        """Whether a column or a namespace gives features to crosses."""
+        if self.schema.is_table and name not in self.kinds:
+            return False
+        return not self.features.drops(chr(namespace_id(name_bytes(name)) & LETTER_BITS))
 
     def unknown(self, columns: Iterable[str]) -> list[str]:
         """Those of a table's columns that a trained model hasn't met, and that could give features."""
@@ -217,6 +240,13 @@ class Layout:
         """The name of an object stands for the columns in it."""
         is_glob = bool(set(pattern) & set("*?["))
         return pattern if is_glob or pattern in self._columns else f"{pattern}.*"
+
+    def _glob_in_cross(self, name: str) -> str | None:
+        """None for a column's own name, and for a misspelt one, which `check_selection` explains."""
+        if name in self._columns:
+            return None
+        glob = self._glob(name)
+        return glob if glob == name or fnmatch.filter(self._columns, glob) else None
 
     @functools.cached_property
     def _columns(self) -> frozenset[str]:

@@ -1,6 +1,7 @@
 """From the settings that a user asks for to a pipeline: the header, then the layout, then the model."""
 
 import logging
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from streamlearn.errors import DataError, SettingsError, quote_some
@@ -29,7 +30,7 @@ class Recipe(NamedTuple):
         features = self.features.for_columns() if schema.is_table else self.features
         if not self.model.has_constant:
             features = features.replace(noconstant=True)
-        return Layout(schema, features.complete())
+        return Layout(schema, features.complete()).with_crosses_named()
 
     def layout_to_train(self, rows: Rows, reading: Reading) -> Layout:
         """The whole layout of a new model. For a table, this reads the header."""
@@ -48,6 +49,8 @@ class Recipe(NamedTuple):
         asked = self.schema.replace(format=rows.format, encoding=self.schema.encoding or "utf-8")
         schema = held.overridden_by(asked, name)
         features = self.features.for_columns() if schema.is_table else self.features
+        if features.cross:
+            features = features.replace(cross=_as_held(features.cross, stored.layout))
         stored.layout.features.overridden_by(features, name)
         stored.model.settings.overridden_by(self.model, name)
         return stored.replace(layout=stored.layout.with_schema(schema))
@@ -75,6 +78,8 @@ class Recipe(NamedTuple):
         header = rows.header(layout, reading) if reading.has_changing_columns else None
         if header:
             layout = layout.adopting(header)
+        if change:
+            layout = layout.with_crosses_named()
         model = stored.model
         if layout != adapted or settings != model.settings:
             _check_change(adapted, layout, stored.source)
@@ -84,6 +89,19 @@ class Recipe(NamedTuple):
 
     def _unchangeable(self) -> "Recipe":
         return Recipe._make(group.without(*group.changeable()) for group in self)
+
+
+def _as_held(crosses: tuple[tuple[str, ...], ...], held: Layout) -> Sequence[tuple[str, ...]]:
+    """What crosses stand for in a trained model. A glob needn't cover the columns that it adopted later."""
+    if not held.schema.is_table:
+        return crosses
+    adopted, known = set(held.schema.adopted), set(held.features.cross)
+    written = {tuple(sorted(names)) for names in crosses}
+    return [
+        names
+        for names in held.named_crosses(crosses)
+        if adopted.isdisjoint(names) or names in known or names in written
+    ]
 
 
 def _check_change(old: Layout, new: Layout, name: str) -> None:

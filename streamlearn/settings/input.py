@@ -155,7 +155,12 @@ class Features(Settings):
     section = "Features"
     interactions: tuple[str, ...] = setting((), Each(Letters()), "Cross two or more.", tunable=True, changeable=True)
     cross: tuple[tuple[str, ...], ...] = setting(
-        (), Each(Names()), "Cross whole namespaces or columns.", metavar="A,B", tunable=True, changeable=True
+        (),
+        Each(Names()),
+        "Cross whole namespaces or columns; columns may be globs.",
+        metavar="A,B",
+        tunable=True,
+        changeable=True,
     )
     bin: tuple[str, ...] = setting((), Names(), "Put these namespaces' or columns' numbers in logarithmic bins.")
     ngram: tuple[str, ...] = setting(
