@@ -66,7 +66,7 @@ def test_too_many_crosses_are_refused(cli):
 
 def test_lines_take_no_glob(cli):
     lines = write("rows.vw", "1 |user a |ad b\n0 |user c |ad b\n")
-    cli("train", lines, "-f", "model")
+    cli("train", write("first.vw", "1 |user d\n0 |ad e\n"), "-f", "model")
     for command in (["train"], ["train", "-i", "model", "--change"], ["tune", "--try", "l=1"]):
         assert "-q" in cli(*command, lines, "--cross", "u*,ad", code=2).err
 
