@@ -15,6 +15,7 @@ from streamlearn.features.derive import Deriver
 from streamlearn.files.listing import list_sources
 from streamlearn.labels.target import Target
 from streamlearn.models.base import Scratch
+from streamlearn.pipeline.model_file import read_model_file
 from streamlearn.pipeline.recipe import Recipe
 from streamlearn.readers.formats import format_of
 from streamlearn.readers.rows import Files
@@ -147,3 +148,10 @@ def read_rows(path, **options):
             tag = batch.tags[slice(*batch.tag_offsets[row : row + 2])].tobytes()
             rows.append((batch.lines[row], None if np.isnan(label) else label, batch.importances[row], tag, features))
     return rows
+
+
+def learned_content(model):
+    """All of a model file but its record of files, which tells their names and their spelling."""
+    header, arrays = read_model_file(str(model))
+    content = {name: (array.shape, array.tobytes()) for name, array in arrays.items() if not name.startswith("files.")}
+    return header | {"checksum": None}, content

@@ -2,7 +2,6 @@
 
 from streamlearn.cli.given import Given
 from streamlearn.errors import SettingsError
-from streamlearn.features.layout import Layout
 from streamlearn.jobs.backtest import Backtest
 from streamlearn.jobs.judging.predictors import ModelPredictor, Predictor, baseline_predictor
 from streamlearn.jobs.judging.slices import Slicer
@@ -14,23 +13,9 @@ from streamlearn.pipeline.storage import load
 from streamlearn.readers.rows import Files
 from streamlearn.settings.base import flag
 from streamlearn.settings.input import Features, Schema
-from streamlearn.settings.learning import WHOLE_PASS, ModelSettings
+from streamlearn.settings.learning import ModelSettings
 
 _WAY_OUT = "--require can still test rows, the loss, normalized_entropy, r2 and the columns"
-
-
-def slicer_of(given: Given, layout: Layout, training: Training) -> Slicer | None:
-    """The slicer of --by. It needs the rows straight from their reader, and in order."""
-    if "by" not in given:
-        return None
-    spooling = [flag(name) for name in ("shuffle", "cache") if name in given]
-    spooling += ["--passes"] if training.plan.passes > 1 else []
-    spooling += ["--batch-size all"] if given.get("batch_size") == WHOLE_PASS else []
-    if spooling:
-        raise SettingsError(
-            f"--by follows one pass over the input in its order, so it can't be used with {spooling[0]}"
-        )
-    return Slicer(given["by"], layout, training.rows)
 
 
 def backtest_of(given: Given, pipeline: Pipeline, training: Training, *, needs_baseline: bool) -> Backtest:
@@ -49,7 +34,8 @@ def backtest_of(given: Given, pipeline: Pipeline, training: Training, *, needs_b
         baseline = ModelPredictor(pipeline.replace(model=frozen, source=given["model_in"]))
     if baseline and training.plan.shuffle and "baseline" in given:
         raise SettingsError("--baseline reads the rows in their order, so it can't be used with --shuffle")
-    return Backtest(slicer_of(given, pipeline.layout, training), baseline, charts="report" in given)
+    slicer = Slicer(given["by"], pipeline.layout, training.rows) if "by" in given else None
+    return Backtest(slicer, baseline, charts="report" in given)
 
 
 def _named_baseline(given: Given, pipeline: Pipeline, training: Training) -> Predictor:

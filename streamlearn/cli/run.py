@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import logging
 import time
 from pathlib import Path
@@ -32,7 +31,7 @@ from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.record import Record
 from streamlearn.pipeline.storage import load
 from streamlearn.readers.rows import Files
-from streamlearn.settings.input import Reading, Schema
+from streamlearn.settings.input import Reading
 from streamlearn.settings.learning import Buckets, Checkpointing, ModelSettings, Plan, Repeating
 
 _log = logging.getLogger(__name__)
@@ -125,12 +124,12 @@ class Run:
         stored, repeating = self._stored, self._given.settings(Repeating).complete()
         if stored is None:
             return Intake(listed, Record(), None, repeating)
-        for repeat in itertools.islice(repeats_in(held_out, stored.record, stored.layout) if held_out else (), 1):
+        layout = self.recipe.layout_to_continue(stored, listed, change="change" in self._given)
+        repeat = next(repeats_in(held_out, stored.record, layout), None) if held_out else None
+        if repeat:
             _log.warning(f"--validate {repeat}, so it flatters the model")
-        can_cut = (
-            "dask" not in self._given and Schema(encoding=self.recipe.schema.encoding).complete().encoding == "utf-8"
-        )
-        return Intake(listed, stored.record, stored.layout, repeating, can_cut=can_cut)
+        can_cut = "dask" not in self._given and layout.schema.encoding == "utf-8"
+        return Intake(listed, stored.record, layout, repeating, can_cut=can_cut)
 
     def _end_with_nothing_new(self) -> NoReturn:
         """End the command with success. The model of -f is then that of -i."""

@@ -52,7 +52,7 @@ def _with_backtest(given: Given, pipeline: Pipeline, training: Training, gates: 
     needs_baseline = any(each.uses_baseline for each in gates.requirements)
     backtest = backtest_of(given, pipeline, training, needs_baseline=needs_baseline)
     gates.check_names(backtest.review(pipeline).summary())
-    return training._replace(backtest=backtest)
+    return training._replace(backtest=lambda layout: backtest)
 
 
 def _observers(given: Given, run: Run, pipeline: Pipeline) -> list[Observer]:
@@ -69,10 +69,6 @@ def _gated(given: Given, run: Run, outcome: Outcome, gates: Gates) -> Outcome:
     """The outcome with the results of its gates."""
     outcome = outcome._replace(pipeline=outcome.pipeline.replace(record=run.record))
     outcome = outcome.extended([], run.intake.figures())
-    if "by" in given:
-        from streamlearn.jobs.judging.slices import require_values
-
-        require_values(given["by"], outcome.pipeline.layout, outcome.figures["slices"], run.training.rows.name)
     if not gates.requirements:
         return outcome
     relearned = run.intake.relearned if "allow_learned" not in given else []
@@ -90,11 +86,10 @@ def _draw(given: Given, outcome: Outcome, training: Training) -> None:
         from streamlearn.report.learning_curve import draw_learning_curve
 
         draw_learning_curve(given["plot"], trial.progressive, trial.training_losses, trial.validation_losses)
-    if "report" in given and trial.review and training.backtest:
+    if "report" in given and trial.review:
         from streamlearn.report.evaluation_page import write_page
 
-        baseline = training.backtest.baseline
-        names = [f"{given.get('model_out', 'A model')}, as it learned,", *([baseline.name] if baseline else [])]
+        names = [f"{given.get('model_out', 'A model')}, as it learned,", *filter(None, [trial.review.baseline_name])]
         write_page(
             given["report"],
             outcome.figures,

@@ -8,6 +8,7 @@ import click
 
 from streamlearn.cli.given import Given
 from streamlearn.cli.groups import (
+    BY,
     MODEL_OUT,
     NAMES,
     feature_options,
@@ -46,6 +47,7 @@ _LISTS = ("cross", "drop")
         help="Values to try; 'none' leaves the option out. Each value of drop takes a read of its own.",
     ),
     option("--search", values=Choice(["crosses"]), help="Find up to 8 crosses worth having, in 3 reads of the data."),
+    BY,
     NAMES,
 )
 @input_options
@@ -62,9 +64,11 @@ def tune(**options: Any) -> None:
       streamlearn tune clicks.csv --label click -f best.model --search crosses
     """
     from streamlearn.cli.run import Run
+    from streamlearn.jobs.backtest import Backtest
+    from streamlearn.jobs.judging.slices import Slicer
     from streamlearn.jobs.search.crosses import search_crosses
     from streamlearn.jobs.tune import Variant, tune
-    from streamlearn.report.trials import search_text, trials_table
+    from streamlearn.report.trials import search_text, slices_table, trials_table
 
     given = Given(options)
     if "tries" not in given and "search" not in given:
@@ -77,11 +81,16 @@ def tune(**options: Any) -> None:
     job = search_crosses if "search" in given else tune
     _warn_once()
     with Run(given, Learning) as run:
-        outcome = job(run.recipe, grid, run.training, run.runner, run.files, names="names" in given)
+        training = run.training
+        if "by" in given:
+            training = training._replace(backtest=lambda layout: Backtest(Slicer(given["by"], layout, training.rows)))
+        outcome = job(run.recipe, grid, training, run.runner, run.files, names="names" in given)
         run.save(outcome)
     run.report(outcome)
     if "as_json" not in given:
         show(trials_table(outcome.figures["trials"]) + "\n")
+        if "by" in given:
+            show("\n" + slices_table(outcome.figures["trials"], given["by"]) + "\n")
         if "search" in given:
             show("\n" + search_text(outcome.figures["candidates"], outcome.figures["crosses"]) + "\n")
 

@@ -9,7 +9,8 @@ from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
 from streamlearn.jobs.judging.converters import converter_for
 from streamlearn.jobs.judging.predictors import ModelPredictor, Predictor
-from streamlearn.jobs.judging.slices import Slicer, in_time_order
+from streamlearn.jobs.judging.slice_keys import with_slice_keys
+from streamlearn.jobs.judging.slices import Slicer, in_time_order, require_values
 from streamlearn.jobs.observers import Observer
 from streamlearn.jobs.policy import Policy
 from streamlearn.labels.classes import Classes
@@ -60,6 +61,9 @@ class Review(Observer):
         slicer = backtest.slicer
         self.evaluation = Evaluation(tasks, self._converters[0].classes, slicer.names if slicer else None)
         self.has_slices = slicer is not None
+        self.baseline_name = backtest.baseline.name if backtest.baseline else None
+        # That by which the rows have to be read.
+        self.layout = with_slice_keys(pipeline.layout, slicer.by if slicer else None)
         self._done = 0
 
     def begin(self, rows: Batch) -> None:
@@ -80,6 +84,12 @@ class Review(Observer):
         predicted = [predictions, self._backtest.baseline_predictions[start : self._done]]
         pairs = zip(self._converters, predicted, strict=False)
         self.evaluation.add([converter.convert(targets, weights, each[kept]) for converter, each in pairs], members)
+
+    def check(self, input_name: str) -> None:
+        """Refuse a name of --by that no row had, now that the input has ended."""
+        slicer = self._backtest.slicer
+        if slicer:
+            require_values(slicer.by, self.layout, slicer.names, input_name)
 
     def summary(self) -> dict[str, Any]:
         """The figures, with slices in the order of time, or else in that of their first rows."""

@@ -76,16 +76,17 @@ def learn(
 
 def _prepare(trials: Sequence[Trial], training: Training) -> None:
     """Have the trials keep the further figures that the run asks for."""
+    backtest = training.backtest(trials[0].pipeline.layout) if training.backtest else None
     for trial in trials:
         if not isinstance(trial, OnlineTrial):
             continue
         if training.judges_files:
             trial.bad_files = BadFiles(trial.model.loss)
-        if training.backtest:
-            trial.review = training.backtest.review(trial.pipeline)
+        if backtest:
+            trial.review = backtest.review(trial.pipeline)
         if training.plan.metric == "auc" and trial.model.output is not Output.PROBABILITY:
             raise SettingsError(f"--metric auc is for two classes, and not for --loss {trial.model.settings.loss}")
-        if training.plan.metric == "auc" and len(trials) > 1:
+        if training.plan.metric == "auc" and training.is_tuning:
             trial.rank_by_auc()
 
 
@@ -154,6 +155,8 @@ def _check(trials: Sequence[Trial], training: Training, runner: Runner) -> None:
         best.deriver.require_kept(runner.absences(best))
     for warning in dict.fromkeys(warning for trial in trials for warning in runner.absences(trial)):
         _log.warning(warning)
+    if isinstance(best, OnlineTrial) and best.review:
+        best.review.check(training.rows.name)
     if not training.is_partial:
         best.check(runner.counts)
 

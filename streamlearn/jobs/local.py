@@ -4,10 +4,11 @@ import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 
 from streamlearn.batch import Batch
-from streamlearn.errors import DivergedError
+from streamlearn.errors import DivergedError, SettingsError
 from streamlearn.jobs import holdout
 from streamlearn.jobs.cache import Cache, cache_key
 from streamlearn.jobs.observers import NameCollector, Observer
+from streamlearn.jobs.online_trial import OnlineTrial
 from streamlearn.jobs.passes import Passes
 from streamlearn.jobs.runner import Runner, Training
 from streamlearn.jobs.steps import Steps
@@ -130,9 +131,13 @@ class LocalRunner(Runner):
         needs_every_row = self._training.judges_columns or any(each.needs_every_row for each in self._observers)
         if not (repeats or plan.cache is not None or needs_every_row):
             rows = self._steps.rest(rows)
-        backtest = self._training.backtest
-        if backtest and backtest.slicer:
-            layout = backtest.slicer.with_keys(layout)
+        if isinstance(trials[0], OnlineTrial) and trials[0].review:
+            layout = trials[0].review.layout
+            if trials[0].review.has_slices and (repeats or plan.cache is not None):
+                raise SettingsError(
+                    "--by follows one pass over the input in its order, "
+                    "so it can't be used with --passes, --shuffle, --cache or --batch-size all"
+                )
         stream = rows.batches(layout, target, reading, named=trials[0].needs_names or bool(collectors))
         batches = self._watched(self._steps.read(stream, on_new))
         passes = Passes(batches, stream.counts, target, self._files, repeats=repeats)

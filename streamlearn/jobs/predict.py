@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -16,11 +17,14 @@ from streamlearn.models.base import Model, Scratch, Uncertain
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.recipe import Recipe
+from streamlearn.profiles.watch import Watch
 from streamlearn.readers.rows import Rows
 from streamlearn.readers.stream import Stream
 from streamlearn.report.predictions import is_table, open_predictions
 from streamlearn.report.progress import progress
 from streamlearn.settings.input import Reading
+
+_log = logging.getLogger(__name__)
 
 
 class Presentation(NamedTuple):
@@ -54,6 +58,7 @@ def predict(pipeline: Pipeline, rows: Rows, reading: Reading, presentation: Pres
     target = Target.ANY if keeps_labels else pipeline.unused_target
     stream = rows.batches(pipeline.layout, target, reading, named=presentation.reasons > 0)
     score = _scoring(pipeline, presentation, decision)
+    watch = Watch(pipeline.profile, pipeline.layout, finds_leaks=False)
     is_on_screen = is_stdout(path) and os.isatty(1)
     with (
         open_predictions(
@@ -72,7 +77,13 @@ def predict(pipeline: Pipeline, rows: Rows, reading: Reading, presentation: Pres
         for batch in stream:
             for scored in score(batch):
                 write(*scored)
+            watch.add(batch)
+            # A pipe may never end.
+            for warning in watch.news():
+                _log.warning(warning)
             update()
+    for warning in watch.warnings():
+        _log.warning(warning)
     return stream
 
 

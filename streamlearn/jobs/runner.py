@@ -2,9 +2,10 @@
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from streamlearn.features.layout import Layout
 from streamlearn.jobs.observers import Observer
 from streamlearn.jobs.passes import Passes
 from streamlearn.jobs.trial import Trial
@@ -26,7 +27,10 @@ class Training(NamedTuple):
     held_out: Rows | None = None
     # One batch of many, as `partial_fit` gives, says nothing of the labels or the model as a whole.
     is_partial: bool = False
-    backtest: "Backtest | None" = None
+    # Whether the trials are to be ranked, perhaps against those of another read.
+    is_tuning: bool = False
+    # Opens the backtest of the pipelines that are to read the rows by this layout.
+    backtest: "Callable[[Layout], Backtest] | None" = None
     # Whether gates will need each file's loss, and the columns' figures over every row even after a checkpoint.
     judges_files: bool = False
     judges_columns: bool = False

@@ -84,7 +84,7 @@ class Tuner:
         coarsest = min((variant.learning for variant in variants), key=lambda settings: settings.cells == "fine")
         self._recipe, self._runner = recipe._replace(model=coarsest), runner
         self._with_columns: dict[Schema, Schema] = {}
-        self.training = training
+        self.training = training._replace(is_tuning=True)
         self.reads = 0
 
     def layout(self, variant: Variant) -> Layout:
@@ -128,19 +128,17 @@ class Tuner:
 
     def _read(self, layouts: Mapping[Variant, Layout], *, names: bool) -> Comparison:
         shared_names = {layout: Names() for layout in layouts.values() if names}
-        # `learn` keeps no progressive AUC for a lone trial, so one that must be ranked with other reads' gets a twin.
-        trained = list(layouts) * (2 if len(layouts) == 1 and self.training.plan.metric == "auc" else 1)
         pipelines = [
-            Pipeline(layouts[each], new_model(each.learning, layouts[each]), shared_names.get(layouts[each]))
-            for each in trained
+            Pipeline(layout, new_model(variant.learning, layout), shared_names.get(layout))
+            for variant, layout in layouts.items()
         ]
         needed = sum(each.model.memory_bytes for each in pipelines if isinstance(each.model, OnlineModel))
         require_memory(needed, "try fewer settings at once, or a smaller -b")
-        variants = {pipeline.model: variant for pipeline, variant in zip(pipelines, trained, strict=True)}
+        variants = {pipeline.model: variant for pipeline, variant in zip(pipelines, layouts, strict=True)}
         self.reads += 1
         outcome = learn(pipelines, self.training, self._runner)
         results = [Result(variants[trial.model], trial.rank(), trial.figures()) for trial in outcome.trials]
-        return Comparison(outcome, results[: len(layouts)])
+        return Comparison(outcome, results)
 
 
 def combinations(recipe: Recipe, grid: Grid, rows: Rows) -> Variants:

@@ -66,10 +66,7 @@ class Recipe(NamedTuple):
             settings = self.model.complete()
             layout = self.layout_to_train(rows, reading)
             return Pipeline(layout, new_model(settings, layout), Names() if names else None)
-        command = stored.model.settings.command
-        if command != self.model.command:
-            raise SettingsError(f"{stored.source} was made by 'streamlearn {command}', so only that continues it")
-        adapted = (self._unchangeable() if change else self).adapt(stored, rows).layout
+        adapted = self.layout_to_continue(stored, rows, change=change)
         layout, settings = adapted, stored.model.settings
         if change:
             features = self.features.for_columns() if layout.schema.is_table else self.features
@@ -86,6 +83,13 @@ class Recipe(NamedTuple):
             model = model.changed(settings, layout)
         kept_names = stored.names or (Names() if names else None)
         return stored.detached("the model").replace(layout=layout, model=model, names=kept_names)
+
+    def layout_to_continue(self, stored: Pipeline, rows: Rows, *, change: bool) -> Layout:
+        """A stored layout for these rows, before any `change`. It reads nothing, and refuses a conflict."""
+        command = stored.model.settings.command
+        if command != self.model.command:
+            raise SettingsError(f"{stored.source} was made by 'streamlearn {command}', so only that continues it")
+        return (self._unchangeable() if change else self).adapt(stored, rows).layout
 
     def _unchangeable(self) -> "Recipe":
         return Recipe._make(group.without(*group.changeable()) for group in self)

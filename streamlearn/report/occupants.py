@@ -11,7 +11,10 @@ from streamlearn.pipeline.model_file import stored_checksum
 
 _START_BYTES = 2**16
 # A table of predictions may begin with a tag and a label, under any names.
-_PREDICTION_HEADER = re.compile(r"([^\t]*\t){0,2}(prediction|pc1|tsne1)(\t(uncertainty|p_[^\t]*|pc\d+|tsne2))*")
+_PREDICTION_HEADER = re.compile(
+    r"([^\t]*\t){0,2}(prediction|pc1|tsne1)"
+    r"(\t(uncertainty|p_[^\t]*|pc\d+|tsne2|(feature|contribution)_\d+|unseen))*"
+)
 _EXPORT_COLUMN = re.compile(
     r"name|class|index|bucket|scale|weight|deviation|strength|mean|times|label|pc\d+|(factor|weight|mean|variance|x)_.*"
 )
@@ -19,6 +22,8 @@ _CELL = re.compile(r'"((?:[^"]|"")*)"|([^,]+)')
 _NUMBER = r"-?[0-9][0-9.e+-]*|nan|\?"
 # A bar that opens VW's features, or two of LIBSVM's pairs after a label.
 _FEATURES = re.compile(r"(^|\s)\||\|\S*\s+\S|^[^\s:]+( \d+:\S+){2}")
+# A line of --explain. Unlike LIBSVM's pairs, some name has a caret or a bracket.
+_REASONS = re.compile(rf"(?=.*[(^])[^\t|]*(\t[^\t]+:({_NUMBER}))+")
 _NOT_PLAIN_TEXT = re.compile("[\0-\x08\ufffd,;\t|{]")
 
 
@@ -45,7 +50,7 @@ def _holds_data(path: str, start: bytes, classes: Sequence[str]) -> bool:
         return not _is_results_header(_parquet_columns(path))
     line = start.splitlines()[0].decode(errors="replace")
     cells = line.split("\t") if "\t" in line else [quoted or plain for quoted, plain in _CELL.findall(line)]
-    if _is_results_header(cells):
+    if _is_results_header(cells) or (_REASONS.fullmatch(line) and not path.lower().endswith(TABLE_ENDINGS)):
         return False
     if _FEATURES.search(line):
         return True

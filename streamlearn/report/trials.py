@@ -6,6 +6,8 @@ from typing import Any
 
 from streamlearn.report.columns import aligned, printable
 
+_MOST_SIDE_BY_SIDE = 8
+
 
 def trials_table(trials: Sequence[dict[str, Any]]) -> str:
     """A line for each trial, in the order given, with its rank, its options and its figures."""
@@ -17,6 +19,19 @@ def trials_table(trials: Sequence[dict[str, Any]]) -> str:
         results = [_figure(trial[name]) if name in trial else "-" for name in figures]
         rows.append([str(rank), *chosen, *results])
     return "\n".join(aligned(rows, range(len(rows[0]))))
+
+
+def slices_table(trials: Sequence[dict[str, Any]], by: str) -> str:
+    """A line for each slice, with the best few trials' figures side by side."""
+    shown = [trial["slices"] for trial in trials[:_MOST_SIDE_BY_SIDE] if "slices" in trial]
+    key = next(key for key in ("auc", "log_loss", "rmse") if key in trials[0])
+    rows = [[printable(by), "rows", *(f"{key} of {rank}" for rank in range(1, len(shown) + 1))]]
+    for name, best in shown[0].items():
+        figures = [slices.get(name, {}).get(key) for slices in shown]
+        rows.append(
+            [printable(name), f"{best['rows']:,}", *("-" if each is None else _figure(each) for each in figures)]
+        )
+    return "\n".join(aligned(rows, words=[0]))
 
 
 def search_text(candidates: Sequence[dict[str, Any]], crosses: Sequence[Sequence[str]]) -> str:

@@ -169,3 +169,10 @@ def test_what_cannot_be_explained_is_refused(cli):
     assert "evaluate --importance" in cli("predict", "rows.vw", "-i", "counts", "--explain", 3, code=2).err
     cli("train", "rows.vw", "-f", "model")
     assert "at most" in cli("predict", "rows.vw", "-i", "model", "--explain", 1001, "-p", "out.csv", code=2).err
+
+
+@pytest.mark.parametrize("name", ["out.txt", "out.csv", "out.parquet"])
+def test_earlier_reasons_may_be_replaced(cli, name):
+    cli("train", write("rows.vw", "1 |a x\n0 |a y\n"), "-f", "model")
+    cli("predict", "rows.vw", "-i", "model", "--explain", 3, "-p", name)
+    assert cli("predict", "rows.vw", "-i", "model", "--explain", 2, "-p", name, code=None).code == 0

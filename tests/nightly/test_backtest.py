@@ -179,3 +179,11 @@ def test_intervals_cover_the_truth():
         # Two normal curves one deviation apart have the AUC Phi(1 / sqrt(2)).
         covered.append([ends[name][0] < truth < ends[name][1] for name, truth in (("calibration", 1), ("auc", 0.7602))])
     assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.035)
+
+
+def test_tune_gives_each_trial_its_days(cli, week):
+    path, options = put(week, "week.csv"), [*LABEL, "--by", "time"]
+    trials = cli("tune", path, *options, "--try", "drop=none,site", "--json").json["trials"]
+    assert trials[1]["slices"] == cli("train", path, *options, "--drop", "site", "--json").json["slices"]
+    assert "2024-03-11" in cli("tune", path, *options, "--search", "crosses").out
+    assert "one pass" in cli("tune", path, *options, "--try", "batch-size=1,all", code=2).err

@@ -9,7 +9,7 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, quote
 from streamlearn.features.layout import Layout
-from streamlearn.jobs.judging.slice_keys import Values, keys_for, with_slice_keys
+from streamlearn.jobs.judging.slice_keys import Values, keys_for
 from streamlearn.metrics.evaluation import MAX_SLICES
 from streamlearn.native.primitives import Array
 from streamlearn.readers.rows import Rows
@@ -23,14 +23,11 @@ class Slicer:
     """Assigns rows to slices, and lists those in `names` as they appear. Rows with no value are in the slice ''."""
 
     def __init__(self, by: str, layout: Layout, rows: Rows) -> None:
+        """The rows have to be read by a layout that `with_slice_keys` has given."""
         self.by = by
         self.names = [""]
         self._numbers = {"": 0}
         self._keys = keys_for(by, layout, rows)
-
-    def with_keys(self, layout: Layout) -> Layout:
-        """The layout by which its rows have to be read."""
-        return with_slice_keys(layout, self.by)
 
     def members(self, batch: Batch) -> tuple[Array, Array]:
         """Rows in rising order, and for each a place in `names`. The batch comes straight from a reader."""
