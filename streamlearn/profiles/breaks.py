@@ -28,6 +28,16 @@ class Column(NamedTuple):
     run: Sample
 
 
+class _Circumstances(NamedTuple):
+    """What the rest of a run says about one column's symptoms."""
+
+    periods: Sequence[Period]
+    has_ended: bool
+    slices: Array  # the least of the other columns' `_slice_shares`
+    is_sorted: bool  # by a column by which the past was not
+    have_drifted: bool  # any of the sound columns
+
+
 def find_breaks(columns: Mapping[str, Column], periods: Sequence[Period], *, has_ended: bool) -> dict[str, str]:
     """What has happened to each broken column. The columns come in the table's own order."""
     if sum(period.rows for period in periods) < LEAST_ROWS:
@@ -37,16 +47,24 @@ def find_breaks(columns: Mapping[str, Column], periods: Sequence[Period], *, has
         name: [symptom for symptom in symptoms(name, *column) if _shows(symptom).any()]
         for name, column in columns.items()
     }
+    if not any(found.values()):
+        return {}
+    slices = np.array([_slice_shares(name, *column) for name, column in columns.items()])
+    # Dates and ids are in order, and drift, in any run.
+    steady = {
+        name: column
+        for name, column in columns.items()
+        if not is_clock(name) and column.past.unseen(column.run) < 0.5 and not column.past.is_sorted()
+    }
+    is_sorted = any(column.run.is_sorted() for column in steady.values())
+    have_drifted = any(past.drift(run) > 0.2 for name, (past, run) in steady.items() if not found[name])
     problems = {}
-    if any(found.values()):
-        slices = np.array([_slice_shares(name, *column) for name, column in columns.items()])
-        for place, name in enumerate(columns):
-            narrowest = np.delete(slices, place, axis=0).min(axis=0, initial=np.inf)
-            for symptom in found[name]:
-                problem = _problem(symptom, narrowest, periods, has_ended)
-                if problem:
-                    problems[name] = problem
-                    break
+    for place, name in enumerate(columns):
+        narrowest = np.delete(slices, place, axis=0).min(axis=0, initial=np.inf) if found[name] else slices[place]
+        circumstances = _Circumstances(periods, has_ended, narrowest, is_sorted, have_drifted)
+        problem = next(filter(None, (_problem(symptom, circumstances) for symptom in found[name])), "")
+        if problem:
+            problems[name] = problem
     return problems
 
 
@@ -64,23 +82,23 @@ def _slice_shares(name: str, past: Sample, run: Sample) -> Array:
 
     Such rows are a slice, like one country's or one user's. The share is infinite where they aren't.
     """
-    lowest, highest = np.full(run.period_count, 2**32), np.full(run.period_count, -1)
-    np.minimum.at(lowest, run.periods, run.codes)
-    np.maximum.at(highest, run.periods, run.codes)
-    lowest, highest = np.append(lowest, run.codes[0]), np.append(highest, run.codes[-1])
-    is_constant = (lowest == highest) & (lowest != MISSING_CODE)
+    constants = np.append(run.constants, run.codes[0] if run.codes[0] == run.codes[-1] else MISSING_CODE)
+    is_constant = constants != MISSING_CODE
     if not is_constant.any():
-        return np.full(len(lowest), np.inf)
+        return np.full(len(constants), np.inf)
     below = np.append(0, past.weights.cumsum()) / past.rows
-    shares = below[past.codes.searchsorted(lowest, "right")] - below[past.codes.searchsorted(lowest)]
+    shares = below[past.codes.searchsorted(constants, "right")] - below[past.codes.searchsorted(constants)]
     # A new value picks out some rows of the past's kind only if it is one of many ids. A new day's doesn't.
     has_ids = past.novelty() > 0.02 and not is_clock(name) and turnover(past) < 3 * past.novelty()
     is_slice = is_constant & (shares < 0.9) & ((shares > 0) | has_ids) & (not is_clock(name))
     return np.where(is_slice, shares, np.inf)
 
 
-def _problem(symptom: Symptom, slices: Array, periods: Sequence[Period], has_ended: bool) -> str:
+def _problem(symptom: Symptom, circumstances: _Circumstances) -> str:
     """The words for a symptom with its place, or "" if it is no break."""
+    periods, has_ended, slices, is_sorted, have_drifted = circumstances
+    if symptom.may_be_filter and have_drifted:
+        return ""
     # The past's strange cells may all have been in the slice that these rows are from.
     is_explained = slices / 2 <= symptom.before + _UNSAMPLED
     shows = _shows(symptom) & ~is_explained
@@ -96,7 +114,11 @@ def _problem(symptom: Symptom, slices: Array, periods: Sequence[Period], has_end
     start, stop = _longest_spell(shows[:-1], lengths)
     rows = int(lengths[start:stop].sum())
     # Sorting gathers the strange cells that any run has, but makes them no more.
-    is_excess = lengths[shows[:-1]].sum() >= 2 * symptom.before * total or _is_usual_elsewhere(symptom, shows[:-1])
+    excess = lengths[shows[:-1]].sum() / total
+    if is_sorted:
+        is_excess = excess >= 5 * (symptom.before + 2 * _UNSAMPLED)
+    else:
+        is_excess = excess >= 2 * symptom.before or _is_usual_elsewhere(symptom, shows[:-1])
     if rows < least_rows or not is_excess:
         return ""
     is_within = (start <= cells.periods) & (cells.periods < stop)
@@ -108,7 +130,7 @@ def _problem(symptom: Symptom, slices: Array, periods: Sequence[Period], has_end
 def _is_usual_elsewhere(symptom: Symptom, shows: Array) -> bool:
     """Whether the other periods still have their own share of strange cells."""
     is_elsewhere = ~shows[symptom.cells.periods]
-    return symptom.cells.only(is_elsewhere).share(symptom.strange[is_elsewhere]) >= 0.9 * symptom.before
+    return symptom.cells.only(is_elsewhere).share(symptom.strange[is_elsewhere]) >= 0.8 * symptom.before
 
 
 def _longest_spell(shows: Array, lengths: Array) -> tuple[int, int]:

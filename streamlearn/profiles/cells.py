@@ -30,7 +30,7 @@ def column_key(name: str) -> int:
 def aligned(codes: Array, keys: Sequence[int], wanted: Sequence[int]) -> Array:
     """A row of codes for each wanted key. A namespace that the rows lacked was missing, and a column unknown."""
     places = {key: place for place, key in enumerate(keys)}
-    result = np.empty((len(wanted), codes.shape[1]), np.uint32)
+    result = np.empty((len(wanted), *codes.shape[1:]), np.uint32)
     for place, key in enumerate(wanted):
         absent = UNKNOWN_CODE if key & _COLUMN_BIT else MISSING_CODE
         result[place] = codes[places[key]] if key in places else absent

@@ -10,17 +10,20 @@ from streamlearn.native.primitives import Array
 from streamlearn.profiles.breaks import LEAST_ROWS
 from streamlearn.profiles.cells import CellReader, aligned, united
 from streamlearn.profiles.codes import MISSING_CODE, NUMBER, ZERO_CODE, forms_of
-from streamlearn.profiles.timeline import draws_of
 
 _MOST_KEPT = 1024
+# A leak shows in any rows, so after the first few stretches of a long run, only one in so many is looked at.
+_STRETCH_ROWS, _FIRST_STRETCHES, _STRETCH_STEP = 2**16, 3, 16
 _MOST_CLASSES = 64
 _LEAST_MINORITY = 20
 # The halves are made of alternate blocks of rows, so that a session's or a day's rows mostly stay together.
 _BLOCKS = 16
+# A namespace is viewed by the feature at each of this many places, from its first to its last.
+_NAMESPACE_VIEWS = 8
 
 
 class _Kept(NamedTuple):
-    """Sampled rows: their places in the run, their labels, and their cells as columns x rows."""
+    """Sampled rows: their places in the run, their labels, and their cells as columns x views x rows."""
 
     places: Array
     labels: Array
@@ -36,9 +39,9 @@ class _Kept(NamedTuple):
 class _Stratum:
     """Every `step`th of the rows of one kind. The step doubles whenever they would be too many."""
 
-    def __init__(self) -> None:
+    def __init__(self, views: int) -> None:
         self.rows, self.step = 0, 1
-        self.kept = _Kept(np.empty(0, np.int64), np.empty(0), np.empty((0, 0), np.uint32))
+        self.kept = _Kept(np.empty(0, np.int64), np.empty(0), np.empty((0, views, 0), np.uint32))
 
     def choose(self, rows: Array) -> Array:
         """Count these rows, and return those to keep."""
@@ -62,21 +65,32 @@ class LeakFinder:
         self.keys: list[int] = []
         self._layout = layout
         self._reader: CellReader | None = None
-        self._strata = _Stratum(), _Stratum()
+        views = 1 if layout.schema.is_table else _NAMESPACE_VIEWS
+        self._draws = np.linspace(0, 2**16 - 1, views).astype(np.int64)
+        self._strata = _Stratum(views), _Stratum(views)
         self._rows = 0
 
     def add(self, batch: Batch) -> None:
         """Take a reader's batch."""
+        done = 0
+        while done < batch.rows:
+            stretch, within = divmod(self._rows, _STRETCH_ROWS)
+            taken = min(_STRETCH_ROWS - within, batch.rows - done)
+            if stretch < _FIRST_STRETCHES or stretch % _STRETCH_STEP == 0:
+                self._sample(batch.slice(done, done + taken))
+            self._rows += taken
+            done += taken
+
+    def _sample(self, batch: Batch) -> None:
         is_learnable, is_positive = batch.learnable(), batch.labels > 0
         for stratum, is_member in zip(self._strata, (is_positive, ~is_positive), strict=True):
             rows = stratum.choose(np.flatnonzero(is_learnable & is_member))
             if len(rows):
                 self._reader = self._reader or CellReader(self._layout, self.keys, self.names)
-                places = rows + self._rows
-                codes = self._reader.read(batch, rows, draws_of(places))
+                codes = self._reader.read(batch, rows.repeat(len(self._draws)), np.tile(self._draws, len(rows)))
+                codes = codes.reshape(len(codes), len(rows), len(self._draws)).swapaxes(1, 2)
                 self._set_keys(self._reader.keys)
-                stratum.kept = stratum.kept.plus(_Kept(places, batch.labels[rows], codes))
-        self._rows += batch.rows
+                stratum.kept = stratum.kept.plus(_Kept(rows + self._rows, batch.labels[rows], codes))
 
     def merge(self, later: "LeakFinder") -> None:
         """Take in the sample of rows that follow."""
@@ -101,10 +115,13 @@ class LeakFinder:
         labels = _Labels(kept.labels[order], weights[order])
         if not labels.are_varied:
             return {}
-        found = {
-            key: labels.leak(codes[order].astype(np.int64)) for key, codes in zip(self.keys, kept.codes, strict=True)
-        }
-        return {key: words for key, words in found.items() if words}
+        found = {}
+        for key, views in zip(self.keys, kept.codes, strict=True):
+            distinct = {view.tobytes(): view for view in views}
+            words = next(filter(None, (labels.leak(view[order].astype(np.int64)) for view in distinct.values())), "")
+            if words:
+                found[key] = words
+        return found
 
     def _set_keys(self, keys: list[int]) -> None:
         if len(keys) > len(self.keys):

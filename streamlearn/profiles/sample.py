@@ -11,6 +11,7 @@ from streamlearn.profiles.codes import (
     FORM_NAMES,
     FORM_SHIFT,
     MISSING,
+    MISSING_CODE,
     NUMBER,
     UNKNOWN_CODE,
     forms_of,
@@ -33,13 +34,19 @@ class Sample:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def only(self, chosen: Array) -> "Sample":
-        """The cells for which `chosen` is true."""
+    def only(self, chosen: Array | slice) -> "Sample":
+        """The cells for which `chosen` is true, or a run of them."""
         return Sample(self.codes[chosen], self.periods[chosen], self.weights[chosen], self.period_count)
+
+    @functools.cached_property
+    def values(self) -> "Sample":
+        """The cells that aren't missing."""
+        return self.only(slice(int(self.codes.searchsorted(MISSING_CODE, "right")), None))
 
     def of_form(self, form: int) -> "Sample":
         """The cells of one form."""
-        return self.only(self.forms == form)
+        start, stop = self.codes.searchsorted([form << FORM_SHIFT, (form + 1) << FORM_SHIFT]).tolist()
+        return self if stop - start == len(self) else self.only(slice(start, stop))
 
     @functools.cached_property
     def rows(self) -> float:
@@ -68,6 +75,14 @@ class Sample:
         periods = int(from_the_end.searchsorted(PERIOD_SAMPLES // 2)) + 1
         return self.periods >= self.period_count - periods
 
+    @functools.cached_property
+    def constants(self) -> Array:
+        """For each period, the code that all of its cells have, or else that of a missing cell."""
+        lowest, highest = np.full(self.period_count, UNKNOWN_CODE), np.full(self.period_count, MISSING_CODE)
+        np.minimum.at(lowest, self.periods, self.codes)
+        np.maximum.at(highest, self.periods, self.codes)
+        return np.where(lowest == highest, lowest, MISSING_CODE)
+
     def share(self, chosen: Array) -> float:
         """The share of the rows for which `chosen` is true."""
         return min(float(self.weights[chosen].sum()) / self.rows, 1.0) if len(self) else 0.0
@@ -94,9 +109,25 @@ class Sample:
         is_lone = np.minimum.reduceat(self.periods, self.starts) == np.maximum.reduceat(self.periods, self.starts)
         return float(np.diff(self.starts, append=len(self))[is_lone].sum() / len(self))
 
+    def is_sorted(self) -> bool:
+        """Whether the rows were in the order of this column, or at least grouped by it."""
+        filled = self.values
+        if len(filled.starts) < 2:
+            return False
+        first, last = (each.reduceat(filled.periods, filled.starts) for each in (np.minimum, np.maximum))
+        counts = np.diff(filled.starts, append=len(filled))
+        is_grouped = last - first <= counts // (PERIOD_SAMPLES // 2) + 1
+        if counts[is_grouped].sum() < 0.98 * len(filled):
+            return False
+        if counts[counts > 2].sum() > len(filled) / 4:
+            return True
+        # Values that don't recur are grouped in any order.
+        steps = np.diff(first[filled.forms[filled.starts] == NUMBER])
+        return bool(filled.form_shares[NUMBER] > 0.9) and bool((steps >= 0).all() or (steps <= 0).all())
+
     def unseen(self, later: "Sample") -> float:
         """The share of another sample's filled cells that are new categories, or numbers beyond this one's range."""
-        filled, numbers = later.only(later.filled), self.codes[self.forms == NUMBER]
+        filled, numbers = later.values, self.codes[self.forms == NUMBER]
         is_known = self.holds(filled.codes)
         if len(numbers):
             is_known |= (numbers[0] <= filled.codes) & (filled.codes <= numbers[-1])

@@ -1,13 +1,14 @@
 """The ways in which a column can break. Each check marks the cells of a run that its past would hardly have given."""
 
 import re
+import statistics
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from streamlearn.native.primitives import Array
-from streamlearn.profiles.codes import CATEGORY, FORM_NAMES, MISSING, NUMBER, ZERO_CODE
+from streamlearn.profiles.codes import CATEGORY, FORM_NAMES, MISSING, MISSING_CODE, NUMBER, ZERO_CODE
 from streamlearn.profiles.sample import Sample
 
 # A check needs this many cells of the past, of the kind that it looks at.
@@ -15,9 +16,11 @@ _LEAST_CELLS = 50
 _RARE = 0.02
 # A change of units moves most numbers further than this factor from the old median.
 _SCALE = 20
+# A clock that can read 0 has no more values than this.
+_MOST_CLOCK_VALUES = 61
 _TIME_NAME = re.compile(
     r"(?<![a-z])(dt|ds|ts|hr|dow|wk|yr|season|quarter|period|epoch|partition|batch|run|version|build|release)(?![a-z])"
-    r"|date|day|hour|minute|month|time|week|year"
+    r"|(?<!candi)date|(?<!to)(?<!holi)day|hour|minute|month|time|week|year"
 )
 
 
@@ -33,6 +36,8 @@ class Symptom(NamedTuple):
     describe: Callable[[Sample, float], str]
     # The rows over which it has to last, if more than for any other.
     least_rows: int = 0
+    # Whether a filter on the column would look the same, but for its effect on the other columns.
+    may_be_filter: bool = False
 
 
 def symptoms(name: str, past: Sample, run: Sample) -> Iterator[Symptom]:
@@ -40,8 +45,9 @@ def symptoms(name: str, past: Sample, run: Sample) -> Iterator[Symptom]:
     yield from _gone_missing(past, run)
     yield from _retyped(past, run)
     yield from _rescaled(past, run)
-    if not is_clock(name):
+    if not is_clock(name) or (past.form_shares[NUMBER] > 0.5 and len(past.starts) > _MOST_CLOCK_VALUES):
         yield from _stuck(past, run)
+    if not is_clock(name):
         yield from _rekeyed(past, run, CATEGORY)
         yield from _rekeyed(past, run, NUMBER)
 
@@ -80,20 +86,28 @@ def _gone_missing(past: Sample, run: Sample) -> Iterator[Symptom]:
 
 
 def _retyped(past: Sample, run: Sample) -> Iterator[Symptom]:
-    if not run.form_shares[1:][past.form_shares[1:] <= _RARE].any():
+    is_rare = past.form_shares <= (1 - past.form_shares[MISSING]) / 4
+    is_rare[MISSING] = False
+    if not run.form_shares[is_rare].any():
         return
-    old, new = past.only(past.filled), run.only(run.filled)
-    is_rare = old.form_shares <= _RARE
-    if len(old) < _LEAST_CELLS or _has_become_usual(old, is_rare[old.forms]):
+    old, new = past.values, run.values
+    usual = int(old.form_shares.argmax())
+    # Long ids are numbers or categories by chance, and those that never recur teach nothing either way.
+    if len(old) < _LEAST_CELLS or (usual == CATEGORY and old.novelty() > 0.9):
+        return
+    if _has_become_usual(old, is_rare[old.forms]):
         return
 
     def describe(cells: Sample, share: float) -> str:
-        was, now = old.form_shares.argmax(), (cells.form_shares * is_rare).argmax()
-        return f"has changed type: it held {FORM_NAMES[was]}, and {share:.0%} of its values are now {FORM_NAMES[now]}"
+        was, now = FORM_NAMES[usual], FORM_NAMES[int((cells.form_shares * is_rare).argmax())]
+        return f"has changed type: it held {was}, and {share:.0%} of its values are now {now}"
 
     # Of a column that held nothing else, half is enough: "1.5 kg" beside a plain "0".
-    before = past.share(past.filled & is_rare[past.forms])
-    yield Symptom(new, is_rare[new.forms], 0.9 if before else 0.5, before, describe)
+    before = past.share(is_rare[past.forms])
+    if not before:
+        yield Symptom(new, is_rare[new.forms], 0.5, before, describe)
+    elif new.share(old.holds(new.codes)) < 0.5 or before <= _RARE:
+        yield Symptom(new, is_rare[new.forms], 0.95, before, describe)
 
 
 def _sizes(sample: Sample) -> Sample:
@@ -106,12 +120,15 @@ def _median_size(numbers: Sample) -> float:
 
 
 def _rescaled(past: Sample, run: Sample) -> Iterator[Symptom]:
-    if not past.form_shares[NUMBER]:
+    if not past.form_shares[NUMBER] or not run.form_shares[NUMBER]:
         return
     old, new = _sizes(past), _sizes(run)
-    if len(old) < _LEAST_CELLS or not len(new) or _is_serial(old):
+    if len(old) < _LEAST_CELLS:
         return
     old_sizes, new_sizes, median = abs(old.numbers), abs(new.numbers), _median_size(old)
+    is_beyond = (new_sizes < old_sizes.min()) | (new_sizes > old_sizes.max())
+    if not (new.counts(is_beyond) > 0.05 * new.counts()).any() or _is_serial(old):
+        return
     counts = old.counts()
     # The mean logarithm of each period shows a counter, and a change of units that has been learned.
     levels = np.bincount(old.periods, np.log(old_sizes), old.period_count)[counts >= 8] / counts[counts >= 8]
@@ -121,17 +138,17 @@ def _rescaled(past: Sample, run: Sample) -> Iterator[Symptom]:
     def describe(cells: Sample, _: float) -> str:
         return f"has changed scale: its typical size is {_median_size(cells):.4g}, against {median:.4g} before"
 
-    for was_far, is_far, is_beyond in (
-        (old_sizes > median * _SCALE, new_sizes > median * _SCALE, new_sizes > old_sizes.max()),
-        (old_sizes < median / _SCALE, new_sizes < median / _SCALE, new_sizes < old_sizes.min()),
+    for was_far, is_far in (
+        (old_sizes > median * _SCALE, new_sizes > median * _SCALE),
+        (old_sizes < median / _SCALE, new_sizes < median / _SCALE),
     ):
         # A long tail has far numbers of its own, but few beyond those sampled.
-        if is_beyond.sum() > 0.1 * is_far.sum() and old.share(was_far) < 0.25:
+        if (is_far & is_beyond).sum() > 0.1 * is_far.sum() and old.share(was_far) < 0.25:
             yield Symptom(new, is_far, 0.6, old.share(was_far) * old.rows / past.rows, describe)
 
 
 def _is_whole(numbers: Sample) -> bool:
-    return bool((numbers.numbers % 1 == 0).all())
+    return bool((np.rint(numbers.numbers) == numbers.numbers).all())
 
 
 def _is_serial(numbers: Sample) -> bool:
@@ -142,20 +159,18 @@ def _is_serial(numbers: Sample) -> bool:
 
 def _stuck(past: Sample, run: Sample) -> Iterator[Symptom]:
     """One value in every row. A usual value would only mean a slice of the data, so it must look like a default."""
-    filled = run.only(run.filled)
-    if not len(filled):
+    constants = run.constants[run.constants != MISSING_CODE].tolist()
+    if not constants:
         return
-    code = filled.codes[filled.starts[np.diff(filled.starts, append=len(filled)).argmax()]]
+    code = statistics.mode(constants)
     is_stuck = run.codes == code
-    if not (run.counts(is_stuck) >= np.maximum(run.counts(), 1)).any():
-        return
-    old, before = past.only(past.filled), past.share(past.codes == code)
+    old, before = past.values, past.share(past.codes == code)
     if len(old) < _LEAST_CELLS or before > 0.5 or _comes_in_runs(old) or _has_become_usual(past, past.codes == code):
         return
     value, least_rows = "one new value", 0
     if run.forms[is_stuck][0] == NUMBER:
         number = run.numbers[is_stuck][0]
-        is_default = number in (0, -1) and (not before or len(old.starts) >= 20)
+        is_default = number in (0, -1) and (not before or len(old.starts) >= 12)
         if not is_default and not _is_far_outside(old, number):
             return
         value = f"{number:g}"
@@ -168,7 +183,7 @@ def _stuck(past: Sample, run: Sample) -> Iterator[Symptom]:
     def describe(_: Sample, share: float) -> str:
         return f"is stuck: it holds {value} in {share:.0%} of the rows, against {before:.0%} before"
 
-    yield Symptom(run, is_stuck, 0.995, before, describe, least_rows)
+    yield Symptom(run, is_stuck, 0.995, before, describe, least_rows, may_be_filter=before > 0)
 
 
 def _comes_in_runs(past: Sample) -> bool:
@@ -197,12 +212,17 @@ def _rekeyed(past: Sample, run: Sample, form: int) -> Iterator[Symptom]:
     # A form that few of the values have, such as ids that happen to be all digits, says little of the column.
     if len(old) < _LEAST_CELLS or len(old) < past.filled.sum() / 4 or len(old.starts) < 2:
         return
+    if form == NUMBER and not _is_whole(old):
+        return
+    is_new = ~old.holds(new.codes)
+    # Most columns are sound, and this shows it at little cost.
+    if not (new.counts(is_new) > 0.9 * new.counts()).any():
+        return
     expected = turnover(old)
     if expected > (0.7 if form == CATEGORY else 0.4):
         return
-    is_new = ~old.holds(new.codes)
     if form == NUMBER:
-        if not _is_whole(old) or _is_measure(old, new.numbers[is_new]):
+        if _is_measure(old, new.numbers[is_new]):
             return
         is_new &= new.codes != ZERO_CODE
     if len(new.only(is_new).starts) < 2:
@@ -212,7 +232,7 @@ def _rekeyed(past: Sample, run: Sample, form: int) -> Iterator[Symptom]:
         return f"has new values: {share:.0%} of them are not in its profile, where {old.novelty():.0%} would be usual"
 
     # The chance that a value recurs has to fall to a twentieth.
-    yield Symptom(new, is_new, 1 - (1 - expected) / 20, old.novelty() * old.rows / past.rows / 4, describe)
+    yield Symptom(new, is_new, 1 - (1 - expected) / 20, old.novelty() * old.rows / past.rows, describe)
 
 
 def _is_measure(old: Sample, new: Array) -> bool:

@@ -18,7 +18,7 @@ from streamlearn.profiles.cells import CellReader, aligned, united
 PERIOD_SAMPLES = 128
 
 
-def draws_of(numbers: Array) -> Array:
+def _draws_of(numbers: Array) -> Array:
     """A number below 2^16 for each of these, which looks random and is the same everywhere."""
     mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -26,7 +26,7 @@ def draws_of(numbers: Array) -> Array:
 
 
 _SLOTS = np.arange(PERIOD_SAMPLES + 1)
-_ROW_DRAWS, _ITEM_DRAWS = draws_of(np.arange(2 * PERIOD_SAMPLES)).reshape(2, -1)
+_ROW_DRAWS, _ITEM_DRAWS = _draws_of(np.arange(2 * PERIOD_SAMPLES)).reshape(2, -1)
 
 
 @functools.lru_cache(8)

@@ -1,6 +1,7 @@
 """One run's look at its input: which columns have broken since the model learned them, and which leak the label."""
 
 import itertools
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,8 +19,8 @@ from streamlearn.profiles.sample import Sample, column_samples
 from streamlearn.profiles.timeline import Timeline
 
 _MOST_WARNINGS = 10
-# `news` looks again when the rows have grown by half, within these limits.
-_LEAST_ROWS_BETWEEN_LOOKS, _MOST_ROWS_BETWEEN_LOOKS = 1000, 2**20
+# `news` looks whenever the rows have tripled. It also looks once it has rested a hundred times as long as it took.
+_FIRST_LOOK, _LOOK_GROWTH, _REST = 1000, 3, 100
 
 
 class _Run(Timeline):
@@ -42,7 +43,8 @@ class Watch:
         self._run.keys = list(reference.keys)
         self._leak_finder = LeakFinder(layout) if finds_leaks else None
         self._told: set[str] = set()
-        self._next_look = _LEAST_ROWS_BETWEEN_LOOKS
+        # The rows at the latest look of `news`, and the time at which it has rested.
+        self._looked_at, self._rested = 0, 0.0
         self._findings: tuple[dict[str, Column], dict[str, str], dict[str, str]] | None = None
 
     def add(self, rows: Batch) -> None:
@@ -63,10 +65,13 @@ class Watch:
     def news(self) -> list[str]:
         """The warnings of breaks that have just become certain, though more rows may come. Most calls do nothing."""
         rows = self._run.rows
-        if rows < self._next_look:
+        if rows - self._looked_at < (LEAST_ROWS if self._looked_at else _FIRST_LOOK):
             return []
-        self._next_look = rows + min(max(rows // 2, _LEAST_ROWS_BETWEEN_LOOKS), _MOST_ROWS_BETWEEN_LOOKS)
+        began = time.monotonic()
+        if rows < _LOOK_GROWTH * self._looked_at and began < self._rested:
+            return []
         problems = find_breaks(self._columns(), self._run.periods, has_ended=False)
+        self._looked_at, self._rested = rows, began + _REST * (time.monotonic() - began)
         warnings = self._break_warnings(problems)
         self._told.update(problems)
         return warnings
