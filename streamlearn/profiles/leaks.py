@@ -60,8 +60,9 @@ class _Stratum:
 class LeakFinder:
     """Samples a run's labelled rows. Those with a label above 0 are sampled apart, since clicks may be rare."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.names: dict[int, str] = {}
+    def __init__(self, layout: Layout, names: dict[int, str]) -> None:
+        """It adds the names of namespaces to `names`."""
+        self._names = names
         self.keys: list[int] = []
         self._layout = layout
         self._reader: CellReader | None = None
@@ -86,7 +87,7 @@ class LeakFinder:
         for stratum, is_member in zip(self._strata, (is_positive, ~is_positive), strict=True):
             rows = stratum.choose(np.flatnonzero(is_learnable & is_member))
             if len(rows):
-                self._reader = self._reader or CellReader(self._layout, self.keys, self.names)
+                self._reader = self._reader or CellReader(self._layout, self.keys, self._names)
                 codes = self._reader.read(batch, rows.repeat(len(self._draws)), np.tile(self._draws, len(rows)))
                 codes = codes.reshape(len(codes), len(rows), len(self._draws)).swapaxes(1, 2)
                 self._set_keys(self._reader.keys)
@@ -96,7 +97,7 @@ class LeakFinder:
         """Take in the sample of rows that follow."""
         self._set_keys(united(self.keys, later.keys))
         self._reader = None
-        self.names = later.names | self.names
+        self._names |= later._names
         for own, other in zip(self._strata, later._strata, strict=True):
             own.rows += other.rows
             own.thin()

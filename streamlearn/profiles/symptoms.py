@@ -21,6 +21,7 @@ _MOST_CLOCK_VALUES = 61
 _TIME_NAME = re.compile(
     r"(?<![a-z])(dt|ds|ts|hr|dow|wk|yr|season|quarter|period|epoch|partition|batch|run|version|build|release)(?![a-z])"
     r"|(?<!candi)date|(?<!to)(?<!holi)day|hour|minute|month|time|week|year"
+    r"|(session|request|query|search|visit|auction|order|^q)_?(id|key)?$"
 )
 
 
@@ -55,8 +56,8 @@ def symptoms(name: str, past: Sample, run: Sample) -> Iterator[Symptom]:
 def is_clock(name: str) -> bool:
     """Whether a column's name says that new values come with time. Shuffled rows would not show that.
 
-    >>> is_clock("dt"), is_clock("event_date"), is_clock("width")
-    (True, True, False)
+    >>> is_clock("dt"), is_clock("event_date"), is_clock("session_id"), is_clock("width")
+    (True, True, True, False)
     """
     return bool(_TIME_NAME.search(name.lower()))
 
@@ -183,7 +184,9 @@ def _stuck(past: Sample, run: Sample) -> Iterator[Symptom]:
     def describe(_: Sample, share: float) -> str:
         return f"is stuck: it holds {value} in {share:.0%} of the rows, against {before:.0%} before"
 
-    yield Symptom(run, is_stuck, 0.995, before, describe, least_rows, may_be_filter=before > 0)
+    # A column with rare categories has others that the sample lacks.
+    may_be_filter = before > 0 or (run.forms[is_stuck][0] == CATEGORY and old.novelty() > 0)
+    yield Symptom(run, is_stuck, 0.995, before, describe, least_rows, may_be_filter)
 
 
 def _comes_in_runs(past: Sample) -> bool:

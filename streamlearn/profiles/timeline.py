@@ -47,6 +47,9 @@ class Period(NamedTuple):
     def joined(self, later: "Period", draw: int) -> "Period":
         """One period for both. It keeps evenly spaced cells of each, in proportion to their rows."""
         rows = self.rows + later.rows
+        if not self.codes.shape[1] or not later.codes.shape[1]:
+            # A share's last period may have ended before its first sample.
+            return Period(rows, np.concatenate([self.codes, later.codes], axis=1), self.place)
         size = min(PERIOD_SAMPLES, *(part.codes.shape[1] * rows // part.rows for part in (self, later)))
         own = (size * self.rows + rows // 2) // rows
         parts = [_thinned(self.codes, own, draw), _thinned(later.codes, size - own, draw)]
@@ -104,7 +107,7 @@ class Timeline:
             return
         self._set_keys(united(self.keys, later.keys))
         self._reader = None
-        self.names = later.names | self.names
+        self.names |= later.names
         self.periods += [each._replace(codes=aligned(each.codes, later.keys, self.keys)) for each in later.periods]
         self.rows += later.rows
         self.room = later.room

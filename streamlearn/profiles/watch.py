@@ -41,7 +41,9 @@ class Watch:
         self._run = _Run()
         # A namespace that no row has any more must still be sampled.
         self._run.keys = list(reference.keys)
-        self._leak_finder = LeakFinder(layout) if finds_leaks else None
+        # The names of namespaces by their keys, to which a caller may add those of a cache.
+        self.names = self._run.names = dict(reference.names)
+        self._leak_finder = LeakFinder(layout, self.names) if finds_leaks else None
         self._told: set[str] = set()
         # The rows at the latest look of `news`, and the time at which it has rested.
         self._looked_at, self._rested = 0, 0.0
@@ -112,7 +114,7 @@ class Watch:
     def _columns(self) -> dict[str, Column]:
         """Those that both the profile and the run have, in the table's own order."""
         past, run = column_samples(self._reference), column_samples(self._run)
-        named = titles(self._layout, [key for key in past if key in run], self._reference.names | self._run.names)
+        named = titles(self._layout, [key for key in past if key in run], self.names)
         columns = {name: Column(past[key], run[key]) for key, name in named.items()}
         return {name: columns[name] for name in self._layout.schema.columns or columns if name in columns}
 
@@ -120,7 +122,7 @@ class Watch:
         if not self._leak_finder:
             return {}
         leaks = self._leak_finder.leaks()
-        named = titles(self._layout, leaks, self._reference.names | self._leak_finder.names)
+        named = titles(self._layout, leaks, self.names)
         return {name: leaks[key] for key, name in named.items()}
 
     def _break_warnings(self, problems: dict[str, str]) -> list[str]:
