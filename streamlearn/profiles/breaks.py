@@ -9,7 +9,7 @@ from streamlearn.errors import quote
 from streamlearn.native.primitives import Array
 from streamlearn.profiles.codes import FORM_SHIFT, MISSING_CODE, NUMBER
 from streamlearn.profiles.sample import Sample
-from streamlearn.profiles.symptoms import Symptom, is_clock, symptoms, turnover
+from streamlearn.profiles.symptoms import RARE_SLICE_ROWS, Symptom, is_clock, symptoms, turnover
 from streamlearn.profiles.timeline import Period
 
 # Fewer rows say nothing, whether they are a run, a part of one, or a model's past.
@@ -17,6 +17,7 @@ LEAST_ROWS = 300
 _LEAST_PERIOD_CELLS, _LEAST_RUN_CELLS = 24, 50
 # A share that a profile's sample may well miss.
 _UNSAMPLED = 0.003
+_CHANCE = 1e-5
 # While more rows may come, a break must last this long: if the past never had such cells, and if it had.
 _CERTAIN_ROWS, _CERTAIN_ROWS_IF_SEEN = 1000, 20_000
 
@@ -34,6 +35,7 @@ class _Circumstances(NamedTuple):
     periods: Sequence[Period]
     has_ended: bool
     slices: Array  # the least of the other columns' `_slice_shares`
+    groups: Array  # from `_count_groups`
     is_sorted: bool  # by a column by which the past was not
     have_drifted: bool  # any of the sound columns
 
@@ -58,10 +60,11 @@ def find_breaks(columns: Mapping[str, Column], periods: Sequence[Period], *, has
     }
     is_sorted = any(column.run.is_sorted() for column in steady.values())
     have_drifted = any(past.drift(run) > 0.2 for name, (past, run) in steady.items() if not found[name])
+    groups = _count_groups([column for name, column in columns.items() if not is_clock(name)], len(periods))
     problems = {}
     for place, name in enumerate(columns):
         narrowest = np.delete(slices, place, axis=0).min(axis=0, initial=np.inf) if found[name] else slices[place]
-        circumstances = _Circumstances(periods, has_ended, narrowest, is_sorted, have_drifted)
+        circumstances = _Circumstances(periods, has_ended, narrowest, groups, is_sorted, have_drifted)
         problem = next(filter(None, (_problem(symptom, circumstances) for symptom in found[name])), "")
         if problem:
             problems[name] = problem
@@ -94,16 +97,33 @@ def _slice_shares(name: str, past: Sample, run: Sample) -> Array:
     return np.where(is_slice, shares, np.inf)
 
 
+def _count_groups(columns: Sequence[Column], period_count: int) -> Array:
+    """For each period and then the whole run, how few groups its rows come in, such as one for each user's candidates.
+
+    A column shows them by having far fewer values than it used to. The count is infinite where none does.
+    """
+    groups = np.zeros(period_count + 1)
+    for past, run in columns:
+        usual = np.median(past.values.distinct())
+        cells = np.append(run.values.counts(), len(run.values))
+        distinct = np.append(run.values.distinct(), len(run.values.starts))
+        is_grouped = (usual >= 12) & (distinct >= 2) & (3 * distinct <= np.minimum(usual, cells))
+        groups = np.maximum(groups, distinct * is_grouped)
+    return np.where(groups > 0, groups, np.inf)
+
+
 def _problem(symptom: Symptom, circumstances: _Circumstances) -> str:
     """The words for a symptom with its place, or "" if it is no break."""
-    periods, has_ended, slices, is_sorted, have_drifted = circumstances
-    if symptom.may_be_filter and have_drifted:
+    periods, has_ended, slices, groups, is_sorted, have_drifted = circumstances
+    may_be_filtered = symptom.may_be_filter and have_drifted
+    if may_be_filtered and symptom.before:
         return ""
     # The past's strange cells may all have been in the slice that these rows are from.
     is_explained = slices / 2 <= symptom.before + _UNSAMPLED
+    is_explained |= _is_chance(symptom, groups)
     shows = _shows(symptom) & ~is_explained
     lengths = np.array([period.rows for period in periods])
-    least_rows = max(LEAST_ROWS, symptom.least_rows)
+    least_rows = RARE_SLICE_ROWS if may_be_filtered else max(LEAST_ROWS, symptom.least_rows)
     if not has_ended:
         least_rows = max(least_rows, _CERTAIN_ROWS_IF_SEEN if symptom.before > _UNSAMPLED else _CERTAIN_ROWS)
     cells, total = symptom.cells, int(lengths.sum())
@@ -125,6 +145,16 @@ def _problem(symptom: Symptom, circumstances: _Circumstances) -> str:
     spell = cells.only(is_within)
     words = symptom.describe(spell, spell.share(symptom.strange[is_within]))
     return f"{words}, for about {rows:,} rows from {periods[start].place}"
+
+
+def _is_chance(symptom: Symptom, groups: Array) -> Array:
+    """Whether so few groups of rows may all have had strange cells by chance. Those with one value count once."""
+    strange = symptom.cells.only(symptom.strange).values
+    if len(strange):
+        distinct = np.append(strange.distinct(), len(strange.starts))
+        groups = np.where(np.isinf(groups), groups, np.minimum(groups, distinct))
+    is_likely: Array = min(symptom.before + _UNSAMPLED, 1) ** groups >= _CHANCE
+    return is_likely
 
 
 def _is_usual_elsewhere(symptom: Symptom, shows: Array) -> bool:

@@ -91,6 +91,11 @@ class Sample:
         """How many cells each period has, of all or of those for which `chosen` is true."""
         return np.bincount(self.periods if chosen is None else self.periods[chosen], minlength=self.period_count)
 
+    def distinct(self) -> Array:
+        """How many different values each period has."""
+        # Equal codes are in the order of their periods.
+        return self.counts((np.diff(self.codes, prepend=-1) != 0) | (np.diff(self.periods, prepend=-1) != 0))
+
     def holds(self, codes: Array) -> Array:
         """Whether the sample has each of these codes."""
         if not len(self):

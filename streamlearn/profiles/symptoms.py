@@ -14,6 +14,8 @@ from streamlearn.profiles.sample import Sample
 # A check needs this many cells of the past, of the kind that it looks at.
 _LEAST_CELLS = 50
 _RARE = 0.02
+# A slice by a value too rare to have been sampled is taken to have fewer rows than this.
+RARE_SLICE_ROWS = 5000
 # A change of units moves most numbers further than this factor from the old median.
 _SCALE = 20
 # A clock that can read 0 has no more values than this.
@@ -179,7 +181,7 @@ def _stuck(past: Sample, run: Sample) -> Iterator[Symptom]:
         return
     elif old.novelty() > _RARE:
         # One user's candidates share an id that the sample is unlikely to hold.
-        least_rows = 5000
+        least_rows = RARE_SLICE_ROWS
 
     def describe(_: Sample, share: float) -> str:
         return f"is stuck: it holds {value} in {share:.0%} of the rows, against {before:.0%} before"

@@ -131,6 +131,18 @@ def test_slices_orders_and_small_files_are_silent():
         assert watch_of(case, layout, profile).warnings() == []
 
 
+@pytest.mark.parametrize(("candidates", "users"), [(200, 60), (500, 2), (1000, 12)])
+def test_requests_whose_candidates_share_a_user_are_silent(candidates, users):
+    layout = layout_of(clicks())
+    profile = profile_of(clicks(), layout)
+    for night in range(1, 5):
+        rows = clicks(night, candidates * users)
+        shared = ["user", "country", "state", "age", "mobile"]
+        rows[shared] = rows[shared].iloc[rows.index // candidates].reset_index(drop=True)
+        assert watch_of(rows, layout, profile).warnings() == []
+    assert list(problems(watch_of(rows.assign(site=None), layout, profile))) == ["site"]
+
+
 def test_a_lasting_change_stops_being_named_and_a_passing_one_leaves_no_trace():
     layout = layout_of(clicks())
     profile = profile_of(pd.concat([clicks(night, 1000) for night in range(8)]), layout)
