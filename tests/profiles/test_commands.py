@@ -26,6 +26,13 @@ def test_a_broken_column_is_named_and_can_fail_a_gate(cli, model, command):
         cli(*command, "broken.csv", "-i", model, "--require", gate, code=1)
 
 
+def test_predict_names_a_broken_column_and_still_predicts(cli, model):
+    assert "warning" not in cli("predict", "sound.csv", "-i", model).err
+    result = cli("predict", "broken.csv", "-i", model)
+    assert result.err.count("warning: the column 'site' has gone missing") == 1
+    assert len(result.numbers) == 2000
+
+
 def test_training_names_a_leak(cli):
     rows = clicks()[["click", "country", "price"]]
     rows.assign(spend=rows.click * rows.price).to_csv("rows.csv", index=False)
