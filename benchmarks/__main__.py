@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import accuracy, classifiers, cluster, deep, dense, evaluation, resources, small_files, speed
+from benchmarks import accuracy, classifiers, cluster, deep, dense, evaluation, nightly, resources, small_files, speed
 from benchmarks.chart import speed_chart
 from benchmarks.measure import STREAMLEARN, run
 
@@ -36,6 +36,7 @@ TABLES = {
     "others": speed.against_others,
     "lightgbm": deep.against_lightgbm,
     "choice": deep.choice,
+    "nightly": nightly.table,
     "parts": small_files.table,
     "floor": resources.floor,
     "pipe": resources.pipe,

@@ -150,8 +150,9 @@ def read_rows(path, **options):
     return rows
 
 
-def learned_content(model):
-    """All of a model file but its record of files, which tells their names and their spelling."""
+def learned_content(model, *without):
+    """All of a model file but its record of files, which tells their names, and any arrays `without`."""
     header, arrays = read_model_file(str(model))
-    content = {name: (array.shape, array.tobytes()) for name, array in arrays.items() if not name.startswith("files.")}
+    kept = [name for name in arrays if not name.startswith(("files.", *without))]
+    content = {name: (arrays[name].shape, arrays[name].tobytes()) for name in kept}
     return header | {"checksum": None}, content

@@ -27,18 +27,21 @@ class BadFiles:
         self._loss = loss
         self._files: dict[str, MeanLoss] = {}
 
-    def add(self, batch: Batch, labelled: Labelled) -> None:
-        """Count a batch's rows that have been learned."""
+    def add(self, batch: Batch, labelled: Labelled) -> MeanLoss | None:
+        """Count a batch's rows that have been learned. If all are of one file, it leaves that to the caller instead.
+
+        It then returns that file's loss, which the caller can add them to along with its own.
+        """
+        if batch.lines.min() >> FILE_SHIFT == batch.lines.max() >> FILE_SHIFT:
+            return self._of(_LINE.sub("", batch.place(0)))
         lines = batch.lines[batch.learnable()]
-        if not lines.size:
-            return
-        if (np.diff(lines >> FILE_SHIFT) < 0).any():
-            order = lines.argsort()
-            lines, labelled = lines[order], labelled.take(order)
-        edges = [0, *np.flatnonzero(np.diff(lines >> FILE_SHIFT)) + 1, len(lines)]
-        for start, stop in itertools.pairwise(edges):
+        order = lines.argsort(kind="stable")
+        lines, labelled = lines[order], labelled.take(order)
+        starts = np.flatnonzero(np.diff(lines >> FILE_SHIFT, prepend=-1)).tolist()
+        for start, stop in itertools.pairwise([*starts, len(lines)]):
             name = _LINE.sub("", batch.origin.place(int(lines[start])))
             self._of(name).add(labelled.take(slice(start, stop)))
+        return None
 
     def merge(self, other: Self, places: Array | None) -> None:
         """Take in other rows, as `MeanLoss.merge` does."""
@@ -66,7 +69,7 @@ class BadFiles:
             folders.setdefault(name.rpartition("/")[0], MeanLoss(self._loss)).merge(loss, None)
         for parts in (folders, self._files):
             for name, loss in itertools.islice(parts.items(), is_new, None):
-                if loss.value >= loss.constant > 0 and self._expected_gain(loss, whole) > _EXPECTED_NATS:
+                if loss.rows and loss.value >= loss.constant > 0 and self._expected_gain(loss, whole) > _EXPECTED_NATS:
                     return (
                         f"the labels of {name or '.'} are predicted no better than by a constant "
                         f"({self._loss.title} {loss.value:.4g} against {loss.constant:.4g})"

@@ -34,10 +34,12 @@ def cache_key(rows: Rows, layout: Layout, target: Target, skip_bad: int) -> str 
 class Cache:
     """`files` keeps it open."""
 
-    def __init__(self, path: str, key: str | None, files: contextlib.ExitStack) -> None:
+    def __init__(self, path: str, key: str | None, files: contextlib.ExitStack, namespaces: dict[int, str]) -> None:
+        """Its rows have only hashes, so it also keeps and restores a profile's names of `namespaces`."""
         if is_url(path):
             raise SettingsError(f"--cache takes a file on this machine, and {path} is a URL")
         self._path, self._key, self._files = path, key, files
+        self._namespaces = namespaces
 
     def load(self, counts: Counts, *, needs_names: bool) -> Spool | None:
         """The cached rows, whose numbers then go into `counts`, or None if they won't do."""
@@ -58,6 +60,7 @@ class Cache:
         remove_dead_drafts(Path(path).resolve())
         _log.info(f"reading hashed rows from {path}")
         counts.rows, counts.skipped = spool.notes["rows"], spool.notes["skipped"]
+        self._namespaces.update(spool.notes["namespaces"])
         if counts.skipped:
             _log.warning(f"skipped {counts.skipped:,} bad rows when {path} was written")
         return spool
@@ -73,4 +76,5 @@ class Cache:
             spool = Spool(file, self._path, name_labels=name_labels)
             yield spool
             spool.notes = {"key": self._key, "rows": counts.rows, "skipped": counts.skipped}
+            spool.notes["namespaces"] = list(self._namespaces.items())
             spool.seal()

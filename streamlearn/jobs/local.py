@@ -143,5 +143,7 @@ class LocalRunner(Runner):
         passes = Passes(batches, stream.counts, target, self._files, repeats=repeats)
         if plan.cache is not None:
             key = cache_key(rows, layout, target, reading.skip_bad)
-            self._is_cache_unseen = passes.use(Cache(plan.cache, key, self._files), needs_names=bool(collectors))
+            cache = Cache(plan.cache, key, self._files, self._inspection.profile.names)
+            self._is_cache_unseen = passes.use(cache, needs_names=bool(collectors))
+            self._inspection.watch.names.update(self._inspection.profile.names)
         return passes

@@ -195,10 +195,9 @@ class OnlineTrial(Trial):
         if is_blank and self.model.output is Output.NUMBER:
             # Nothing can foretell the size of the first number, and its error would outweigh millions of others.
             labelled = labelled._replace(predictions=np.append(labelled.targets[:1], labelled.predictions[1:]))
-        self.latest.add(labelled)
+        of_file = self.bad_files.add(batch, labelled) if self.bad_files and self.passes == 1 else None
+        self.latest.add(labelled, of_file)
         self.order.add(labelled.targets)
-        if self.bad_files and self.passes == 1:
-            self.bad_files.add(batch, labelled)
         return predictions
 
     def _check_loss(self) -> None:

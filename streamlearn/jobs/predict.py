@@ -18,7 +18,7 @@ from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.recipe import Recipe
 from streamlearn.profiles.watch import Watch
-from streamlearn.readers.rows import Rows
+from streamlearn.readers.rows import Files, Rows
 from streamlearn.readers.stream import Stream
 from streamlearn.report.predictions import is_table, open_predictions
 from streamlearn.report.progress import progress
@@ -59,6 +59,7 @@ def predict(pipeline: Pipeline, rows: Rows, reading: Reading, presentation: Pres
     stream = rows.batches(pipeline.layout, target, reading, named=presentation.reasons > 0)
     score = _scoring(pipeline, presentation, decision)
     watch = Watch(pipeline.profile, pipeline.layout, finds_leaks=False)
+    may_never_end = isinstance(rows, Files) and rows.has_pipe
     is_on_screen = is_stdout(path) and os.isatty(1)
     with (
         open_predictions(
@@ -78,8 +79,7 @@ def predict(pipeline: Pipeline, rows: Rows, reading: Reading, presentation: Pres
             for scored in score(batch):
                 write(*scored)
             watch.add(batch)
-            # A pipe may never end.
-            for warning in watch.news():
+            for warning in watch.news() if may_never_end else ():
                 _log.warning(warning)
             update()
     for warning in watch.warnings():

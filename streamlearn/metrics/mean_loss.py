@@ -52,18 +52,18 @@ class MeanLoss:
         self._points: list[list[float]] = []
         self._next_point = _FIRST_POINT if traced else 0
 
-    def add(self, rows: Labelled) -> None:
-        """Count more rows."""
+    def add(self, rows: Labelled, also: "MeanLoss | None" = None) -> None:
+        """Count more rows, here and at no further cost `also` in another."""
         if self._auc:
             self._auc.add(*rows)
         while 0 < self._next_point - self.rows <= len(rows.targets):
             cut = self._next_point - self.rows
-            self._add(rows.take(slice(cut)))
+            self._add(rows.take(slice(cut)), also)
             self._points.append(self._point())
             self._next_point = math.ceil(self._next_point * _POINT_GROWTH)
             rows = rows.take(slice(cut, None))
         if len(rows.targets):
-            self._add(rows)
+            self._add(rows, also)
 
     def merge(self, other: Self, places: Array | None) -> None:
         """Take in the loss over other rows. `places` gives the number here of each of their named classes."""
@@ -115,14 +115,20 @@ class MeanLoss:
         self.class_weights = np.array(state["class_weights"], np.float64)
         self._numbers = Moments._make(np.array(each, np.float64) for each in state["_numbers"])
 
-    def _add(self, rows: Labelled) -> None:
-        self.rows += len(rows.targets)
-        self._weight += float(rows.weights.sum())
-        self._loss_sum += float((rows.weights * self.loss.losses(rows.predictions, rows.targets)).sum())
+    def _add(self, rows: Labelled, also: "MeanLoss | None") -> None:
+        weight = float(rows.weights.sum())
+        loss_sum = float((rows.weights * self.loss.losses(rows.predictions, rows.targets)).sum())
+        numbers, by_class = None, np.zeros(0)
         if self.loss.output is Output.NUMBER:
-            self._numbers = self._numbers.merged(Moments.of(rows.targets, rows.weights))
+            numbers = Moments.of(rows.targets, rows.weights)
         else:
-            self._add_class_weights(np.maximum(rows.targets, 0).astype(np.intp), rows.weights)
+            by_class = np.bincount(np.maximum(rows.targets, 0).astype(np.intp), rows.weights)
+        for each in filter(None, (self, also)):
+            each.rows += len(rows.targets)
+            each._weight += weight
+            each._loss_sum += loss_sum
+            each._numbers = each._numbers.merged(numbers) if numbers else each._numbers
+            each._add_class_weights(np.arange(len(by_class)), by_class)
 
     def _add_class_weights(self, classes: Array, weights: Array) -> None:
         found = np.bincount(classes, weights, len(self.class_weights)).astype(np.float64)

@@ -144,7 +144,7 @@ def _problem(symptom: Symptom, circumstances: _Circumstances) -> str:
     is_within = (start <= cells.periods) & (cells.periods < stop)
     spell = cells.only(is_within)
     words = symptom.describe(spell, spell.share(symptom.strange[is_within]))
-    return f"{words}, for about {rows:,} rows from {periods[start].place}"
+    return f"{words}, for about {rows:,} rows around {periods[(start + stop) // 2].place}"
 
 
 def _is_chance(symptom: Symptom, groups: Array) -> Array:

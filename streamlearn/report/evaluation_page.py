@@ -38,7 +38,8 @@ th:first-child, .words { text-align: left } tbody th { white-space: nowrap }
 td.unmet { color: rgb(214 55 55); font-weight: bold; white-space: nowrap }
 td small { display: block; color: var(--faint); white-space: nowrap } td.words:last-child { min-width: 14em }
 @media (max-width: 600px) { .gates tr { display: block; border-bottom: 1px solid var(--line); padding: .3em 0 }
-  .gates td, .gates tbody th { display: block; border: 0; padding: 0; white-space: normal; overflow-wrap: anywhere } }
+  .gates td, .gates tbody th { display: block; border: 0; padding: 0; white-space: normal; overflow-wrap: anywhere }
+  td, th { padding: .22em .35em } .columns .words { display: none } }
 figure { margin: 0; break-inside: avoid } figcaption, .legend { font-size: .87em }
 .legend span { margin-right: 1.2em }
 .legend i { display: inline-block; width: 1.4em; margin: 0 .4em .25em 0; border-top: 3px solid }

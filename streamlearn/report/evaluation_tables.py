@@ -131,7 +131,7 @@ def weight_text(weight: float) -> str:
 
 def title_of(name: str) -> str:
     """What a person calls a figure."""
-    return _FIGURES[name][0]
+    return _FIGURES[name][0] if name in _FIGURES else name.replace("_", " ")
 
 
 def gates_table(summary: Summary) -> Table | None:

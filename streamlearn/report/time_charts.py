@@ -16,7 +16,7 @@ from streamlearn.settings.spelling import is_period
 
 _MOST_STRETCHES, _LEAST_STRETCH_ROWS = 24, 200
 _MOST_DOTS = 60
-_BY_PERIOD = ("log_loss", "auc", "calibration", "rmse", "mean_error")
+_BY_PERIOD = ("log_loss", "auc", "calibration", "positive_rate", "rmse", "mean_error")
 # The value that a figure should have.
 _IDEALS = {"calibration": 1.0, "mean_error": 0.0}
 

@@ -72,7 +72,7 @@ def _doubts(summary: Summary) -> Iterator[str]:
     if summary.get("learned_files"):
         yield f"The model has learned rows of {counted(summary['learned_files'], 'file')} here, which flatters it."
     problems = [(name, each["problem"]) for name, each in summary.get("columns", {}).items() if each.get("problem")]
-    yield from (f"{shown(name)}: {problem}." for name, problem in problems[:_MOST_COLUMNS])
+    yield from (f"The column {shown(name)} {problem}." for name, problem in problems[:_MOST_COLUMNS])
     if len(problems) > _MOST_COLUMNS:
         yield f"{counted(len(problems) - _MOST_COLUMNS, 'more column')} look broken."
     low, high = figure_intervals(summary).get("calibration", (1, 1))

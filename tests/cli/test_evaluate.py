@@ -414,7 +414,7 @@ def test_results_do_not_depend_on_blocks(cli, model, monkeypatch):
 
 
 def test_requirements_gate_the_exit_code(cli, model):
-    command = ["evaluate", "rows.vw", "-i", model, "--baseline", model, "--json", "--require"]
+    command = ["evaluate", "rows.vw", "-i", model, "--baseline", model, "--json", "--allow-learned", "--require"]
     cli(*command, "auc >= 0.6", "--require", "log_loss<=baseline.log_loss", "--require", "comparison.auc.low>-1e-9")
     failed = cli(*command, "auc>0.999", "--report", "r.html", code=1)
     assert re.search(r"auc>0.999 is not met: auc is 0\.\d+", failed.err)
@@ -445,7 +445,7 @@ def test_bad_usage_exits_with_2(cli, model, options):
     assert "rror: " in cli("evaluate", "rows.vw", *options.split(), code=2).err
 
 
-@pytest.mark.parametrize(("kind", "charts"), [("binary", 4), ("classes", 1), ("numbers", 2)])
+@pytest.mark.parametrize(("kind", "charts"), [("binary", 6), ("classes", 2), ("numbers", 4)])
 def test_the_report_is_self_contained_and_names_stay_text(cli, kind, charts):
     pd.DataFrame(SHARES, columns=[f"p_{name}" for name in NAMES]).to_csv("<b>.csv")
     pd.DataFrame({"y": KINDS, "n": CLICKS, "<i>": np.where(CLICKS, "<script>", "\x1b[2J")}).to_csv(

@@ -67,6 +67,8 @@ def outcome(cli, run):
         result = run(name, *inputs, *["--json"] * (name == "evaluate"))
         if name in LEARNERS:
             return cli("predict", probe, "-i", "out").out
+        if name == "evaluate":
+            return result.json | {"learned_files": None}
         return Path("out").read_text() if name == "predict" else result.out
 
     return call
@@ -160,7 +162,7 @@ def test_a_model_holds_its_columns_and_settings(cli, run, name):
     for command in ["predict", *[name] * (name != "tune"), *["evaluate"] * (name != "pca")]:
         assert "no column 'b'" in cli(command, "renamed.csv", "-i", "model", code=1).err
         assert "conflicts with model" in cli(command, "t.csv", "-i", "model", "--drop", "a", code=2).err
-        cli(command, "t.csv", "-i", "model")
+        cli(command, "t.csv", "-i", "model", *["--relearn"] * (command == name))
 
 
 @pytest.mark.parametrize("name", [*LEARNERS, "features"])

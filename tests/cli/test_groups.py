@@ -67,7 +67,8 @@ def test_a_model_and_its_baseline(cli, rows):
     for name in ("old", "new"):
         cli("predict", "rows.csv", "-i", name, "-p", "scores.parquet")
         rows[name] = pd.read_parquet("scores.parquet").prediction
-    command = ["evaluate", "rows.csv", "-i", "new", "--baseline", "old", "--group", "user", "--json", "--require"]
+    command = ["evaluate", "rows.csv", "-i", "new", "--baseline", "old", "--group", "user", "--json"]
+    command += ["--allow-learned", "--require"]
     found = cli(*command, "grouped_auc>baseline.grouped_auc").json
     assert_figures(found, expected(rows, "new"))
     assert_figures(found["baseline"], expected(rows, "old"))

@@ -74,7 +74,7 @@ def test_a_closed_pipe_is_a_quiet_stop(cli, command):
 def test_a_model_holds_its_settings(cli):
     repeated = ["-b", 20, "-q", "ua", "--ignore-linear", "a", "--hash-seed", 7, "--loss_function", "logistic"]
     assert cli("predict", "rows.vw", "-i", "model").out == cli("predict", "rows.vw", "-i", "model", *repeated).out
-    continued = cli("train", "rows.vw", "-i", "model", "-p", "-").out
+    continued = cli("train", "rows.vw", "-i", "model", "--relearn", "-p", "-").out
     assert cli("train", "rows.vw", "rows.vw", *repeated, "-p", "-").out.endswith(continued)
 
 

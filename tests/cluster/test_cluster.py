@@ -21,7 +21,7 @@ from streamlearn.build import build_id
 from streamlearn.cluster import connection, job, replica, shares
 from streamlearn.models.gradient.changes import GradientChanges
 from streamlearn.pipeline.storage import load
-from tests.support import ROOT, click_lines, write
+from tests.support import ROOT, click_lines, learned_content, write
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
@@ -95,7 +95,8 @@ def test_predict_writes_parts_and_evaluate_adds_up(cli, on):
     assert sorted(path.name for path in Path().iterdir()) == ["in", "model", "old", "out"]
 
     arguments = "evaluate", *common, "-i", "model", "--baseline", "old", "--by", "user", "--json"
-    assert_same_figures(cli(*arguments, *on).json, cli(*arguments).json)
+    # Each share samples the columns for itself.
+    assert_same_figures(cli(*arguments, *on).json | {"columns": {}}, cli(*arguments).json | {"columns": {}})
 
 
 def test_quoted_line_breaks_and_row_groups_are_never_misread(cli, on, monkeypatch):
@@ -134,7 +135,7 @@ def test_one_copy_is_one_process(cli, on):
     many = cli("train", "a.vw", "--passes", 2, "-f", "many", "--json", *on, "--workers", 1).json
     assert len(many.pop("rounds")) > 2
     assert_same_figures(many, cli("train", "a.vw", "--passes", 2, "--holdout-off", "-f", "one", "--json").json)
-    assert Path("many").read_bytes() == Path("one").read_bytes()
+    assert learned_content("many", "profile.") == learned_content("one", "profile.")
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 
 from streamlearn.readers import shuffle, spool
 from streamlearn.settings.lists import OPTIMIZERS
-from tests.support import batches, click_lines, labels_of, log_loss, process, write
+from tests.support import batches, click_lines, labels_of, learned_content, log_loss, process, write
 
 LINES = click_lines(2000)
 
@@ -21,15 +21,16 @@ def small_chunks(monkeypatch):
 
 def model_of(cli, *arguments):
     cli("train", *arguments, "-f", "model")
-    return Path("model").read_bytes()
+    return learned_content("model")
 
 
 def test_passes_equal_repeated_input_also_from_a_pipe(cli):
     path, options = write("rows.vw", LINES), ["-q", "ua", "--optimizer", "adagrad", "--holdout-off"]
-    expected = model_of(cli, path, path, path, *options)
-    assert model_of(cli, path, "--passes", 3, *options) == expected
+    cli("train", path, path, path, *options, "-f", "repeated")
+    expected = model_of(cli, path, "--passes", 3, *options)
+    assert learned_content("model", "profile.") == learned_content("repeated", "profile.")
     summary = process("train", "--passes", 3, *options, "-f", "piped", "--json", stdin="".join(LINES).encode()).json
-    assert Path("piped").read_bytes() == expected
+    assert learned_content("piped") == expected
     assert (summary["rows"], summary["passes"]) == (2000, 3)
     assert summary["log_loss"] == pytest.approx(cli("train", path, *options, "--json").json["log_loss"])
 
@@ -87,10 +88,9 @@ def test_validation_stops_early_and_keeps_the_best_pass(cli):
     )
     best = result.json["best_pass"]
     assert result.json["passes"] == best + 5 == result.err.count("validation log loss") - 1
-    assert (
-        model_of(cli, path, "-q", "ua", "--optimizer", "adagrad", "--passes", best, "--holdout-off")
-        == Path("best").read_bytes()
-    )
+    assert model_of(
+        cli, path, "-q", "ua", "--optimizer", "adagrad", "--passes", best, "--holdout-off"
+    ) == learned_content("best")
     loss = log_loss(labels_of(test), cli("predict", "test.vw", "-i", "best").numbers)
     assert result.json["validation_log_loss"] == pytest.approx(loss, abs=1e-5)
 

@@ -10,7 +10,7 @@ from streamlearn.models.deep.network import MEAN, MINIBATCH, WEIGHTS, Network
 from streamlearn.models.deep.steps import descend, initial_gates
 from streamlearn.native.kernel import kernel
 from streamlearn.pipeline.storage import load
-from tests.support import OPTIMIZED, blocks_of, process, real_data, write
+from tests.support import OPTIMIZED, blocks_of, learned_content, process, real_data, write
 
 # More inputs than a band of a product has terms.
 SIZES = np.array([140, 64, 32, 32])
@@ -151,7 +151,7 @@ def test_a_break_changes_nothing_during_replay_or_after(cli, short_replay, cut):
     with blocks_of(700):
         cli("train", saved(frame[:cut], "first.csv"), *options, "--threads", 3, "-f", "parts")
     cli("train", saved(frame[cut:], "rest.csv"), "-i", "parts", "-f", "parts")
-    assert load("parts").checksum == load("whole").checksum
+    assert learned_content("parts") == learned_content("whole")
     assert len(load("whole").model.arrays()["head.figures"]) == 1100 % MINIBATCH
 
 

@@ -9,7 +9,7 @@ from streamlearn.labels.target import Target
 from streamlearn.models.base import Scratch, new_model
 from streamlearn.pipeline.storage import load
 from tests.models.dense_data import blobs, table
-from tests.support import batches_for, blocks_of, predictions_for, write
+from tests.support import batches_for, blocks_of, learned_content, predictions_for, write
 
 ROLES = ["--label", "y", "--weight", "w", "--categorical", "c"]
 COMMANDS = ["discriminant", "discriminant --kind rda", "discriminant --kind indicator", "pca --components 3"]
@@ -75,7 +75,7 @@ def test_blocks_and_threads_change_no_bit_of_a_long_run(cli, command):
     cli(*arguments, "-f", "big")
     with blocks_of(9000):
         cli(*arguments, "--threads", 3, "-f", "small")
-    assert Path("big").read_bytes() == Path("small").read_bytes()
+    assert learned_content("big") == learned_content("small")
 
 
 @pytest.mark.parametrize("name", ["discriminant", "pca"])

@@ -9,7 +9,7 @@ import pytest
 from streamlearn.native.kernel import kernel
 from streamlearn.optimizers.rounding import add, dither_of
 from streamlearn.settings.lists import OPTIMIZERS
-from tests.support import click_lines, labels_of, log_loss, write
+from tests.support import click_lines, labels_of, learned_content, log_loss, write
 
 LINES = click_lines(5000)
 TEST = click_lines(2000, seed=1)
@@ -23,7 +23,7 @@ def scores(cli, train, test, *options):
 def test_label_conventions_give_the_same_model(cli):
     cli("train", write("a.vw", LINES), "-f", "a")
     cli("train", write("b.vw", ["-1" + line[1:] if line[0] == "0" else line for line in LINES]), "-f", "b")
-    assert Path("a").read_bytes() == Path("b").read_bytes()
+    assert learned_content("a") == learned_content("b")
 
 
 @pytest.mark.parametrize("size", ["1e-30", "1e30"])
@@ -64,8 +64,8 @@ def test_resuming_is_exact_across_the_end_of_the_race(cli):
     cli("train", part, part, part, part, "--optimizer", "adagrad", "-f", "whole")
     cli("train", part, "--optimizer", "adagrad", "-f", "resumed")
     for _ in range(3):
-        cli("train", part, "-i", "resumed", "-f", "resumed")
-    assert Path("whole").read_bytes() == Path("resumed").read_bytes()
+        cli("train", part, "-i", "resumed", "-f", "resumed", "--relearn")
+    assert learned_content("whole") == learned_content("resumed")
 
 
 @pytest.mark.parametrize(("repeats", "tolerance"), [(1, 0.025), (200, 0.005)])

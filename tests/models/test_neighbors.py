@@ -1,7 +1,6 @@
 """k-NN against scikit-learn, and its search against every distance worked out."""
 
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from streamlearn.models.neighbors.space import Space
 from streamlearn.pipeline.model_file import read_model_file, write_model_file
 from streamlearn.pipeline.storage import load
 from tests.models.classifier_support import measurements, predictions, saved
-from tests.support import DATA, batches_for, real_data, write
+from tests.support import DATA, batches_for, learned_content, real_data, write
 
 CLASSES = ["--label", "y", "--drop", "w"]
 SHAPES = {
@@ -100,7 +99,7 @@ def test_approximate_search_finds_the_neighbors_and_repeats(cli):
     np.testing.assert_array_equal(next(model.nearest(batch.slice(0, 1), 10))[1], found[:1])
     cli("knn", saved(rows[:2050], "t.csv"), *options, "-f", "resumed")
     cli("knn", saved(rows[2050:], "t.csv"), "-i", "resumed", "-f", "resumed")
-    assert Path("resumed").read_bytes() == Path("model").read_bytes()
+    assert learned_content("resumed") == learned_content("model")
 
 
 def test_a_graph_that_usearch_rejects_is_reported(cli):

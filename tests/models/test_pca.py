@@ -88,7 +88,7 @@ def test_sparse_rows_take_randomized_passes_however_late_they_prove_wide(cli, mo
     np.testing.assert_allclose(predicted(cli, "model", "rows.vw")[:, 0], scores[:, 0], atol=0.02 * scores[:, 0].max())
     empty, unknown = predicted(cli, "model", write("new.vw", "|\n| 99999\n"))
     np.testing.assert_array_equal(empty, unknown)
-    assert "one run" in cli("pca", "rows.vw", "-i", "model", code=1).err
+    assert "one run" in cli("pca", "rows.vw", "-i", "model", "--relearn", code=1).err
     assert "without --checkpoint" in cli("pca", "rows.vw", "--checkpoint", "checkpoint", code=1).err
     with pytest.raises(ModelError, match="can't be merged"):
         load("model").model.merge([load("model").model])

@@ -1,13 +1,12 @@
 """The default learner: its arithmetic against a plain reference, and what it promises of awkward data."""
 
 import io
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import blocks_of, click_lines, write
+from tests.support import blocks_of, click_lines, learned_content, log_loss, write
 
 LINES = click_lines(3000)
 
@@ -75,7 +74,7 @@ def group_facts(cli):
 def table_scores(cli, frame, new, *options):
     frame.to_csv("rows.csv", index=False)
     result = cli("train", "rows.csv", "--label", "y", *options, "-f", "model")
-    assert "warning" not in result.err
+    assert "warning" not in result.err.replace("warning: the column 'x' gives the label away", "")
     pd.DataFrame(new).assign(unused=0).to_csv("new.csv", index=False)
     return cli("predict", "new.csv", "-i", "model").numbers
 
@@ -275,7 +274,7 @@ def test_a_table_that_starts_sparse_ends_as_one_that_never_was(cli, monkeypatch,
         cli("train", rows, *options.split(), "-f", "sparse")
         monkeypatch.setattr("streamlearn.models.gradient.weights._LEAST_SPARSE_BITS", 33)
         cli("train", rows, *options.split(), "-f", "dense")
-    assert Path("sparse").read_bytes() == Path("dense").read_bytes()
+    assert learned_content("sparse") == learned_content("dense")
 
 
 def test_resuming_is_exact_where_the_tuning_thins_out(cli):
@@ -283,5 +282,12 @@ def test_resuming_is_exact_where_the_tuning_thins_out(cli):
     cli("train", part, part, part, part, "-f", "whole")
     cli("train", part, "-f", "resumed")
     for _ in range(3):
-        cli("train", part, "-i", "resumed", "-f", "resumed")
-    assert Path("whole").read_bytes() == Path("resumed").read_bytes()
+        cli("train", part, "-i", "resumed", "-f", "resumed", "--relearn")
+    assert learned_content("whole") == learned_content("resumed")
+
+
+def test_crosses_of_heavy_tailed_counts_do_no_harm(cli):
+    rng = np.random.default_rng(0)
+    ids, counts, labels = rng.integers(3000, size=9000), rng.lognormal(0, 4, 9000), rng.random(9000) < 0.3
+    write("rows.vw", [f"{int(y)} |c id{c} |i n:{n:.4g}\n" for y, c, n in zip(labels, ids, counts, strict=True)])
+    assert cli("train", "rows.vw", "-q", "ci", "--json").json["log_loss"] < 1.05 * log_loss(labels, labels.mean())

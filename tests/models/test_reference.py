@@ -60,7 +60,7 @@ def test_full_gradient_descent(cli, data):
     cli("train", path, "-l", 0.1, "--batch-size", "all", "--passes", 5, "--holdout-off", "-f", "model")
     optimizer = reference.Optimizer("adagrad", [COLUMNS + 1], 0.1, batch_size=ROWS)
     expected = list(reference.logistic(np.tile(x, (6, 1)), np.tile(y, 6), optimizer))[-ROWS:]
-    np.testing.assert_allclose(cli("train", path, "-i", "model", "-p", "-").numbers, expected, atol=3e-5)
+    np.testing.assert_allclose(cli("train", path, "-i", "model", "--relearn", "-p", "-").numbers, expected, atol=3e-5)
 
 
 def test_ftrl_leaves_true_zeros(cli, data):

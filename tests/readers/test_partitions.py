@@ -41,7 +41,7 @@ def test_keys_are_columns(cli, ending):
     result = cli("train", lake(ending), "--label", "y", "-p", "-", "-f", "model")
     assert (result.out, "warning" in result.err) == (cli("train", path, "--label", "y", "-p", "-").out, False)
     sliced = cli("evaluate", "lake", "-i", "model", "--by", "hr", "--json").json
-    assert sliced == cli("evaluate", path, "-i", "model", "--by", "hr", "--json").json
+    assert sliced | {"learned_files": 0} == cli("evaluate", path, "-i", "model", "--by", "hr", "--json").json
     one = cli("predict", "lake/_dt=2024-03-02/hr=2", "-i", "model").numbers
     np.testing.assert_array_equal(one, cli("predict", path, "-i", "model").numbers[40:80])
 
@@ -138,16 +138,31 @@ def test_change(cli):
     path = saved("a.csv", log())
     cli("train", path, "--label", "y", "-l", 0.1, "--cross", "hr,site", "-f", "model")
     more = ["--cross", "price,site", "-l", 0.01, "--negative-rate", 0.5]
-    assert "give --change" in cli("train", path, "-i", "model", *more, code=2).err
-    first = cli("train", path, "-i", "model", *more, "--change", "-f", "changed", "-p", "-").numbers[0]
+    assert "give --change" in cli("train", path, "-i", "model", "--relearn", *more, code=2).err
+    first = cli("train", path, "-i", "model", "--relearn", *more, "--change", "-f", "changed", "-p", "-").numbers[0]
     assert first == cli("predict", path, "-i", "model").numbers[0]
     info = cli("model", "info", "changed", "--json").json
     assert (info["learning_rate"], info["settings"]["negative_rate"]) == (0.01, 0.5)
     assert info["settings"]["cross"] == [["hr", "site"], ["price", "site"]]
-    assert "has learned the column 'hr'" in cli("train", path, "-i", "model", "--drop", "hr", "--change", code=2).err
-    assert "conflicts" in cli("train", path, "-i", "model", "-b", 5, "--change", code=2).err
+    assert (
+        "has learned the column 'hr'"
+        in cli("train", path, "-i", "model", "--relearn", "--drop", "hr", "--change", code=2).err
+    )
+    assert "conflicts" in cli("train", path, "-i", "model", "--relearn", "-b", 5, "--change", code=2).err
     path = saved("b.csv", log().assign(shop=7, leak=1))
-    cli("train", path, "-i", "model", "--columns=changing", "--change", "--categorical=shop", "--drop=leak", "-f", "m")
+    cli(
+        "train",
+        path,
+        "-i",
+        "model",
+        "--relearn",
+        "--columns=changing",
+        "--change",
+        "--categorical=shop",
+        "--drop=leak",
+        "-f",
+        "m",
+    )
     assert [(name, kind.name) for name, kind in load("m").layout.kinds.items()][3:] == [("shop", "CATEGORICAL")]
 
 

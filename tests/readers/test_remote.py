@@ -18,7 +18,7 @@ from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
 
 from streamlearn.files import remote
-from tests.support import click_lines, process, write
+from tests.support import click_lines, learned_content, process, write
 
 LINES = click_lines(3000)
 BUCKETS = iter(range(10**6))
@@ -97,7 +97,12 @@ def test_train_continue_and_predict(cli, s3):
     cli("train", f"{s3.url}/vw/", "-f", f"{s3.url}/live.model")
     cli("train", write("rest.vw", LINES[2000:]), "-i", f"{s3.url}/live.model", "-f", f"{s3.url}/live.model")
     cli("train", write("all.vw", LINES), "-f", "local.model")
-    assert s3.get("live.model") == Path("local.model").read_bytes()
+    assert learned_content(f"{s3.url}/live.model") == learned_content("local.model")
+    assert "nothing is new" in cli("train", f"{s3.url}/vw/", "-i", f"{s3.url}/live.model", "--skip-learned").err
+    assert (
+        "has been learned as s3"
+        in cli("train", write("b.vw", LINES[1000:2000]), "-i", f"{s3.url}/live.model", code=1).err
+    )
     for _ in range(2):
         cli("predict", "rest.vw", "-i", f"{s3.url}/live.model", "-p", f"{s3.url}/out/scores.parquet")
     scores = pd.read_parquet(io.BytesIO(s3.get("out/scores.parquet")))["prediction"]
@@ -163,7 +168,7 @@ def test_outputs_appear_whole_or_not_at_all(cli, s3, monkeypatch, tmp_path):
     assert "not a model" in cli("train", "rows.vw", "-f", f"{s3.url}/day.vw", code=2).err
     assert "would overwrite" in cli("predict", "rows.vw", "-i", f"{s3.url}/m", "-p", f"{s3.url}/day.vw", code=2).err
     s3.on_request = lambda request: request.startswith(f"PUT /{s3.bucket.name}/m?")
-    error = cli("train", "rows.vw", "-i", f"{s3.url}/m", "-f", f"{s3.url}/m", code=1).err
+    error = cli("train", "rows.vw", "-i", f"{s3.url}/m", "-f", f"{s3.url}/m", "--relearn", code=1).err
     assert cli("model", "info", re.search(r"kept as (.*)\.", error)[1], "--json").json["rows"] == 6000
     assert {key: s3.get(key) for key in s3.listed()} == before
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from xopen import xopen
 
-from tests.support import click_lines, process, write
+from tests.support import click_lines, learned_content, process, write
 
 LINES = click_lines(3000)
 ENDINGS = ["gz", "bz2", "xz", "zst"]
@@ -67,5 +67,5 @@ def test_skipped_rows_are_counted_and_bounded(cli):
     assert (result.json["rows"], result.json["skipped"]) == (3000, 2)
     assert "rows.vw, line 6" in result.err
     cli("train", write("clean.vw", LINES), "-f", "clean")
-    assert Path("skipped").read_bytes() == Path("clean").read_bytes()
+    assert learned_content("skipped") == learned_content("clean")
     assert "error: rows.vw, line 12" in cli("train", path, "--skip_bad", 1, code=1).err

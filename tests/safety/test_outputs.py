@@ -147,7 +147,7 @@ def test_the_folder_is_synced_after_the_rename(cli, model, monkeypatch):
 def test_a_refused_rename_keeps_the_result(cli, model, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", refusing(errno.EBUSY))
-        error = cli("train", "rows.vw", "-i", model, "-f", model, code=1).err
+        error = cli("train", "rows.vw", "-i", model, "--relearn", "-f", model, code=1).err
     [kept] = Path().glob("*.unsaved")
     assert kept.name in error
     cli("train", "rows.vw", "-f", model)
@@ -157,7 +157,7 @@ def test_a_refused_rename_keeps_the_result(cli, model, monkeypatch):
 def test_a_lock_on_the_folder_does_not_block_saving(cli, model):
     folder = os.open(".", os.O_RDONLY)
     fcntl.flock(folder, fcntl.LOCK_EX)
-    cli("train", "rows.vw", "-i", model, "-f", model)
+    cli("train", "rows.vw", "-i", model, "--relearn", "-f", model)
     os.close(folder)
     assert rows_of(cli, model) == 600
 
@@ -170,7 +170,7 @@ def test_of_two_overlapping_runs_the_later_keeps_its_result_apart(cli, command, 
     with spawn(command, "slow", "-i", "live", option, "./live") as first:
         # Opening the pipe waits until that run has loaded the model.
         with open("slow", "w") as pipe:
-            cli(command, "rows.vw", "-i", "live", "-f", "live")
+            cli(command, "rows.vw", "-i", "live", "--relearn", "-f", "live")
             pipe.writelines(LINES[:50])
         assert first.wait(60) == 1
     [kept] = Path().glob("*.unsaved")
@@ -178,13 +178,13 @@ def test_of_two_overlapping_runs_the_later_keeps_its_result_apart(cli, command, 
 
 
 @pytest.mark.parametrize("command", ["train", "nb", "pca"])
-@pytest.mark.parametrize("start", [[], ["-i", "live"]])
+@pytest.mark.parametrize("start", [[], ["-i", "live", "--relearn"]])
 def test_an_old_job_does_not_roll_the_live_model_back(cli, command, start):
     cli(command, write("rows.vw", LINES), "-f", "live")
     job = [command, "rows.vw", *start, "-f", "live", "--checkpoint", "ck", "--resume"]
     cli(*job)
     cli(*job)
-    cli(command, "rows.vw", "-i", "live", "-f", "live")
+    cli(command, "rows.vw", "-i", "live", "--relearn", "-f", "live")
     latest = Path("live").read_bytes()
     assert "has changed since" in cli(*job, code=1).err
     assert Path("live").read_bytes() == latest
@@ -196,7 +196,7 @@ def test_a_checkpoint_is_resumed_or_continued_but_never_restarted(cli, command):
     job = [*command.split(), write("rows.vw", LINES), "--checkpoint", "ck"]
     cli(*job)
     assert "--resume" in cli(*job, code=2).err
-    cli(*job, "-i", "ck")
+    cli(*job, "-i", "ck", "--relearn")
     assert rows_of(cli, "ck") == 600
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from streamlearn.pipeline.model_file import read_model_file, write_model_file
-from tests.support import blocks_of, click_lines, write
+from tests.support import blocks_of, click_lines, learned_content, write
 
 LINES = click_lines(300)
 
@@ -39,7 +39,7 @@ def test_crowded_names_depend_on_neither_batches_nor_breaks_and_admit_a_late_fea
         cli("train", write("first.vw", lines[:251]), "--names", "-f", "parts")
     with blocks_of(700):
         cli("train", write("rest.vw", lines[251:]), "-i", "parts", "-f", "parts")
-    assert Path("whole").read_bytes() == Path("parts").read_bytes()
+    assert learned_content("whole") == learned_content("parts")
     found = {name: each["index"] for name, each in top(cli, "whole").items() if name not in (None, "Constant")}
     assert str(rivals[-1]) in found
     assert len(found) <= 8

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamlearn.batch import MAX_ROW_FEATURES, Batch
-from streamlearn.features.groups import holds_number
+from streamlearn.features.groups import LETTER_BITS, holds_number
 from streamlearn.models.base import Scratch
 from streamlearn.models.gradient.linear import AHEAD, BATCH_AHEAD, LANES, distinct, eight, fetch_four, lead_of, locate
 from streamlearn.models.posterior.priors import RECORD, Priors
@@ -131,7 +131,8 @@ class Beliefs(NamedTuple):
             store(self.weights, at, weight)
             store(self.strengths, at, strength)
             store(self.memories, at, memory)
-            scores += weight * scaled
+            # Products of counts span many magnitudes, and most are too rare to be extrapolated from.
+            scores += weight * where(namespaces & LETTER_BITS == 0, held, scaled)
             held_scores += weight * held
             variances += variance * held * held
         return total(scores), total(held_scores), total(variances)
