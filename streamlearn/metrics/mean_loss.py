@@ -118,7 +118,8 @@ class MeanLoss:
     def _add(self, rows: Labelled, also: "MeanLoss | None") -> None:
         weight = float(rows.weights.sum())
         loss_sum = float((rows.weights * self.loss.losses(rows.predictions, rows.targets)).sum())
-        numbers, by_class = None, np.zeros(0)
+        numbers = None
+        by_class: Array = np.zeros(0)
         if self.loss.output is Output.NUMBER:
             numbers = Moments.of(rows.targets, rows.weights)
         else:
