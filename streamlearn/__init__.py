@@ -21,6 +21,7 @@ __all__ = [
     "NeighborsClassifier",
     "NeighborsRegressor",
     "OutputError",
+    "Scorer",
     "SettingsError",
     "StreamlearnError",
     "__version__",
@@ -38,12 +39,15 @@ if TYPE_CHECKING:
         NeighborsRegressor,
         load,
     )
+    from streamlearn.jobs.scoring.scorer import Scorer
 else:
 
     def __getattr__(name: str) -> object:
-        """The estimators load on first use, since the command line needs neither them nor scikit-learn."""
+        """These load on first use, since the command line needs none of them. Only the estimators need scikit-learn."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name == "Scorer":
+            return importlib.import_module("streamlearn.jobs.scoring.scorer").Scorer
         import_extra("sklearn", "sklearn", f"streamlearn.{name}")
         return getattr(importlib.import_module("streamlearn.api.estimators"), name)
 

@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError
@@ -39,6 +39,14 @@ class Deriver:
         for stage in self._stages:
             batches = itertools.chain.from_iterable(map(stage, batches))
         return batches
+
+    def bound(self, batch: Batch) -> tuple[Batch, Callable[[int], bool]]:
+        """As `Stage.bound`, through all the stages. The deriver then serves nothing else."""
+        steps = []
+        for stage in self._stages:
+            batch, step = stage.bound(batch)
+            steps.append(step)
+        return batch, lambda rows: all(step(rows) for step in steps)
 
     def all(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         """The final features of a whole input. At its end, this warns of the names and letters that matched nothing."""

@@ -1,8 +1,8 @@
 """What every step that derives features from a batch shares: groups of namespaces, bounded output, and names."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from streamlearn.errors import DataError
 from streamlearn.features.groups import PAIRED
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar
+from streamlearn.native.threads import Helper
 
 # Large enough for the interpreter's work on each chunk not to show.
 _CHUNK_FEATURES = 2**20
@@ -98,7 +99,7 @@ class Stage(ABC):
     def __init__(self, most_parents: int, *, named: bool) -> None:
         self._width = most_parents if named else 0
         self._outputs = [self._allocate(_CHUNK_FEATURES) for _ in range(2)]
-        self._pool = ThreadPoolExecutor(1, "streamlearn-derive")
+        self._pool = Helper("derive")
 
     @abstractmethod
     def derive(self, batch: Batch, output: Output) -> int:
@@ -128,6 +129,18 @@ class Stage(ABC):
             finally:
                 wait(following)
             chunk = following[0].result() if following else None
+
+    def bound(self, batch: Batch) -> tuple[Batch, Callable[[int], bool]]:
+        """A fixed room for a buffer's rows, and what derives so many of them into it and says whether they fit."""
+        output = self._outputs[0]
+
+        def derive(rows: int) -> bool:
+            first = batch.slice(0, rows)
+            self.prepare(first)
+            return rows < len(output.offsets) and self.derive(first, output) == rows
+
+        room = {name: getattr(output, name) for name in ("offsets", "hashes", "values", "namespaces")}
+        return batch._replace(**room), derive
 
     def _first_rows(self, batch: Batch) -> Batch:
         """As many as fit the buffer that is not in use."""

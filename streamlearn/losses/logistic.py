@@ -70,7 +70,8 @@ class Logistic(Loss):
         return {"positive_share": float(sums[0] / weight)}
 
     def predictions(self, scores: Array) -> Array:
-        probabilities: Array = 1 / (1 + np.exp(-np.clip(scores[:, 0], -MAX_SCORE, MAX_SCORE)))
+        # For one row, `np.clip` would take longer than all the rest of a request.
+        probabilities: Array = 1 / (1 + np.exp(np.maximum(np.minimum(-scores[:, 0], MAX_SCORE), -MAX_SCORE)))
         return probabilities
 
     def losses(self, predictions: Array, targets: Array) -> Array:

@@ -121,7 +121,7 @@ class Squared(Loss):
         return {"label_mean": float(sums[_MEAN]), "label_deviation": float(sums[_SQUARES] / weight) ** 0.5}
 
     def predictions(self, scores: Array) -> Array:
-        return np.ascontiguousarray(scores[:, 0])
+        return scores[:, 0].copy()
 
     def losses(self, predictions: Array, targets: Array) -> Array:
         losses: Array = (predictions - targets) ** 2

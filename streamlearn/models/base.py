@@ -1,7 +1,7 @@
 """What every kind of model offers to the jobs that train, store, apply and explain it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -141,6 +141,25 @@ class Additive(Protocol):
 
     def contributions(self, batch: Batch, contrast: Array, scratch: Scratch) -> Contributions:
         """Parts that add up to each row's scores, weighted by its row of `contrast`, which is rows x outputs."""
+
+
+@runtime_checkable
+class Bindable(Protocol):
+    """A model that can score a fixed buffer of lines again and again, with none of the cost of preparing a call."""
+
+    @property
+    def can_bind(self) -> bool:
+        """Whether its settings allow that."""
+
+    @property
+    def is_additive(self) -> bool:
+        """Whether each feature adds a term of its own to a score."""
+
+    def bound(self, batch: Batch, scratch: Scratch) -> Callable[[int], Array]:
+        """What gives rows x outputs of scores for so many of the batch's first rows. Each call overwrites the last."""
+
+    def link(self, scores: Array) -> Array:
+        """The predictions for those scores, in an array of their own."""
 
 
 def new_model(settings: ModelSettings, layout: Layout) -> Model:

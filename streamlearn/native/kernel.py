@@ -29,6 +29,8 @@ _FLOATS = (float, np.float32)
 _pack_integer = struct.Struct("q").pack
 _pack_float = struct.Struct("d").pack
 _pack_array = struct.Struct("Pq").pack
+# Among the arguments of `bind`, this stands for the number that each call gives.
+VARYING = -(2**62) - 1
 
 
 def inline(function: Function) -> Function:
@@ -52,6 +54,25 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
         return entry(b"".join(words))
 
     return cast(Callable[Arguments, Result], call)
+
+
+def bind(function: Callable[..., Any], *arguments: Any, varying: Any = None) -> Callable[[int], int]:
+    """A kernel with all its arguments but one number, for a caller that can't afford to flatten them each time.
+
+    That number is the argument `VARYING`, or else the length of the array `varying`, which it must not exceed.
+    """
+    words: list[bytes] = []
+    entry = machine_code(function.__wrapped__, _flatten(arguments, words), _helpers)  # type: ignore[attr-defined]
+    wanted = _pack_integer(VARYING) if varying is None else _pack_array(id(varying), varying.size)
+    parts = [b""]
+    for word in words:
+        if word == wanted:
+            parts[-1] += word[:-8]
+            parts.append(b"")
+        else:
+            parts[-1] += word
+    # The default keeps the arrays alive.
+    return lambda number, kept=arguments: entry(_pack_integer(number).join(parts))  # type: ignore[misc]
 
 
 def _flatten(value: Any, words: list[bytes]) -> Layout:

@@ -41,9 +41,9 @@ class Pipeline:
         """All that it has learned, without what only its file had, and under another name."""
         return self.replace(source=source, checksum=None, checkpoint=None, estimator=None)
 
-    def scorer(self) -> "Scorer":
+    def scorer(self) -> "BatchScorer":
         """A scorer for one thread."""
-        return Scorer(self.layout, self.model)
+        return BatchScorer(self.layout, self.model)
 
     def settings_json(self) -> dict[str, Any]:
         """Every setting by its name."""
@@ -56,7 +56,7 @@ class Pipeline:
         return Target.ANY if may_be_words and not self.layout.schema.is_table else Target.UNUSED
 
 
-class Scorer:
+class BatchScorer:
     """Scores batches as readers give them. It has its own working memory, so many can share one model."""
 
     def __init__(self, layout: Layout, model: Model) -> None:

@@ -28,7 +28,7 @@ _PIPE_BYTES = 2**20
 # Enough for most headers, and little beside the time that a small file takes.
 _FIRST_BYTES = 2**15
 MAX_LINE_BYTES = 2**24
-# A writer that has sent this much is busy, not waiting for an answer, so a short wait for more is worth it.
+# A writer that has sent this much, and is within a line, is not waiting for an answer. So a short wait is worth it.
 _BUSY_BYTES = 2**14
 _BUSY_WAIT_SECONDS = 0.005
 # After a block's text: its slack, and the values in the longest path's partitions.
@@ -168,7 +168,7 @@ class TextSource:
             buffer = bytearray(max(room, filled) + _SPARE_BYTES)
         buffer[:filled] = self._rest
         while not self._ended:
-            if filled >= room or self._writer_paused(filled):
+            if filled >= room or self._writer_paused(buffer, filled):
                 size = cut(buffer, filled)
                 if size:
                     return buffer, size, filled
@@ -199,8 +199,9 @@ class TextSource:
             return self._file.raw.readinto(space[:wanted]) or 0
         return self._stream.readinto1(space[:wanted]) if self._pipe else self._stream.readinto(space[:wanted])
 
-    def _writer_paused(self, filled: int) -> bool:
-        milliseconds = 1000 * _BUSY_WAIT_SECONDS if filled >= _BUSY_BYTES else 0
+    def _writer_paused(self, buffer: bytearray, filled: int) -> bool:
+        is_busy = filled >= _BUSY_BYTES and buffer[filled - 1] != ord("\n")
+        milliseconds = 1000 * _BUSY_WAIT_SECONDS if is_busy else 0
         return bool(self._pipe and not self._pipe.poll(milliseconds))
 
 

@@ -3,20 +3,23 @@
 import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from streamlearn.batch import MAX_ROW_FEATURES
+from streamlearn.batch import MAX_ROW_FEATURES, SLACK, Batch
 from streamlearn.errors import quote
+from streamlearn.features.layout import Layout
 from streamlearn.features.tokens import CONSTANT_NAMESPACE, namespace_id
 from streamlearn.files.sources import Span
 from streamlearn.labels.target import Target, explain_label
+from streamlearn.native.kernel import VARYING, bind
 from streamlearn.readers import vw_kernel
 from streamlearn.readers.blocks import Block, TextReader, cut_lines, joined_block
-from streamlearn.readers.formats import Small
+from streamlearn.readers.formats import Small, reader_of
+from streamlearn.readers.label_kernel import LabelRule
 from streamlearn.readers.libsvm_kernel import parse_libsvm
-from streamlearn.readers.piece import Piece, Request, Tasks
+from streamlearn.readers.piece import Piece, Request, Tasks, Workspace
 from streamlearn.readers.vw_kernel import Options, Scratch, parse_lines
 
 _CAUSES = {
@@ -93,31 +96,49 @@ class LibffmReader(LibsvmReader):
     has_fields = True
 
 
+def _parser_arguments(
+    layout: Layout, kind: type[_LineReader], space: Workspace, size: int, origin: Any
+) -> tuple[Options, Batch, Scratch]:
+    """For so many bytes. The densest text has a row or a feature every two, and each row adds the constant."""
+    spec, rows, features = layout.features, size // 2, size
+    scratch = Scratch(
+        space.array("marks", size, np.uint32),
+        space.queue,
+        space.array("name_starts", features, np.uint32),
+        space.array("line_starts", rows, np.uint32),
+        space.array("faults", rows, np.uint8),
+        space.array("fault_starts", rows, np.uint32),
+        np.zeros(1, np.int64),
+        np.zeros(1, np.int64),
+    )
+    options = Options(
+        spec.hash_seed, spec.hash == "all", not spec.noconstant, bool(spec.bin), kind.has_fields, space.label_rule
+    )
+    return options, space.batch(rows, features, size, origin), scratch
+
+
+class LineBuffer:
+    """A parser that is bound to fixed buffers. Its rows have no origin, so it can't explain a bad one.
+
+    Put whole lines in `text`, with the slack of a `Block` after them. `parse` takes their size, and counts their rows.
+    """
+
+    def __init__(self, layout: Layout, target: Target, most_bytes: int) -> None:
+        kind: Any = reader_of(layout.schema.format)
+        space = Workspace(LabelRule.of(target, layout.schema.positive, layout.schema.decimal))
+        self.text = bytearray(most_bytes + 4 * SLACK)
+        options, self.batch, scratch = _parser_arguments(layout, kind, space, most_bytes, None)
+        self.parse = bind(kind.parse, np.frombuffer(self.text, np.uint8), VARYING, options, self.batch, scratch)
+
+
 class _Lines(Piece):
     def __init__(self, name: str, block: Block, request: Request, kind: type[_LineReader]) -> None:
         super().__init__(name)
         self._kind = kind
         space = block.workspace
-        spec = request.layout.features
-        # The densest text has a row or a feature every two bytes, and each row adds the constant.
-        rows = block.size // 2
-        features = block.size
         self._text = space.text
         self._target = request.target
-        self._scratch = Scratch(
-            space.array("marks", block.size, np.uint32),
-            space.queue,
-            space.array("name_starts", features, np.uint32),
-            space.array("line_starts", rows, np.uint32),
-            space.array("faults", rows, np.uint8),
-            space.array("fault_starts", rows, np.uint32),
-            np.zeros(1, np.int64),
-            np.zeros(1, np.int64),
-        )
-        options = Options(
-            spec.hash_seed, spec.hash == "all", not spec.noconstant, bool(spec.bin), kind.has_fields, space.label_rule
-        )
-        batch = space.batch(rows, features, block.size, self)
+        options, batch, self._scratch = _parser_arguments(request.layout, kind, space, block.size, self)
         parsed = kind.parse(np.frombuffer(space.text, np.uint8), block.size, options, batch, self._scratch)
         self.batch = batch.slice(0, parsed)
         self.faults = self._scratch.faults[:parsed]

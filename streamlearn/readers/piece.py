@@ -122,6 +122,8 @@ class Request:
         self.matched: tuple[object, Any] = None, None
         # The keys that every row of JSON so far has lacked, or None before the first.
         self.absent_keys: set[str] | None = None
+        # Those that the latest block has, and the layout doesn't use.
+        self.unknown_keys: set[str] = set()
         self._warned: set[tuple[str, str]] = set()
         self._ring: collections.deque[Workspace] = collections.deque(maxlen=in_flight(reading.parsers))
 

@@ -11,6 +11,10 @@ import time
 
 import pytest
 
+from streamlearn.labels.target import Target
+from streamlearn.readers import blocks
+from streamlearn.readers.label_kernel import LabelRule
+from streamlearn.readers.piece import Workspace
 from tests.support import click_lines, spawn, write
 
 TEXT = "".join(click_lines(200))
@@ -51,3 +55,14 @@ def test_every_prediction_arrives():
     assert (
         through_pausing_pipe(b"0.25\n" * 200, "evaluate", write("rows.vw", TEXT), "--predictions", "-")["rows"] == 200
     )
+
+
+def test_a_whole_request_of_any_size_is_not_waited_on(monkeypatch):
+    monkeypatch.setattr(blocks, "_BUSY_WAIT_SECONDS", 3600)
+    reading, writing = os.pipe()
+    request = b"|a x\n" * 10_000
+    os.write(writing, request)
+    with open(reading, "rb") as pipe, open(writing, "wb"):
+        text = blocks.TextSource(pipe, pipe, "utf-8", 2**22)
+        space = Workspace(LabelRule.of(Target.ANY, None, "."))
+        assert next(text.blocks(lambda: space, blocks.cut_lines)).size == len(request)

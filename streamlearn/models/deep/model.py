@@ -1,7 +1,6 @@
 """The model of `--model deep`."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +17,7 @@ from streamlearn.models.deep.summaries import SEEN, TALLY, Summarizer, class_cod
 from streamlearn.models.memory import zeroed_floats
 from streamlearn.models.posterior.model import PosteriorModel
 from streamlearn.native.primitives import Array
+from streamlearn.native.threads import Helper
 
 # The first stages hand over their records in runs of about this many floats, which stay in the processor's cache.
 _RUN_FLOATS = 2**17
@@ -32,6 +32,10 @@ class DeepModel(PosteriorModel):
     is_exportable = False
     # On lines there is none until the survey has chosen the columns.
     _head: Head | None
+
+    @property
+    def can_bind(self) -> bool:
+        return False
 
     def remarks(self) -> list[str]:
         return [f"the network counts for {self._network_trust():.0%} of its score"]
@@ -119,7 +123,7 @@ class DeepModel(PosteriorModel):
         if batch.rows <= _run_rows(head.shape):
             return corrected(*next(runs))
         # The earlier stages never hear from the network, so they can go ahead of it.
-        with ThreadPoolExecutor(1, "streamlearn-network") as pool:
+        with Helper("network") as pool:
             tasks = [pool.submit(corrected, scores, records) for scores, records in runs]
             return np.concatenate([task.result() for task in tasks])
 

@@ -1,7 +1,7 @@
 """What the online models over a table of buckets share: classes and fields that appear as they learn."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -38,6 +38,31 @@ class HashedModel(OnlineModel):
     @property
     def class_offsets(self) -> Mapping[str, int]:
         return {name: class_offset(name) for name in self.classes.names} if self.classes else {}
+
+    @property
+    def can_bind(self) -> bool:
+        """As `Bindable.can_bind`. Fields are numbered by a step of their own."""
+        return self._fields is None
+
+    @property
+    def is_additive(self) -> bool:
+        """As `Bindable.is_additive`."""
+        return not self.settings.factors
+
+    def bound(self, batch: Batch, scratch: Scratch) -> Callable[[int], Array]:
+        """As `Bindable.bound`."""
+        labels, scores = np.full(batch.rows, np.nan), np.empty((batch.rows, len(self._salts)))
+        fill = self._bound_loop(batch._replace(labels=labels), scratch, scores)
+
+        def scores_of(rows: int) -> Array:
+            fill(rows)
+            return scores[:rows]
+
+        return scores_of
+
+    def link(self, scores: Array) -> Array:
+        """As `Bindable.link`."""
+        return self.loss.predictions(scores)
 
     def learn(self, batch: Batch, scratch: Scratch) -> Array:
         runs = []
@@ -85,6 +110,10 @@ class HashedModel(OnlineModel):
     @abstractmethod
     def _learn_run(self, batch: Batch, scratch: Scratch) -> list[Array]:
         """Learn rows with no new class or field, whose labels are as the loss takes them. Returns their predictions."""
+
+    @abstractmethod
+    def _bound_loop(self, batch: Batch, scratch: Scratch, scores: Array) -> Callable[[int], int]:
+        """The kernel that writes the scores of so many of these rows of lines, which have no labels."""
 
     @abstractmethod
     def _stages(self, scratch: Scratch) -> Stages:

@@ -1,6 +1,7 @@
 """One gradient model, learning at a rate that its caller chooses."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from streamlearn.models.gradient.linear import Linear
 from streamlearn.models.gradient.methods import method_of, weight_optimizer
 from streamlearn.models.gradient.terms import Stages
 from streamlearn.models.gradient.weights import Weights
+from streamlearn.native.kernel import bind
 from streamlearn.native.primitives import Array
 from streamlearn.settings.learning import Learning
 
@@ -49,6 +51,10 @@ class Learner:
         """As `learn`, but it gives rows x outputs of scores."""
         scores = np.empty((batch.rows, self.rule.outputs()))
         return scores[: learn_rows(batch, self._descent(scratch), float(rate), scores)]
+
+    def bound(self, batch: Batch, scratch: Scratch, scores: Array) -> Callable[[int], int]:
+        """The kernel that writes the scores of so many of these rows, which have no labels."""
+        return bind(learn_rows, batch, self._descent(scratch), 0.0, scores, varying=batch.labels)
 
     def stages(self, scratch: Scratch) -> Stages:
         """The scorers whose terms make up a score."""

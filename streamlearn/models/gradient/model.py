@@ -1,7 +1,7 @@
 """A model that learns by gradient descent, at a given rate or at the rate that wins a race."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -104,6 +104,9 @@ class GradientModel(HashedModel):
                 self._race = None if self._race.over else self._race
             legs.append(predictions)
         return legs
+
+    def _bound_loop(self, batch: Batch, scratch: Scratch, scores: Array) -> Callable[[int], int]:
+        return self._learner.bound(batch, scratch, scores)
 
     def _stages(self, scratch: Scratch) -> Stages:
         return self._learner.stages(scratch)

@@ -1,6 +1,6 @@
 """The model of `--optimizer bayes`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -33,6 +33,7 @@ from streamlearn.models.posterior.loop import (
 from streamlearn.models.posterior.merging import NO_CLOCK, PosteriorChanges, groups_of, merge_arrays, scales_of
 from streamlearn.models.posterior.priors import Priors
 from streamlearn.models.posterior.ranges import Ranges, run_starts
+from streamlearn.native.kernel import bind
 from streamlearn.native.primitives import Array
 
 
@@ -170,10 +171,17 @@ class PosteriorModel(HashedModel):
         return self._run_loop(self._centred(batch), scratch, Witness(), variances)
 
     def _run_loop(self, batch: Batch, scratch: Scratch, witness: Any, variances: Array | None = None) -> Array:
+        scores, loop = np.empty((batch.rows, self._rule.outputs())), self._loop(scratch, witness)
+        learn_rows(batch, self._by_field(batch), loop, scores, np.empty(0) if variances is None else variances)
+        return scores
+
+    def _bound_loop(self, batch: Batch, scratch: Scratch, scores: Array) -> Callable[[int], int]:
+        return bind(learn_rows, batch, batch, self._loop(scratch, Witness()), scores, np.empty(0), varying=batch.labels)
+
+    def _loop(self, scratch: Scratch, witness: Any) -> Loop:
         beliefs = Beliefs.of(self._weights.table, self._priors, scratch)
-        outputs = self._rule.outputs()
-        work = scratch.array("outputs", (6, max(outputs, 1)), np.float64)
-        loop = Loop(
+        work = scratch.array("outputs", (6, max(self._rule.outputs(), 1)), np.float64)
+        return Loop(
             beliefs,
             self._weights.scorer(beliefs, scratch) if self.settings.factors else NoPairs(),
             bool(self.settings.factors),
@@ -187,6 +195,3 @@ class PosteriorModel(HashedModel):
             self._pass_number,
             *work,
         )
-        scores = np.empty((batch.rows, outputs))
-        learn_rows(batch, self._by_field(batch), loop, scores, np.empty(0) if variances is None else variances)
-        return scores

@@ -2,7 +2,7 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -124,6 +124,15 @@ def as_frame(data: Any) -> Any:
     """An Arrow table for what offers Arrow batches, such as a Polars frame. Pandas' own and the rest pass through."""
     is_foreign = hasattr(data, "__arrow_c_stream__") and not hasattr(data, "iloc")
     return pa.table(data) if is_foreign and not isinstance(data, pa.ChunkedArray) else data
+
+
+def with_constants(frame: Any, constants: Mapping[str, Any]) -> Any:
+    """A pandas frame or an Arrow table with further columns, each of one value."""
+    if hasattr(frame, "iloc"):
+        return frame.assign(**{str(name): [value] * len(frame) for name, value in constants.items()})
+    for name, value in constants.items():
+        frame = frame.append_column(str(name), pa.repeat(pa.scalar(value), len(frame)))
+    return frame
 
 
 def frame_names(data: Any) -> list[str] | None:

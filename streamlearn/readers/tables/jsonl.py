@@ -209,5 +209,6 @@ class _ObjectsPiece(GridPiece):
     def comment(self) -> None:
         request = self._request
         warn_of_new_columns(self.name, self._new, request)
+        request.unknown_keys = set(self._new)
         absent = request.layout.kinds.keys() if request.absent_keys is None else request.absent_keys
         request.absent_keys = absent - self._found

@@ -1,0 +1,1 @@
+"""Scores requests of a few rows each, as a bidder makes them."""
