@@ -2,12 +2,11 @@
 
 import itertools
 import json
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.measure import STREAMLEARN, run
+from benchmarks.measure import DATA, STREAMLEARN, run
 
 _PUBLIC = {
     "Criteo, VW text": ("criteo/{}.vw.gz", []),
@@ -55,13 +54,12 @@ def worlds(folder: Path, rows: int, repeats: int) -> Iterator[str]:
 
 
 def public(folder: Path, rows: int, repeats: int) -> Iterator[str]:
-    data = Path(os.environ.get("STREAMLEARN_DATA", "../shared/data"))
-    if not data.exists():
+    if not DATA.exists():
         return
     yield "| Data | Linear | FM | Deep | LightGBM |"
     yield "|---|---|---|---|---|"
     for name, (pattern, options) in _PUBLIC.items():
-        train, test = (data / pattern.format(split) for split in ("train", "test"))
+        train, test = (DATA / pattern.format(split) for split in ("train", "test"))
         losses = (_written(_test_loss(train, test, options, model)) for model in ("linear", "fm", "deep"))
         yield f"| {name} | {' | '.join(losses)} | {_lightgbm_loss(train, test, options)} |"
 

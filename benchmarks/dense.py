@@ -1,12 +1,11 @@
 """Compares LDA and PCA with scikit-learn's on a Parquet table, and judges t-SNE on optdigits."""
 
 import json
-import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import STREAMLEARN, alternate, run
+from benchmarks.measure import DATA, STREAMLEARN, alternate, run
 
 PEER = [sys.executable, Path(__file__).with_name("dense_peers.py")]
 
@@ -47,7 +46,7 @@ def table(folder: Path, rows: int, repeats: int) -> Iterator[str]:
 
 
 def maps(folder: Path) -> Iterator[str]:
-    digits = Path(os.environ.get("STREAMLEARN_DATA", "../shared/data"), "optdigits", "train.csv")
+    digits = DATA / "optdigits" / "train.csv"
     if not digits.exists():
         return
     yield "| t-SNE on optdigits' 3,823 rows | Seconds | KL divergence | Trustworthiness, 5 neighbours by raw counts |"

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 STREAMLEARN = [str(Path(sys.executable).with_name("streamlearn"))]
 VW = [sys.executable, "-m", "vowpalwabbit"]
+# The public data sets.
+DATA = Path(os.environ.get("STREAMLEARN_DATA", "../shared/data"))
 
 
 class Run(NamedTuple):

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks.accuracy import DATA
-from benchmarks.measure import STREAMLEARN, VW, run
+from benchmarks.measure import DATA, STREAMLEARN, VW, run
 
 CANDIDATES, SHARED_FEATURES = 200, 20
 _TURNS = 5

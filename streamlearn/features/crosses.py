@@ -11,7 +11,7 @@ from streamlearn.features.groups import interaction_id
 from streamlearn.features.layout import Layout
 from streamlearn.features.stage import Groups, Output, Stage, copy_feature, gather, has_room, letters_in
 from streamlearn.features.terms import WILDCARD, fill_wildcards
-from streamlearn.native.kernel import inline, kernel
+from streamlearn.native.kernel import bind, inline, kernel
 from streamlearn.native.primitives import (
     Array,
     Scalar,
@@ -158,6 +158,11 @@ class Crosses(Stage):
     def warnings(self) -> Iterator[str]:
         for which in self._unseen.values():
             yield f"no row has a namespace or column {which}, so its interactions are empty"
+
+    def _bound_derive(self, batch: Batch, output: Output) -> Callable[[int], int]:
+        if any(WILDCARD in term for term in self._terms):
+            return super()._bound_derive(batch, output)
+        return bind(_cross_rows, batch, self._plan, output, varying=batch.labels)
 
     def _make_plan(self) -> _Plan:
         terms = [

@@ -133,14 +133,19 @@ class Stage(ABC):
     def bound(self, batch: Batch) -> tuple[Batch, Callable[[int], bool]]:
         """A fixed room for a buffer's rows, and what derives so many of them into it and says whether they fit."""
         output = self._outputs[0]
+        derive = self._bound_derive(batch, output)
+        room = {name: getattr(output, name) for name in ("offsets", "hashes", "values", "namespaces")}
+        return batch._replace(**room), lambda rows: rows < len(output.offsets) and derive(rows) == rows
 
-        def derive(rows: int) -> bool:
+    def _bound_derive(self, batch: Batch, output: Output) -> Callable[[int], int]:
+        """`derive` for so many of a buffer's first rows."""
+
+        def derive(rows: int) -> int:
             first = batch.slice(0, rows)
             self.prepare(first)
-            return rows < len(output.offsets) and self.derive(first, output) == rows
+            return self.derive(first, output)
 
-        room = {name: getattr(output, name) for name in ("offsets", "hashes", "values", "namespaces")}
-        return batch._replace(**room), derive
+        return derive
 
     def _first_rows(self, batch: Batch) -> Batch:
         """As many as fit the buffer that is not in use."""

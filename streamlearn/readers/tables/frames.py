@@ -79,11 +79,9 @@ class Frame(_HeldTable):
 
     def __init__(self, frame: Any, targets: Targets) -> None:
         if hasattr(frame, "iloc"):
-            self._column = functools.cache(lambda at: _from_pandas(frame.iloc[:, at]))
-            types = [
-                _object_type(frame.iloc[:, at]) if kind.kind == "O" else pa.null()
-                for at, kind in enumerate(frame.dtypes)
-            ]
+            series = [each for _, each in frame.items()]
+            self._column = functools.cache(lambda at: _from_pandas(series[at]))
+            types = [_object_type(each) if _may_nest(each.dtype) else pa.null() for each in series]
         else:
             self._column = frame.column
             types = frame.schema.types
@@ -168,6 +166,10 @@ def _is_pandas_own(kind: pa.DataType) -> bool:
     """Periods and intervals, such as those of `pandas.cut`."""
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     return bool(getattr(kind, "extension_name", "").startswith("pandas."))
+
+
+def _may_nest(dtype: Any) -> bool:
+    return bool(dtype.kind == "O" and dtype.name not in ("str", "string"))
 
 
 def _object_type(series: Any) -> pa.DataType:
