@@ -8,12 +8,24 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import accuracy, classifiers, cluster, deep, dense, evaluation, nightly, resources, small_files, speed
+from benchmarks import (
+    accuracy,
+    classifiers,
+    cluster,
+    deep,
+    dense,
+    evaluation,
+    nightly,
+    resources,
+    serving,
+    small_files,
+    speed,
+)
 from benchmarks.chart import speed_chart
 from benchmarks.measure import STREAMLEARN, run
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
-OTHER_PAGES = {"cluster": "cluster.md", "choice": "choosing.md"}
+OTHER_PAGES = {"cluster": "cluster.md", "choice": "choosing.md", "serving": "serving.md"}
 FULL_ROWS = 5_000_000
 PEERS = ("vowpalwabbit", "xlearn", "lightgbm", "scikit-learn")
 # Their peers take minutes.
@@ -46,6 +58,7 @@ TABLES = {
     "classifiers": classifiers.table,
     "dense": dense.table,
     "cluster": cluster.table,
+    "serving": serving.table,
     "worlds": accuracy.worlds,
     "public": accuracy.public,
 }

@@ -20,6 +20,7 @@ _SUMMARIES = {
     "train": "Learn a model from labelled rows.",
     "predict": "Print a model's prediction for each row.",
     "evaluate": "Judge a model, or any tool's predictions, on labelled rows.",
+    "serve": "Answer requests for predictions, over HTTP or line by line.",
     "tune": "Train many settings at once, and keep the best.",
     "nb": "Learn a naive Bayes classifier.",
     "discriminant": "Learn a linear or quadratic discriminant.",
