@@ -234,9 +234,9 @@ class PCA(TransformerMixin, Estimator):  # type: ignore[misc]
         self.explained_variance_ratio_: Floats = np.array(facts["explained_variance_ratio"])
 
 
-# By their kind, and whether they predict a number.
+# By their command, and whether they predict a number.
 _ESTIMATORS: dict[tuple[str, bool], type[Estimator]] = {
-    (each._kind.family, issubclass(each, Regressor)): each
+    (each._kind.command, issubclass(each, Regressor)): each
     for each in (
         GradientClassifier,
         GradientRegressor,
@@ -263,7 +263,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     stored = storage.load(os.fspath(path))
     with storage.judging(stored.source):
-        return _ESTIMATORS[stored.model.settings.family, stored.model.output is Output.NUMBER]._of(Fitted.of(stored))
+        return _ESTIMATORS[stored.model.settings.command, stored.model.output is Output.NUMBER]._of(Fitted.of(stored))
 
 
 def _with_room(recipe: Recipe, matrix: Any) -> Recipe:

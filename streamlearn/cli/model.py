@@ -8,7 +8,7 @@ from streamlearn.cli.given import Given
 from streamlearn.cli.groups import MODEL_OUT, QUIET
 from streamlearn.cli.options import Command, option, section
 from streamlearn.cli.stdout import claim_stdout, show, show_json
-from streamlearn.errors import ModelError
+from streamlearn.errors import ModelError, SettingsError
 from streamlearn.settings.values import Integer
 
 _MODEL = click.argument("path", metavar="MODEL")
@@ -84,26 +84,79 @@ def top(path: str, count: int, column: str | None, as_json: bool) -> None:
     ),
     _COLUMN,
 )
-def export(path: str, output: str, column: str | None) -> None:
+@section(
+    "Testing a port",
+    option("--tests", metavar="FILE", help="Write 200 rows with their features and scores, as JSON Lines."),
+    option("--test-input", metavar="INPUT", help="Take those rows from this file. By default they are made up."),
+)
+def export(path: str, output: str, column: str | None, tests: str | None, test_input: str | None) -> None:
     """Write a model's parameters as a table, from which any program can score rows.
 
     \b
       streamlearn model export clicks.model -o weights.parquet
       streamlearn model export fm.model --column topic -o topics.csv
+      streamlearn model export clicks.model -o weights.csv --tests tests.jsonl
     """
     from streamlearn.cli.outputs import check_results
     from streamlearn.files.endings import TABLE_ENDINGS, check_ending
-    from streamlearn.files.outputs import refuse_overwrite
+    from streamlearn.files.listing import list_sources
+    from streamlearn.files.outputs import is_stdout, refuse_overwrite
     from streamlearn.jobs.explain import exported
     from streamlearn.jobs.info import describe
+    from streamlearn.jobs.porting.cases import cases_of
     from streamlearn.pipeline.storage import load
+    from streamlearn.report.cases import check_cases_output, write_cases
     from streamlearn.report.parameter_table import write_parameters
 
     check_ending("-o", output, TABLE_ENDINGS)
-    refuse_overwrite("-o", output, [path])
+    if test_input is not None and tests is None:
+        raise SettingsError("--test-input needs --tests FILE")
+    source = None if test_input is None else list_sources([test_input])[0]
+    read = [path, source.path if source else None]
+    refuse_overwrite("-o", output, read)
     check_results("-o", output)
+    if tests is not None:
+        if is_stdout(tests) and is_stdout(output):
+            raise SettingsError("--tests and the parameters can't both go to stdout; give -o FILE")
+        refuse_overwrite("--tests", tests, [*read, None if is_stdout(output) else output])
+        check_cases_output(tests)
     pipeline = load(path)
+    cases = [] if tests is None else cases_of(pipeline, source)
     write_parameters(output, exported(pipeline, column), describe(pipeline))
+    if tests is not None:
+        write_cases(tests, cases)
+
+
+@model.command(cls=Command, short_help="Make a small model that only scores.")
+@_MODEL
+@section(
+    "Models",
+    option(*MODEL_OUT, metavar="SMALL", required=True, help="Save the compact model here."),
+    option("--names", "keeps_names", is_flag=True, help="Keep the features' names, for 'model top' and 'export'."),
+)
+@section("Run", _AS_JSON, QUIET)
+def compact(path: str, model_out: str, keeps_names: bool, as_json: bool) -> None:
+    """Round a linear, fm or ffm model's weights, and drop those that don't matter. The result can't be continued.
+
+    \b
+      streamlearn model compact clicks.model -f serving.model
+    """
+    from streamlearn.cli.outputs import saved_line
+    from streamlearn.jobs.compact import compact, figures, require_apart
+    from streamlearn.pipeline.output import ModelOutput
+    from streamlearn.pipeline.storage import load
+    from streamlearn.report.model_text import compaction_text
+
+    claim_stdout(Given({"as_json": as_json, "model_out": model_out}))
+    output = ModelOutput("-f", model_out)
+    full = load(path)
+    require_apart(full, output)
+    small = compact(full, keeps_names=keeps_names)
+    output.save(small)
+    found = figures(small, path, model_out)
+    logging.getLogger(__name__).info(f"{compaction_text(found)}\n{saved_line(model_out)}")
+    if as_json:
+        show_json(found)
 
 
 @model.command(cls=Command, short_help="Check that model files are whole.")

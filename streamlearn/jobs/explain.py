@@ -13,6 +13,7 @@ from streamlearn.features.names import Named, Names
 from streamlearn.models.online import OnlineModel
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.settings.learning import CompactSettings
 from streamlearn.settings.spelling import column_name
 
 _log = logging.getLogger(__name__)
@@ -55,6 +56,8 @@ def top(pipeline: Pipeline, column: str | None, count: int) -> list[dict[str, An
 
 
 def _no_names(pipeline: Pipeline) -> str:
+    if isinstance(pipeline.model.settings, CompactSettings):
+        return f"{pipeline.source} holds no feature names; to keep them, give --names to 'train' and to 'model compact'"
     command = f"'streamlearn {pipeline.model.settings.command}'"
     return f"{pipeline.source} holds no feature names; to keep them, give --names to {command}, with or without -i"
 

@@ -4,6 +4,8 @@ import math
 from typing import Any
 
 from streamlearn.errors import DivergedError, ModelError
+from streamlearn.jobs.porting.facts import column_facts, completed_numbers
+from streamlearn.models.gradient.hashed import HashedModel
 from streamlearn.pipeline.pipeline import Pipeline
 
 # Past this share of buckets in use, about a third of the features share theirs with another.
@@ -20,6 +22,10 @@ def describe(pipeline: Pipeline) -> dict[str, Any]:
     if "buckets_used" in info:
         info |= _occupancy(info["buckets_used"], settings["bits"])
         info["names"] = len(pipeline.names.named().hashes) if pipeline.names else 0
+    if isinstance(model, HashedModel) and pipeline.layout.schema.is_table:
+        info["feature_columns"] = column_facts(pipeline.layout)
+        if "numbers" in info:
+            info["numbers"] = completed_numbers(info["numbers"], pipeline.layout, model.arrays())
     info["profile"] = pipeline.profile.facts(pipeline.layout)
     return info | pipeline.record.facts() | {"settings": settings}
 

@@ -7,6 +7,7 @@ from streamlearn.errors import SettingsError
 from streamlearn.features.names import Names
 from streamlearn.labels.classes import SeenClasses
 from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.pipeline.recipe import require_trainable
 from streamlearn.pipeline.record import Record
 from streamlearn.profiles.profile import Profile
 from streamlearn.settings.input import Schema
@@ -21,6 +22,8 @@ _log = logging.getLogger(__name__)
 
 def merge(pipelines: Sequence[Pipeline]) -> Pipeline:
     """The first pipeline, whose model has taken in the others'."""
+    for pipeline in pipelines:
+        require_trainable(pipeline)
     first, *others = pipelines
     for other in others:
         difference = _difference(first, other)

@@ -11,7 +11,7 @@ from streamlearn.models.base import new_model
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.readers.rows import Rows
 from streamlearn.settings.input import Features, Reading, Schema
-from streamlearn.settings.learning import ModelSettings
+from streamlearn.settings.learning import CompactSettings, ModelSettings
 from streamlearn.settings.lists import FORMATS
 
 _log = logging.getLogger(__name__)
@@ -86,6 +86,7 @@ class Recipe(NamedTuple):
 
     def layout_to_continue(self, stored: Pipeline, rows: Rows, *, change: bool) -> Layout:
         """A stored layout for these rows, before any `change`. It reads nothing, and refuses a conflict."""
+        require_trainable(stored)
         command = stored.model.settings.command
         if command != self.model.command:
             raise SettingsError(f"{stored.source} was made by 'streamlearn {command}', so only that continues it")
@@ -93,6 +94,12 @@ class Recipe(NamedTuple):
 
     def _unchangeable(self) -> "Recipe":
         return Recipe._make(group.without(*group.changeable()) for group in self)
+
+
+def require_trainable(stored: Pipeline) -> None:
+    """Refuse a compact model."""
+    if isinstance(stored.model.settings, CompactSettings):
+        raise SettingsError(f"{stored.source} {CompactSettings.refusal}")
 
 
 def _as_held(crosses: tuple[tuple[str, ...], ...], held: Layout) -> Sequence[tuple[str, ...]]:

@@ -4,12 +4,15 @@ import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from streamlearn.build import __version__
 from streamlearn.errors import ModelError
 from streamlearn.features.layout import Layout
 from streamlearn.features.names import Names
 from streamlearn.models.arrays import Arrays, is_finite, nest, unnest
 from streamlearn.models.base import new_model
+from streamlearn.models.compact.packing import deflated, inflated
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.migrations import FORMAT_VERSION, migrated
 from streamlearn.pipeline.model_file import read_model_file, write_model_file
@@ -17,8 +20,9 @@ from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.record import Record
 from streamlearn.profiles.profile import Profile
 from streamlearn.settings.input import Features, Schema
+from streamlearn.settings.learning import CompactSettings
 from streamlearn.settings.lists import FORMATS, LOSSES, ONLINE_MODELS, OPTIMIZERS
-from streamlearn.settings.models import KINDS
+from streamlearn.settings.models import STORED_KINDS
 
 _LISTED: dict[str, Collection[str]] = {
     "format": FORMATS,
@@ -54,7 +58,11 @@ def take_apart(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, Array]]:
     arrays = pipeline.model.arrays() | nest("checkpoint", pipeline.checkpoint or {})
     arrays |= nest("files", pipeline.record.arrays())
     if pipeline.profile.rows:
-        arrays |= nest("profile", pipeline.profile.arrays())
+        profile = pipeline.profile.arrays()
+        if isinstance(pipeline.model.settings, CompactSettings):
+            # It would otherwise be most of a small model's file.
+            profile["codes"] = deflated(profile["codes"])
+        arrays |= nest("profile", profile)
     if pipeline.names:
         arrays |= nest("names", pipeline.names.arrays())
     return header, arrays
@@ -67,7 +75,7 @@ def put_together(header: Mapping[str, Any], arrays: Arrays, source: str) -> Pipe
         _require_known(header, source)
         stored = header["settings"]
         layout = Layout(Schema.restore(stored), Features.restore(stored))
-        model = new_model(KINDS[header["kind"]].restore(stored), layout)
+        model = new_model(STORED_KINDS[header["kind"]].restore(stored), layout)
         own = {name: array for name, array in arrays.items() if not name.startswith(_BESIDE_THE_MODEL)}
         for name, array in own.items():
             if not name.startswith(model.nonfinite_arrays) and not is_finite(array):
@@ -77,6 +85,9 @@ def put_together(header: Mapping[str, Any], arrays: Arrays, source: str) -> Pipe
         names = Names.restored(stored_names) if stored_names else None
         record = Record.restored(unnest("files", arrays))
         stored_profile = unnest("profile", arrays)
+        if stored_profile and isinstance(model.settings, CompactSettings):
+            cells = len(stored_profile["keys"]) * int(stored_profile["periods"][1::2].sum())
+            stored_profile["codes"] = inflated(stored_profile["codes"], (cells,), np.uint32)
         profile = Profile.restored(stored_profile) if stored_profile else Profile()
     # Views would keep all of the file in memory.
     checkpoint = {name: array.copy() for name, array in unnest("checkpoint", arrays).items()}
@@ -97,9 +108,9 @@ def _require_known(header: Mapping[str, Any], source: str) -> None:
     def refusal(what: str) -> ModelError:
         return ModelError(f"{source} has {what}, from a newer streamlearn; upgrade to open it")
 
-    if header["kind"] not in KINDS:
+    if header["kind"] not in STORED_KINDS:
         raise refusal(f"the kind {header['kind']!r}")
-    known = Schema.declared | Features.declared | KINDS[header["kind"]].declared
+    known = Schema.declared | Features.declared | STORED_KINDS[header["kind"]].declared
     for name, value in header["settings"].items():
         if name not in known:
             raise refusal(f"the setting {name!r}")

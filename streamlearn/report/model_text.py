@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from streamlearn.losses.protocol import find_loss
 from streamlearn.report.columns import aligned, printable
 from streamlearn.settings.base import is_set
+from streamlearn.settings.lists import LOSSES
 from streamlearn.settings.models import shown_name
 
 _MOST_LISTED, _MOST_FILES = 12, 30
 # These have a table of their own, or are only for programs.
-_APART = ("settings", "groups", "numbers", "files", "profile")
+_APART = ("settings", "groups", "numbers", "feature_columns", "files", "profile")
 
 
 def info_text(info: Mapping[str, Any]) -> str:
@@ -35,6 +37,19 @@ def _group_lines(groups: Sequence[Mapping[str, Any]]) -> list[str]:
         for each in groups
     ]
     return aligned([["groups", "prior deviation", "memory"], *rows], (0,)) if rows else []
+
+
+def compaction_text(figures: Mapping[str, Any]) -> str:
+    """The summary of `model compact`."""
+    lines = [f"kept {figures['buckets_kept']:,} of {figures['buckets_used']:,} buckets"]
+    small, full = figures["bytes"], figures["full_bytes"]
+    if small and full:
+        lines[0] += f", in {small:,} bytes: {small / full:.1%} of {full:,}"
+    for loss in map(find_loss, LOSSES):
+        extra = figures.get(f"expected_extra_{loss.key}")
+        if extra is not None:
+            return "\n".join([*lines, f"expected extra {loss.title}: about {extra:.1g}"])
+    return lines[0]
 
 
 def top_text(features: Sequence[Mapping[str, Any]]) -> str:

@@ -167,6 +167,26 @@ class Learning(Buckets, ModelSettings):
         return str(getattr(self, chooser))
 
 
+class CompactSettings(Learning):
+    """The settings of a compact model, which are those that trained it."""
+
+    family = "compact"
+    refusal: ClassVar[str] = "is compact, so it only scores rows; continue or merge the model that it was made from"
+
+    @property
+    def entry(self) -> Entry:
+        return Entry("models.compact.model.CompactModel")
+
+    @property
+    def cells(self) -> str:
+        return "fine" if self.optimizer == BAYES else "hashed"
+
+    def complete(self) -> Self:
+        if ONLINE_MODELS[self.model].code != GRADIENT:
+            raise SettingsError(f"--model {self.model} has no compact form")
+        return super().complete()
+
+
 def _takers(name: str) -> tuple[str, list[str]]:
     """The setting that decides whether another applies, and the values under which it does. None, if it always does."""
     for chooser, entries in _CHOOSERS.items():

@@ -7,7 +7,7 @@ from typing import Any, Self
 from streamlearn.errors import SettingsError, quote
 from streamlearn.settings.base import Settings, flag, setting
 from streamlearn.settings.input import Features, Schema
-from streamlearn.settings.learning import USUAL_BITS, Buckets, Learning, ModelSettings, seed_setting
+from streamlearn.settings.learning import USUAL_BITS, Buckets, CompactSettings, Learning, ModelSettings, seed_setting
 from streamlearn.settings.lists import Entry
 from streamlearn.settings.spelling import class_name
 from streamlearn.settings.values import Choice, Integer, Names, Number, Special, Switch
@@ -196,6 +196,8 @@ class TsneSettings(Settings):
 KINDS: dict[str, type[ModelSettings]] = {
     each.family: each for each in (Learning, BayesSettings, DiscriminantSettings, NeighborSettings, PcaSettings)
 }
+# With the kind that no command trains.
+STORED_KINDS = KINDS | {CompactSettings.family: CompactSettings}
 
 
 def shown_name(name: str) -> str:

@@ -84,6 +84,7 @@ def test_wrong_content(cli, model):
         ["predict", rows, *case["show"], "-i", "odd"],
         [case["command"], rows, "-i", "odd", "-f", "new"],
         *(["model", action, "odd"] for action in ("info", "top", "export")),
+        ["model", "compact", "odd", "-f", "new"],
         ["model", "merge", "odd", "odd", "-f", "new"],
     ]
     for rng in seeds(3):

@@ -11,7 +11,7 @@ from safetensors import safe_open
 from streamlearn.errors import ModelError
 from streamlearn.pipeline.model_file import read_model_file, write_model_file
 from streamlearn.pipeline.storage import load
-from streamlearn.settings.models import KINDS
+from streamlearn.settings.models import STORED_KINDS
 from tests.support import PRINTED_NUMBER, STORED, click_lines, stored_case, write
 
 LINES = click_lines(200)
@@ -119,4 +119,4 @@ def test_models_of_earlier_releases_open_and_continue(cli, model):
 
 
 def test_every_kind_has_a_stored_model():
-    assert {read_model_file(str(path))[0]["kind"] for path in STORED} == KINDS.keys()
+    assert {read_model_file(str(path))[0]["kind"] for path in STORED} == STORED_KINDS.keys()

@@ -7,6 +7,7 @@ tests/contract/cases.py, since each other one would cost the tests seconds of co
 import json
 import os
 import re
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -28,6 +29,8 @@ CASES = {
     "bayes-fm": ("two.vw", "train --model fm --factors 3"),
     "bayes-ffm": ("two.vw", "train --model ffm --factors 3"),
     "bayes-json": ("rows.jsonl", "train --label y"),
+    "compact": ("rows.csv", f"train {TABLE} --positive b --numeric x1 --text note --cross site,x2"),
+    "compact-ffm": ("two.vw", "train -l 0.3 --model ffm --factors 3"),
     "deep": ("rows.csv", f"train {TABLE} --positive b --drop note,x2,x3 --model deep"),
     "deep-surveying": ("two.vw", "train --model deep"),
     "mid-race": ("two.vw", "train --optimizer adagrad"),
@@ -103,6 +106,8 @@ def main(folder: Path) -> None:
                 *["-f"] * (name != "checkpoint"),
                 model,
             )
+        if name.startswith("compact"):
+            run("model", "compact", shutil.move(model, "full"), "-f", model)
         show = ["--probabilities"] * (command != "pca" and not re.search("squared|regression", name))
         case = {
             "command": command,
@@ -111,7 +116,7 @@ def main(folder: Path) -> None:
             "before": predicted(model, later, show),
             "after": None,
         }
-        if name != "pca-wide":
+        if name != "pca-wide" and not name.startswith("compact"):
             run(command, later, "-i", model, "-f", "continued")
             case["after"] = predicted("continued", later, show)
         lines.append(f'"{name}": {json.dumps(case)}')

@@ -1,0 +1,1 @@
+"""Linear models and factorization machines that keep only what scoring takes."""
