@@ -17,6 +17,7 @@ from benchmarks import (
     evaluation,
     nightly,
     resources,
+    scoring,
     serving,
     small_files,
     speed,
@@ -25,7 +26,7 @@ from benchmarks.chart import speed_chart
 from benchmarks.measure import STREAMLEARN, run
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
-OTHER_PAGES = {"cluster": "cluster.md", "choice": "choosing.md", "serving": "serving.md"}
+OTHER_PAGES = {"cluster": "cluster.md", "choice": "choosing.md", "scoring": "serving.md", "serving": "serving.md"}
 FULL_ROWS = 5_000_000
 PEERS = ("vowpalwabbit", "xlearn", "lightgbm", "scikit-learn")
 # Their peers take minutes.
@@ -58,6 +59,7 @@ TABLES = {
     "classifiers": classifiers.table,
     "dense": dense.table,
     "cluster": cluster.table,
+    "scoring": scoring.table,
     "serving": serving.table,
     "worlds": accuracy.worlds,
     "public": accuracy.public,

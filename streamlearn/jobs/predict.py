@@ -102,7 +102,9 @@ def _scoring(
 
 def _uncertainty(pipeline: Pipeline) -> Callable[[Batch], Array]:
     if not isinstance(pipeline.model, Uncertain):
-        raise SettingsError(f"--uncertainty needs a model of --optimizer bayes, and {pipeline.source} is not one")
+        raise SettingsError(
+            f"--uncertainty needs a model of --optimizer bayes that isn't compact, and {pipeline.source} is not one"
+        )
     return functools.partial(pipeline.model.deviations, scratch=Scratch())
 
 

@@ -27,3 +27,10 @@ def test_examples_run(page):
     result = subprocess.run(["bash", "-euc", script], env=environment, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
     assert "warning" not in result.stderr
+
+
+def test_the_scorers_example_runs(capsys):
+    Path("data_samples").symlink_to(ROOT / "data_samples")
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "serving.md").read_text(), re.DOTALL)
+    exec(example)
+    assert re.fullmatch(r"(\[0\.\d+ +0\.\d+ *\]\n){2}", capsys.readouterr().out)

@@ -75,7 +75,7 @@ def test_other_vw_options_are_answered_with_their_counterparts(cli):
 
 
 def test_progress_goes_to_stderr_and_quiet_keeps_warnings(cli):
-    path = write("rows.vw", [*click_lines(100) * 200, "|a x\n"])
+    path = write("rows.vw", [*click_lines(20_000), "|a x\n"])
     result = cli("train", path)
     assert not result.out
     assert re.search(r"^20,001 rows, log loss 0\.\d+ .*progressive log loss", result.err, re.DOTALL | re.MULTILINE)

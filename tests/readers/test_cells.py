@@ -70,7 +70,9 @@ def test_amounts_and_booleans(cells, plain, options):
     assert features(*cells, **options) == features(plain, **options) * len(cells)
 
 
-@pytest.mark.parametrize("cell", ["2024.1.5", "1.2.24", "555 1234", "(5)", "$", "50%off", "May 5", "F", "2024-13-01"])
+@pytest.mark.parametrize(
+    "cell", ["2024.1.5", "1.2.24", "555 1234", "(5)", "$", "50%off", "May 5", "F", "2024-13-01", "2024/3/5 9:050 PM"]
+)
 def test_look_alikes_stay_categories(cli, cell):
     assert names(cli, write("t.csv", f"x,y\n{cell},\n"), "--label", "y", "--date-order", "dmy") == [[f"x^{cell}"]]
 
@@ -103,6 +105,13 @@ def test_a_categorical_column_keeps_its_text(cli):
 def test_words_are_pythons(text):
     assert features(f"q {text}", text="x") == features("q " + " ".join(re.findall(r"\w+", text)).lower(), text="x")
     assert len(features(f"q {text}", text="x")[0]) == 1 + len(re.findall(r"\w+", text))
+
+
+def test_a_null_among_split_integers_is_an_empty_list():
+    pq.write_table(pa.table({"x": [3, None], "y": [1, 1]}), "ids.parquet")
+    assert [row[-1] for row in read_rows("ids.parquet", label="y", noconstant=True, split="x")] == features(
+        "3", "", split="x"
+    )
 
 
 def test_lists_in_text_equal_parquets():

@@ -19,7 +19,7 @@ from streamlearn.models.posterior import centres
 from streamlearn.models.posterior.explanation import number_facts
 from streamlearn.models.posterior.loop import NoPairs
 from streamlearn.models.posterior.merging import NO_CLOCK
-from streamlearn.models.posterior.ranges import Ranges, run_starts
+from streamlearn.models.posterior.ranges import Ranges, unclamped
 from streamlearn.native.kernel import bind
 from streamlearn.native.primitives import Array
 from streamlearn.settings.learning import CompactSettings
@@ -56,14 +56,7 @@ class CompactModel(HashedModel):
         """As `PosteriorModel.contributions`. A feature whose weight was dropped is unseen."""
         clamped = self._ranges.clamped(batch)
         found = super().contributions(self._centred(clamped), contrast, scratch)
-        if clamped.hashes is batch.hashes:
-            return found
-        ours, theirs = run_starts(batch), run_starts(clamped)
-        terms = np.zeros(batch.offsets[-1] - batch.offsets[0])
-        terms[ours] = np.add.reduceat(found.terms, theirs)
-        is_beyond = batch.values[batch.offsets[0] + ours] != clamped.values[theirs]
-        is_unseen = is_beyond | np.logical_and.reduceat(found.is_unseen, theirs)
-        return Contributions(terms, is_unseen.repeat(np.diff(ours, append=len(terms))), found.wholes)
+        return unclamped(found, batch, clamped)
 
     def arrays(self) -> dict[str, Array]:
         arrays = {"totals": self._totals, "baselines": self._baselines, "centres": self._centres}

@@ -32,7 +32,7 @@ from streamlearn.models.posterior.loop import (
 )
 from streamlearn.models.posterior.merging import NO_CLOCK, PosteriorChanges, groups_of, merge_arrays, scales_of
 from streamlearn.models.posterior.priors import Priors
-from streamlearn.models.posterior.ranges import Ranges, run_starts
+from streamlearn.models.posterior.ranges import Ranges, unclamped
 from streamlearn.native.kernel import bind
 from streamlearn.native.primitives import Array
 
@@ -74,15 +74,7 @@ class PosteriorModel(HashedModel):
         """A number beyond its column's range is unseen, and adds what the nearer end does."""
         clamped = self._unlabelled(batch)
         found = super().contributions(self._centred(clamped), contrast, scratch)
-        if clamped.hashes is batch.hashes:
-            return found
-        # An end may have more bins than the number, or fewer, so each number's sum goes to its first feature.
-        ours, theirs = run_starts(batch), run_starts(clamped)
-        terms = np.zeros(batch.offsets[-1] - batch.offsets[0])
-        terms[ours] = np.add.reduceat(found.terms, theirs)
-        is_beyond = batch.values[batch.offsets[0] + ours] != clamped.values[theirs]
-        is_unseen = is_beyond | np.logical_and.reduceat(found.is_unseen, theirs)
-        return Contributions(terms, is_unseen.repeat(np.diff(ours, append=len(terms))), found.wholes)
+        return unclamped(found, batch, clamped)
 
     def arrays(self) -> dict[str, Array]:
         arrays = {"totals": self._totals.copy(), "labels": self._rule.sums.copy(), "centres": self._centres.copy()}

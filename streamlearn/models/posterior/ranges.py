@@ -8,6 +8,7 @@ import numpy as np
 from streamlearn.batch import SLACK, Batch
 from streamlearn.features.groups import COLUMN_SHIFT, MOST_NUMBER_FEATURES, column_of, holds_number
 from streamlearn.models.arrays import Arrays
+from streamlearn.models.base import Contributions
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, bitmask, load_vector, minimum, trailing_zeros
 
@@ -54,7 +55,20 @@ class Ranges(NamedTuple):
             array[:] = arrays[name].reshape(array.shape)
 
 
-def run_starts(batch: Batch) -> Array:
+def unclamped(found: Contributions, batch: Batch, clamped: Batch) -> Contributions:
+    """A clamped batch's contributions, for the batch's own features. A number beyond its range is unseen."""
+    if clamped.hashes is batch.hashes:
+        return found
+    # An end may have more bins than the number, or fewer, so each number's sum goes to its first feature.
+    ours, theirs = _run_starts(batch), _run_starts(clamped)
+    terms = np.zeros(batch.offsets[-1] - batch.offsets[0])
+    terms[ours] = np.add.reduceat(found.terms, theirs)
+    is_beyond = batch.values[batch.offsets[0] + ours] != clamped.values[theirs]
+    is_unseen = is_beyond | np.logical_and.reduceat(found.is_unseen, theirs)
+    return Contributions(terms, is_unseen.repeat(np.diff(ours, append=len(terms))), found.wholes)
+
+
+def _run_starts(batch: Batch) -> Array:
     """Where each number's run of features begins, and each other feature. `Ranges.clamped` keeps their count.
 
     Places count from the batch's first feature.

@@ -149,13 +149,14 @@ def _time(text: Array, start: Scalar, end: Scalar) -> tuple[Scalar, Scalar, Scal
         valid, at = after == at + 3, after
         if at < end and text[at] == text[at - 3]:
             second, at = read_digits(text, at + 1, end)
+    is_lone_digit = at == start + 1
     if at < end and (text[at] == POINT or text[at] == _COMMA):
         at = read_digits(text, at + 1, end)[1]
     word_start = at + (at < end and text[at] == _SPACE)
     word_end = _letters_end(text, word_start, end)
     word = lower_word(text, word_start, word_end)
     if word == _AM or word == _PM:
-        valid = (valid or digits == 1) and 1 <= hour <= 12
+        valid = (valid or is_lone_digit) and 1 <= hour <= 12
         hour, at = hour % 12 + 12 * (word == _PM), word_end
     return (
         valid and hour <= 24 and minute < 60 and second <= 60,

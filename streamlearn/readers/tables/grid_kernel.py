@@ -253,7 +253,8 @@ def _add_column(
         place = 0
     if kind == _SPLIT:
         # An empty cell is an empty list.
-        kind, last = _CATEGORICAL, at if storage == SPANS and item == items_end else last
+        is_empty = item == items_end if storage == SPANS else grid.cells[at] == NULL
+        kind, last = _CATEGORICAL, at if is_empty else last
     while at < last:
         stored = grid.cells[at]
         if items_end:
