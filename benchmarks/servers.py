@@ -19,11 +19,14 @@ class Server(NamedTuple):
         return _logged(self.process, word)
 
     def megabytes(self) -> float:
-        """The proportional set size of all its processes, in which a page that they share counts once."""
+        """The proportional set size of all its processes, in which a page that they share counts once.
+
+        It leaves out the files of libraries, whose share depends on what else the machine runs.
+        """
         pid = self.process.pid
         pids = [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
         summaries = [Path(f"/proc/{each}/smaps_rollup").read_text() for each in pids]
-        return sum(int(re.findall(r"\nPss: +(\d+)", summary)[0]) for summary in summaries) * 1024 / 1e6
+        return sum(map(int, re.findall(r"Pss_(?:Anon|Shmem): +(\d+)", "".join(summaries)))) * 1024 / 1e6
 
 
 @contextlib.contextmanager

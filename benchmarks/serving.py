@@ -1,10 +1,13 @@
 """The server under load from wrk, its line port beside VW's daemon, and its memory."""
 
+import contextlib
+import itertools
 import json
 import shutil
 import signal
+import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,23 +71,39 @@ def table(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     apart = ["unshare", "--map-root-user", "--net"]
     yield from run([*apart, sys.executable, "-m", "benchmarks.serving_lines", sent, model, theirs]).output.splitlines()
     yield ""
-    yield from _memory(live, model, newer, single, requests=rows // 5)
+    yield from _memory(live, [newer, model], single, lines, requests=rows // 5)
 
 
-def _memory(live: Path, model: Path, newer: Path, single: _Requests, requests: int) -> Iterator[str]:
-    yield "| Memory of all the processes, with 268 MB of weights | PSS, MB |"
+def _memory(live: Path, models: list[Path], single: _Requests, lines: list[str], requests: int) -> Iterator[str]:
+    yield "| All the processes, with 268 MB of weights | PSS, MB |"
     yield "|---|---|"
-    with serving(live, workers=4) as server:
-        yield f"| 4 workers | {server.megabytes():.0f} |"
-        _swap(server, live, newer, model)
-        yield f"| 4 workers, after two swaps | {server.megabytes():.0f} |"
-    with serving(live) as server:
-        yield f"| 1 worker | {server.megabytes():.0f} |"
-        answered = 0.0
+    for name, workers in {"1 worker": 1, "4 workers": 4}.items():
+        with serving(live, workers) as server:
+            yield f"| {name} | {server.megabytes():.0f} |"
+            _swap(server, live, *models * 3)
+            yield f"| {name}, after 6 swaps | {server.megabytes():.0f} |"
+    over_http = over_lines = 0.0
+    with serving(live, workers=2) as server, ThreadPoolExecutor(1) as pool:
         for goal in (1, requests):
-            while answered < goal:
-                answered += _wrk(server, single, connections=32).requests
-            yield f"| 1 worker, after {answered:,.0f} requests | {server.megabytes():.0f} |"
+            while over_http + over_lines < goal:
+                loading = pool.submit(_wrk, server, single, connections=4)
+                over_lines += _ask_lines(server, lines, until=loading.done)
+                over_http += loading.result().requests
+            counts = f"{over_http + over_lines:,.0f} requests, {over_http:,.0f} of them HTTP"
+            yield f"| 2 workers, after {counts} | {server.megabytes():.0f} |"
+
+
+def _ask_lines(server: Server, lines: list[str], until: Callable[[], bool]) -> int:
+    """Ask for one line at a time on each of many connections. Returns the number of requests."""
+    requests, count = itertools.cycle(f"{line}\n".encode() for line in lines), 0
+    with contextlib.ExitStack() as opened:
+        address = ("127.0.0.1", server.line_port)
+        connections = [opened.enter_context(socket.create_connection(address)) for _ in range(128)]
+        while not until():
+            for connection in connections:
+                connection.sendall(next(requests))
+            count += sum(connection.recv(100).count(b"\n") for connection in connections)
+    return count
 
 
 def _swap(server: Server, live: Path, *models: Path) -> None:

@@ -19,7 +19,7 @@ from pathlib import Path
 from benchmarks.measure import VW
 from benchmarks.servers import serving
 
-_SECONDS, _TURNS = 1.0, 3
+_SECONDS, _TURNS = 0.7, 3
 _VW_PORT = 26542
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 

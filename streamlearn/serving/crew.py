@@ -20,6 +20,9 @@ _RESTART_SECONDS = 0.25
 _ANSWER_SECONDS = 300.0
 # Beyond the time that its requests get, before a worker that doesn't stop is killed.
 _EXIT_SECONDS = 2.0
+# A scorer's buffers are large and mostly untouched. Left to itself, glibc would move them to its heap after a swap,
+# where all of each takes memory and little is given back. See mallopt(3).
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**20), "MALLOC_TRIM_THRESHOLD_": str(2**23)}
 
 
 class _Worker:
@@ -90,7 +93,7 @@ class Crew:
                 stdin=subprocess.DEVNULL,
                 pass_fds=[descriptor for descriptor in inherited if descriptor is not None],
                 # It must import the very code that this process has.
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=_ALLOCATOR | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 # A terminal's signals are for the supervisor alone.
                 start_new_session=True,
             )

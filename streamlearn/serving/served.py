@@ -12,7 +12,8 @@ from streamlearn.serving.snapshot import open_snapshot
 
 # How long a request may keep the others waiting.
 _QUICK_SECONDS = 0.005
-_MOST_QUICK_BYTES = 2**18
+# Less than one read can bring. uvloop follows a full read with up to 31 more, before any other connection has a turn.
+_MOST_QUICK_BYTES = 200_000
 _THREADS = ThreadPoolExecutor(4, "streamlearn-score")
 Result = TypeVar("Result")
 
