@@ -15,8 +15,8 @@ MAX_ROW_FEATURES = 2**22
 SLACK = 128
 # Where a batch has rows of several files, an entry of `lines` has the file's number from this bit on.
 FILE_SHIFT = 44
-# The outputs for a part of a batch take about as much memory as a matrix of this shape.
-_PART_ROWS, _PART_OUTPUTS = 2048, 1024
+# A part of a batch has at most about so many outputs in all.
+_PART_OUTPUTS = 2**21
 
 
 class Origin(Protocol):
@@ -70,7 +70,7 @@ class Batch(NamedTuple):
 
     def parts(self, outputs: int) -> Iterator[Self]:
         """Runs of rows that are short enough to be given this many numbers each. A block holds very many short rows."""
-        step = _PART_ROWS * max(_PART_OUTPUTS // max(outputs, 1), 1)
+        step = max(_PART_OUTPUTS // max(outputs, 1), 1)
         for start in range(0, self.rows, step):
             yield self.slice(start, start + step)
 

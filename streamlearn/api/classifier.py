@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_array, column_or_1d
 
@@ -16,12 +17,17 @@ from streamlearn.api.parameters import parameters
 from streamlearn.errors import DataError, quote, quote_some
 from streamlearn.labels.classes import TRUTH, SeenClasses
 from streamlearn.labels.decisions import by_class, same_class
+from streamlearn.labels.target import Output
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.recipe import Recipe
 from streamlearn.readers.held import name_of, positives
 from streamlearn.settings.input import Schema
 
 _BOOLEANS = {"false": False, "true": True}
+
+
+def _gives_scores(estimator: Any) -> bool:
+    return getattr(estimator, "loss", None) == "hinge"
 
 
 @parameters(Schema, only=["positive"])
@@ -57,6 +63,13 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         self._adopt(fitted)
         return self
 
+    @available_if(_gives_scores)  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Data) -> Floats:
+        """Under hinge loss, each row's score, which is above 0 for the second of `classes_`."""
+        scores = self._predict(X)
+        return scores if self._by_class(scores[:0])[1][1] else -scores
+
+    @available_if(lambda estimator: not _gives_scores(estimator))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Data) -> Floats:
         """For each row, the probability of each of `classes_`."""
         found, places = self._by_class(self._predict(X))
@@ -142,6 +155,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def _by_class(self, found: Floats) -> tuple[Floats, Array]:
         """Probabilities in the model's own order, and the place of each column in `classes_`."""
         known = self._fitted.pipeline.model.classes
+        if self._fitted.pipeline.model.output is Output.SCORE:
+            found = (found > 0).astype(np.float64)
         if known is None or _knows_no_names(self._fitted):
             positive = self._fitted.pipeline.layout.schema.positive or "1"
             is_first = self._fitted.classes and same_class(name_of(self.classes_[0]), positive)

@@ -30,14 +30,15 @@ from streamlearn.pipeline.recipe import Recipe
 from streamlearn.readers.held import name_of
 from streamlearn.settings.input import Features
 from streamlearn.settings.learning import USUAL_BITS, Continuing, Learning, Naming, Plan
+from streamlearn.settings.lists import LOSS_SHAPES
 from streamlearn.settings.models import BayesSettings, DiscriminantSettings, NeighborSettings, PcaSeed, PcaSettings
 
-_FOR_CLASSES = ("loss", "classes", "negative_rate")
+_FOR_CLASSES = ("loss", "classes", "negative_rate", "class_weight")
 _FOR_STEPS = ("l1", "l2", "batch_size")
 _NUMBER_LOSSES = losses_for(Output.NUMBER)
 
 
-@parameters(Learning, Plan, Naming, Continuing, without=_FOR_CLASSES, shuffle=None)
+@parameters(Learning, Plan, Naming, Continuing, without=(*_FOR_CLASSES, *LOSS_SHAPES), shuffle=None)
 @parameters(Features, only=["noconstant"])
 class _Gradient(Estimator):
     _kind = Learning
@@ -98,10 +99,9 @@ class GradientClassifier(Classifier, _Gradient):
         return recipe._replace(schema=recipe.schema.replace(positive=names[1]))
 
 
-# It takes `loss` only if there is a choice.
-@parameters(*([Learning] if len(_NUMBER_LOSSES) > 1 else []), only=["loss"], loss=None)
+@parameters(Learning, only=["loss", *LOSS_SHAPES], loss=None)
 class GradientRegressor(Regressor, _Gradient):
-    """Linear regression or a factorization machine: `streamlearn train --loss squared`.
+    """Linear regression or a factorization machine: `streamlearn train --loss squared`, or another loss.
 
     >>> X, y = [[1, 0], [0, 1]] * 200, [10, 20] * 200
     >>> GradientRegressor().fit(X, y).predict(X[:2]).round().tolist()
@@ -109,7 +109,7 @@ class GradientRegressor(Regressor, _Gradient):
     """
 
     def _for_new_model(self, recipe: Recipe) -> Recipe:
-        loss = getattr(self, "loss", None) or _NUMBER_LOSSES[0]
+        loss = vars(self)["loss"] or _NUMBER_LOSSES[0]
         if loss not in _NUMBER_LOSSES:
             raise SettingsError(f"the loss {loss!r} is not for numbers; for classes, use GradientClassifier")
         return recipe._replace(model=recipe.model.replace(loss=loss))

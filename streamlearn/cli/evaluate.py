@@ -17,10 +17,11 @@ from streamlearn.cli.groups import (
     run_options,
     table_options,
 )
-from streamlearn.cli.options import Command, option, section
+from streamlearn.cli.options import Command, option, option_of, section
 from streamlearn.cli.predict import COSTS, REJECT, THRESHOLD_HELP
 from streamlearn.cli.stdout import show, show_json
-from streamlearn.settings.lists import LOSSES, listed
+from streamlearn.settings.learning import Learning
+from streamlearn.settings.lists import LOSS_SHAPES, LOSSES, listed
 from streamlearn.settings.values import Choice
 
 _FILE_ONLY = ("prediction_column", "link")
@@ -50,6 +51,7 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
         metavar="NAME",
         help=f"{listed(LOSSES)}. By default the predictions show which.",
     ),
+    *(option_of(name, Learning.declared[name]) for name in LOSS_SHAPES),
     option("--link", values=Choice(["logistic"]), metavar="logistic", help="The predictions are log-odds."),
     option("--baseline", metavar="MODEL", help="Compare with this model, on the same rows."),
 )

@@ -13,10 +13,12 @@ from streamlearn.files.sources import display_name
 from streamlearn.jobs.evaluate import evaluate
 from streamlearn.jobs.judging.accumulate import Accumulation
 from streamlearn.jobs.judging.subjects import Judging, PredictionsFile
-from streamlearn.losses.protocol import find_loss
+from streamlearn.losses.protocol import loss_of
 from streamlearn.metrics.requirements import Requirement
 from streamlearn.readers.rows import Files
 from streamlearn.settings.input import Reading
+from streamlearn.settings.learning import Learning
+from streamlearn.settings.lists import LOSS_SHAPES
 
 
 def evaluate_as_given(given: Given) -> dict[str, Any]:
@@ -57,9 +59,9 @@ def _judging(given: Given) -> tuple[Judging, Files]:
 
 def _predictions_file(given: Given) -> PredictionsFile:
     path = given["predictions_in"]
-    output = find_loss(given["loss"]).output if "loss" in given else None
+    loss = loss_of(given.settings(Learning).complete()) if given.keys() & {"loss", *LOSS_SHAPES} else None
     return PredictionsFile(
-        display_name(path), list_sources([path]), given.get("prediction_column"), output, "link" in given
+        display_name(path), list_sources([path]), given.get("prediction_column"), loss, "link" in given
     )
 
 

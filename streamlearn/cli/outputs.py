@@ -13,6 +13,7 @@ _READ = ("model_in", "baseline", "costs")
 _WRITTEN = {
     "model_out": "-f",
     "predictions_out": "-p",
+    "raw_out": "-r",
     "cache": "--cache",
     "plot": "--plot",
     "report": "--report",
@@ -25,6 +26,7 @@ _MODELS = ("model_out", "checkpoint")
 def check_endings(given: Given) -> None:
     """Refuse an output whose ending promises another format. This needs no file, so it comes first."""
     check_ending("-p", given.get("predictions_out"), TABLE_ENDINGS)
+    check_ending("-r", given.get("raw_out"), TABLE_ENDINGS)
     check_ending("--report", given.get("report"), (".html", ".htm"))
 
 

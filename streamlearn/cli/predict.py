@@ -23,14 +23,17 @@ from streamlearn.settings.values import Integer, Number
 COSTS = option("--costs", metavar="FILE", help="Choose the class of least expected cost, from this CSV matrix.")
 REJECT = option("--reject", values=Number(most=1), metavar="P", help="Abstain when no class has a probability of P.")
 THRESHOLD_HELP = "Choose the positive class when its probability is P or more."
+_SHOWN_IN_PREDICTIONS = {"probabilities", "top", "uncertainty", "explain", "costs", "threshold", "reject"}
 
 
 @click.command(cls=Command)
 @section(
     "Models",
     option(*MODEL_IN, metavar="MODEL", required=True, help="The model, which holds every setting."),
-    option(*PREDICTIONS_OUT, metavar="FILE", default="-", help="Write here; .csv, .tsv or .parquet gives a table."),
+    option(*PREDICTIONS_OUT, metavar="FILE", help="Write here, not to stdout; .csv or .parquet gives a table."),
+    option("-r", "--raw-predictions", "raw_out", metavar="FILE", help="Write the scores before the link here."),
     option("--probabilities", is_flag=True, help="Give every class's probability."),
+    option("--top", values=Integer(1, 10**9), metavar="K", help="Give the K likeliest classes and probabilities."),
     option("--uncertainty", is_flag=True, help="Add the standard deviation of each row's score."),
     option("--explain", values=Integer(1, 10**9), metavar="N", help="Add each row's N largest contributions, by name."),
 )
@@ -57,19 +60,31 @@ def predict(**options: Any) -> None:
 
     given = Given(options)
     check_endings(given)
-    if "dask" in given and is_stdout(given["predictions_out"]):
-        raise SettingsError("with --dask the workers write part files, so give -p FOLDER")
+    raw_path = given.get("raw_out")
+    is_only_raw = raw_path and not given.keys() & _SHOWN_IN_PREDICTIONS
+    path = given.get("predictions_out", "" if is_only_raw else "-")
+    if path and raw_path and is_stdout(path) and is_stdout(raw_path):
+        raise SettingsError("the predictions and -r can't both go to stdout; give one a file")
+    if "dask" in given and (raw_path or is_stdout(path)):
+        raise SettingsError("with --dask the workers write part files, so give -p FOLDER, and no -r")
     stored = shared_model(given, "model_in")
-    rows, reading, path = rows_of(given, stored), given.settings(Reading), given["predictions_out"]
+    rows, reading = rows_of(given, stored), given.settings(Reading)
     pipeline, positive = for_predicting(stored, recipe_of(given), rows)
     check_names(given, rows.paths)
     presentation = Presentation(
-        policy_of(given), positive, "probabilities" in given, "uncertainty" in given, given.get("explain", 0)
+        policy_of(given),
+        positive,
+        probabilities="probabilities" in given,
+        uncertainty="uncertainty" in given,
+        reasons=given.get("explain", 0),
+        top=given.get("top", 0),
     )
     if "dask" in given:
         from streamlearn.cluster.predict import predict_in_shares
 
         predict_in_shares(dask_of(given), pipeline, rows, reading, presentation, path)
-    else:
-        check_results("-p", path, pipeline.model.classes)
-        predict(pipeline, rows, reading, presentation, path)
+        return
+    for flag, written in (("-p", path), ("-r", raw_path)):
+        if written:
+            check_results(flag, written, pipeline.model.classes)
+    predict(pipeline, rows, reading, presentation, path, raw_path)

@@ -1,14 +1,14 @@
 """All of `evaluate`'s figures for a model as it learns: each row is judged before the model has seen its label."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
-from streamlearn.jobs.judging.converters import converter_for
+from streamlearn.jobs.judging.converters import converter_for, tasks_of
 from streamlearn.jobs.judging.predictors import ModelPredictor, Predictor
+from streamlearn.jobs.judging.rates import Judged
 from streamlearn.jobs.judging.slice_keys import with_slice_keys
 from streamlearn.jobs.judging.slices import Slicer, in_time_order, require_values
 from streamlearn.jobs.observers import Observer
@@ -52,7 +52,7 @@ class Review(Observer):
         predictors = [self._own, backtest.baseline] if backtest.baseline else [self._own]
         labels, positive = Classes(None), pipeline.layout.schema.positive
         self._converters = [converter_for(each, Policy(), positive, labels) for each in predictors]
-        tasks = [dataclasses.replace(each.task, charts=backtest.charts) for each in self._converters]
+        tasks = tasks_of(self._converters, self._own.loss, charts=backtest.charts)
         if tasks[0].problem is not tasks[-1].problem:
             raise SettingsError(
                 f"--baseline {predictors[-1].name} predicts {tasks[-1].problem.value}, "
@@ -82,8 +82,8 @@ class Review(Observer):
         targets = self._converters[0].targets(batch)[kept]
         weights = batch.importances[kept].astype(np.float64)
         predicted = [predictions, self._backtest.baseline_predictions[start : self._done]]
-        pairs = zip(self._converters, predicted, strict=False)
-        self.evaluation.add([converter.convert(targets, weights, each[kept]) for converter, each in pairs], members)
+        judged = Judged(targets, weights, [each[kept] for each in predicted[: len(self._converters)]], members)
+        self.evaluation.add(*judged.converted(self._converters))
 
     def check(self, input_name: str) -> None:
         """Refuse a name of --by that no row had, now that the input has ended."""

@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 
 from streamlearn.batch import FILE_SHIFT, Batch
-from streamlearn.labels.target import Output
 from streamlearn.losses.protocol import Loss
 from streamlearn.metrics.mean_loss import Labelled, MeanLoss
 from streamlearn.native.primitives import Array
@@ -84,5 +83,6 @@ class BadFiles:
     def _expected_gain(self, part: MeanLoss, whole: MeanLoss) -> float:
         """In nats, if the part were predicted as well as the run."""
         ratio = whole.value / whole.constant
-        per_row = -math.log(ratio) if self._loss.output is Output.NUMBER else part.constant * (1 - ratio)
+        per_row = part.constant * (1 - ratio) if self._loss.key == "log_loss" else -math.log(ratio) / 2
+        per_row *= 2 if self._loss.key == "rmse" else 1
         return part.rows * per_row

@@ -10,6 +10,7 @@ from streamlearn.jobs.bad_files import BadFiles
 from streamlearn.jobs.observers import Observer
 from streamlearn.jobs.online_trial import OnlineTrial, trial_of
 from streamlearn.jobs.passes import Passes
+from streamlearn.jobs.rate_check import RateCheck
 from streamlearn.jobs.runner import Runner, Training
 from streamlearn.jobs.spot_check import mean_losses
 from streamlearn.jobs.trial import Trial, check_rows
@@ -80,12 +81,17 @@ def _prepare(trials: Sequence[Trial], training: Training) -> None:
     for trial in trials:
         if not isinstance(trial, OnlineTrial):
             continue
+        # A low rate may well suit several passes, and `tune` shows for itself how the rates compare.
+        if training.plan.passes == 1 and not (training.is_tuning or training.is_partial):
+            trial.rate_check = RateCheck.of(trial.pipeline, trial.model)
         if training.judges_files:
             trial.bad_files = BadFiles(trial.model.loss)
         if backtest:
             trial.review = backtest.review(trial.pipeline)
         if training.plan.metric == "auc" and trial.model.output is not Output.PROBABILITY:
-            raise SettingsError(f"--metric auc is for two classes, and not for --loss {trial.model.settings.loss}")
+            raise SettingsError(
+                f"--metric auc is for the probabilities of two classes, and not for --loss {trial.model.settings.loss}"
+            )
         if training.plan.metric == "auc" and training.is_tuning:
             trial.rank_by_auc()
 

@@ -71,6 +71,7 @@ class LocalRunner(Runner):
 
         with progress(self._passes.progress, status, lines=number == 1) as update:
             for rows in batches:
+                trials[0].foresee(rows, self.counts.name, is_last=self._passes.progress.share_read == 1)
                 for trial in trials:
                     self._teach(trial, rows, observers)
                 update()

@@ -11,11 +11,13 @@ from streamlearn.errors import DataError, quote
 from streamlearn.jobs.bad_files import BadFiles
 from streamlearn.jobs.observers import Observer
 from streamlearn.jobs.one_offs import OneOffs
+from streamlearn.jobs.rate_check import RateCheck
 from streamlearn.jobs.spot_check import SpotCheck
 from streamlearn.jobs.steps import Snapshot, Steps
 from streamlearn.jobs.trial import Trial
+from streamlearn.labels.ids import refuse_coming_ids, refuse_ids
 from streamlearn.labels.order import LabelOrder
-from streamlearn.labels.target import Output
+from streamlearn.labels.target import Output, has_rates
 from streamlearn.metrics.mean_loss import Labelled, MeanLoss
 from streamlearn.models.arrays import Arrays, nest, unnest
 from streamlearn.models.base import new_model
@@ -51,6 +53,7 @@ class OnlineTrial(Trial):
         # For a run that asks for them.
         self.review: Review | None = None
         self.bad_files: BadFiles | None = None
+        self.rate_check: RateCheck | None = None
         self._best_arrays: Arrays = {}
         weights = model.class_weights()
         rows_by_class = weights * model.rows / (weights.sum() or 1)
@@ -97,6 +100,11 @@ class OnlineTrial(Trial):
             self.spot_check.add(rows)
             if self._one_offs:
                 self._one_offs.add(rows)
+
+    def foresee(self, rows: Batch, input_name: str, *, is_last: bool) -> None:
+        classes = self.model.classes
+        if classes and not self.rows_before and self.passes == 1 and self.model.settings.classes is None:
+            refuse_coming_ids(classes, self.learned, rows, input_name, is_last=is_last)
 
     def note_validation(self, loss: MeanLoss, *, is_last: bool) -> None:
         """Note the current pass's figures, and keep a copy of the model if it is the best and may yet change."""
@@ -155,6 +163,10 @@ class OnlineTrial(Trial):
         loss, layout, batch_size = self.progressive, self.pipeline.layout, self.model.settings.batch_size
         if not self.rows_before and layout.schema.positive is not None and not loss.class_weights[1]:
             raise DataError(f"no label in {counts.name} is {quote(layout.schema.positive)}, which --positive names")
+        self._check_classes(counts)
+        slower = self.rate_check.warning(loss) if self.rate_check else None
+        if slower:
+            _log.warning(slower)
         if isinstance(batch_size, int) and batch_size > loss.rows * self.passes:
             _log.warning(f"--batch-size {batch_size} is more than the rows read; 'all' makes a pass one step")
         for warning in self.spot_check.narrow_features(layout):
@@ -181,7 +193,7 @@ class OnlineTrial(Trial):
 
     def label_summary(self) -> str:
         weights = self.progressive.class_weights
-        if self.model.output is Output.PROBABILITY:
+        if self.model.output.is_binary:
             return f"{weights[1] / weights.sum():.2%} positive"
         return super().label_summary()
 
@@ -189,16 +201,43 @@ class OnlineTrial(Trial):
         return self.model.parts(batch)
 
     def _learn_part(self, batch: Batch) -> Array:
-        is_blank = not self.model.rows
+        is_blank, batch = not self.model.rows, self.model.weighted(batch)
+        if self.model.settings.negative_rate and has_rates(batch.labels):
+            raise DataError("some labels are rates, and --negative-rate samples whole negative rows; leave it out")
         predictions = self.model.learn(batch, self._scratch)
+        if self.rate_check and self.passes == 1:
+            self.rate_check.add(batch, predictions)
         labelled = Labelled.of(batch, self.model.targets(batch), predictions)
-        if is_blank and self.model.output is Output.NUMBER:
-            # Nothing can foretell the size of the first number, and its error would outweigh millions of others.
-            labelled = labelled._replace(predictions=np.append(labelled.targets[:1], labelled.predictions[1:]))
+        if self.model.output is Output.NUMBER:
+            labelled = self._without_first_error(labelled, is_blank=is_blank)
         of_file = self.bad_files.add(batch, labelled) if self.bad_files and self.passes == 1 else None
         self.latest.add(labelled, of_file)
         self.order.add(labelled.targets)
         return predictions
+
+    def _without_first_error(self, labelled: Labelled, *, is_blank: bool) -> Labelled:
+        """Nothing can foretell the size of the first number, and its error would outweigh millions of others.
+
+        Of amounts, that is the first above 0.
+        """
+        if self.model.loss.needs_positive:
+            is_due = not self.rows_before and self.passes == 1 and not self.progressive.mean_label
+            firsts = np.flatnonzero(labelled.targets)[:is_due]
+        else:
+            firsts = np.arange(len(labelled.targets))[:is_blank]
+        if not firsts.size:
+            return labelled
+        predictions = labelled.predictions.copy()
+        predictions[firsts] = labelled.targets[firsts]
+        return labelled._replace(predictions=predictions)
+
+    def _check_classes(self, counts: Counts) -> None:
+        classes, settings = self.model.classes, self.model.settings
+        if classes and not self.rows_before and settings.classes is None:
+            refuse_ids(classes.names, self.learned, counts.name)
+        absent = [name for name, _ in settings.class_weight or () if classes and classes.find(name) is None]
+        if absent:
+            _log.warning(f"no label in {counts.name} is {quote(absent[0])}, which --class-weight names")
 
     def _check_loss(self) -> None:
         """Compare the model with a constant, as it learned and in the end."""

@@ -13,14 +13,14 @@ from streamlearn.files.outputs import is_stdout
 from streamlearn.jobs.policy import Policy
 from streamlearn.labels.decisions import Decision, positive_class, same_class
 from streamlearn.labels.target import Output, Target
-from streamlearn.models.base import Model, Scratch, Uncertain
+from streamlearn.models.base import Linked, Model, Scratch, Uncertain
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.recipe import Recipe
 from streamlearn.profiles.watch import Watch
 from streamlearn.readers.rows import Files, Rows
 from streamlearn.readers.stream import Stream
-from streamlearn.report.predictions import is_table, open_predictions
+from streamlearn.report.predictions import Write, is_table, open_predictions, open_scores
 from streamlearn.report.progress import progress
 from streamlearn.settings.input import Reading
 
@@ -36,6 +36,8 @@ class Presentation(NamedTuple):
     uncertainty: bool = False
     # How many of the largest contributions to list.
     reasons: int = 0
+    # How many of the likeliest classes to list.
+    top: int = 0
 
 
 def for_predicting(stored: Pipeline, recipe: Recipe, rows: Rows) -> tuple[Pipeline, str | None]:
@@ -47,10 +49,17 @@ def for_predicting(stored: Pipeline, recipe: Recipe, rows: Rows) -> tuple[Pipeli
     return recipe.adapt(stored, rows), given if is_open and given is not None else held
 
 
-def predict(pipeline: Pipeline, rows: Rows, reading: Reading, presentation: Presentation, path: str) -> Stream:
+def predict(
+    pipeline: Pipeline,
+    rows: Rows,
+    reading: Reading,
+    presentation: Presentation,
+    path: str,
+    raw_path: str | None = None,
+) -> Stream:
     """Write each batch's predictions at once, so that a service can send a line and wait for its answer.
 
-    Returns the stream, for its counts.
+    `raw_path` is for the scores before the link, and beside it `path` may be empty. Returns the stream, for its counts.
     """
     model, schema = pipeline.model, pipeline.layout.schema
     decision = _decision(presentation.policy, model, presentation.positive)
@@ -60,24 +69,17 @@ def predict(pipeline: Pipeline, rows: Rows, reading: Reading, presentation: Pres
     score = _scoring(pipeline, presentation, decision)
     watch = Watch(pipeline.profile, pipeline.layout, finds_leaks=False)
     may_never_end = isinstance(rows, Files) and rows.has_pipe
-    is_on_screen = is_stdout(path) and os.isatty(1)
-    with (
-        open_predictions(
-            path,
-            schema.tag_header,
-            model,
-            label=schema.label_header if keeps_labels else None,
-            probabilities=presentation.probabilities,
-            decision=decision,
-            positive=None if decision else _positive_of_pair(model, presentation.positive),
-            uncertainty=_uncertainty(pipeline) if presentation.uncertainty else None,
-            reason_count=presentation.reasons,
-        ) as write,
-        contextlib.nullcontext(str) if is_on_screen else progress(stream.counts) as update,
-    ):
+    with contextlib.ExitStack() as stack:
+        writers = [stack.enter_context(_open_raw(pipeline, raw_path))] if raw_path else []
+        if path:
+            label = schema.label_header if keeps_labels else None
+            writers.append(stack.enter_context(_open(pipeline, presentation, decision, path, label)))
+        is_on_screen = any(each and is_stdout(each) for each in (path, raw_path)) and os.isatty(1)
+        update: Callable[[], object] = str if is_on_screen else stack.enter_context(progress(stream.counts))
         for batch in stream:
             for scored in score(batch):
-                write(*scored)
+                for write in writers:
+                    write(*scored)
             watch.add(batch)
             for warning in watch.news() if may_never_end else ():
                 _log.warning(warning)
@@ -85,6 +87,32 @@ def predict(pipeline: Pipeline, rows: Rows, reading: Reading, presentation: Pres
     for warning in watch.warnings():
         _log.warning(warning)
     return stream
+
+
+def _open(
+    pipeline: Pipeline, presentation: Presentation, decision: Decision | None, path: str, label: str | None
+) -> contextlib.AbstractContextManager[Write]:
+    return open_predictions(
+        path,
+        pipeline.layout.schema.tag_header,
+        pipeline.model,
+        label=label,
+        probabilities=presentation.probabilities,
+        top=presentation.top,
+        decision=decision,
+        positive=None if decision else _positive_of_pair(pipeline.model, presentation.positive),
+        uncertainty=_uncertainty(pipeline) if presentation.uncertainty else None,
+        reason_count=presentation.reasons,
+    )
+
+
+@contextlib.contextmanager
+def _open_raw(pipeline: Pipeline, path: str) -> Iterator[Write]:
+    model, scratch = pipeline.model, Scratch()
+    if not isinstance(model, Linked):
+        raise SettingsError(f"-r needs a model of 'streamlearn train', and {pipeline.source} is not one")
+    with open_scores(path, pipeline.layout.schema.tag_header, pipeline.model.classes) as write:
+        yield lambda batch, predictions, reasons=None: write(batch, model.raw_scores(batch, scratch))
 
 
 def _scoring(

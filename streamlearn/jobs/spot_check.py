@@ -26,7 +26,7 @@ def mean_losses(pipelines: Sequence[Pipeline], batches: Iterable[Batch], *, rank
     losses = [MeanLoss(model.loss, ranks=ranks) for model in models]
     for rows in batches:
         for model, scorer, loss in zip(models, scorers, losses, strict=True):
-            for batch, predictions in scorer.scores(rows):
+            for batch, predictions in scorer.scores(model.weighted(rows)):
                 loss.add(Labelled.of(batch, model.targets(batch), predictions))
     return losses
 

@@ -77,6 +77,9 @@ class Trial:
             for observer in observers:
                 observer.passed(batch)
 
+    def foresee(self, rows: Batch, input_name: str, *, is_last: bool) -> None:
+        """Refuse now rows that are sure to be refused, and would take long to learn first."""
+
     def status(self) -> str:
         """Its figure for a line of progress."""
         return ""

@@ -13,7 +13,7 @@ from streamlearn.batch import FILE_SHIFT, Batch
 from streamlearn.errors import DataError, ModelError, quote
 from streamlearn.labels.target import Output, Target
 from streamlearn.native.primitives import Array
-from streamlearn.settings.lists import MAX_CLASSES
+from streamlearn.settings.lists import MAX_CLASSES, MAX_SOFTMAX_CLASSES
 from streamlearn.settings.spelling import class_name
 
 _UNKNOWN = -1
@@ -41,6 +41,7 @@ class Classes:
     """
 
     way_out = "for numbers, use --loss squared"
+    limit = MAX_SOFTMAX_CLASSES
     _keys: Array
     _numbers: Array
 
@@ -93,17 +94,21 @@ class Classes:
             raise DataError(f"{batch.place(row)}: the label {quote(name)} is not one of --classes")
         if name.lower().lstrip("+-") in ("nan", "inf"):
             raise DataError(f"{batch.place(row)}: the label {quote(name)} is neither a class nor a finite number")
-        if len(self.names) >= MAX_CLASSES:
-            problem = f"the label {quote(name)} exceeds the limit of {MAX_CLASSES:,} classes"
-            raise DataError(f"{batch.place(row)}: {problem}; {self.way_out}")
+        if len(self.names) >= self.limit:
+            raise self.too_many(batch, row)
         self.names.append(name)
+
+    def too_many(self, batch: Batch, row: int) -> DataError:
+        """The error for a row whose class is one past the limit."""
+        problem = f"the label {quote(self._name(batch, row))} exceeds the limit of {self.limit:,} classes"
+        return DataError(f"{batch.place(row)}: {problem}; {self.way_out}")
 
     def absorb(self, other: Self) -> Array:
         """Add the classes that only the other has. Returns the number here of each of its classes."""
         known = self._numbers_by_identity()
         new = [name for name in other.names if self._identity(name) not in known]
-        if len(self.names) + len(new) > MAX_CLASSES:
-            raise ModelError(f"the models together exceed the limit of {MAX_CLASSES:,} classes")
+        if len(self.names) + len(new) > self.limit:
+            raise ModelError(f"the models together exceed the limit of {self.limit:,} classes")
         self.names += new
         known = self._numbers_by_identity()
         return np.array([known[self._identity(name)] for name in other.names], np.intp)
@@ -130,9 +135,15 @@ class Classes:
     def _forget_keys(self) -> None:
         """Empty the cache of labels' keys. It is kept in rising order, so a row without a label finds the last, NaN."""
         self._keys, self._numbers = np.array([np.nan]), np.array([np.nan])
+        self._by_identity: dict[str, int] = {}
+        self._identified = 0
 
     def _numbers_by_identity(self) -> dict[str, int]:
-        return {self._identity(name): number for number, name in enumerate(self.names)}
+        """Names are only ever added, so only the new ones are looked at."""
+        new = enumerate(self.names[self._identified :], self._identified)
+        self._by_identity.update((self._identity(name), number) for number, name in new)
+        self._identified = len(self.names)
+        return self._by_identity
 
     def _identity(self, name: str) -> str:
         """What all the spellings of a class share."""
@@ -143,7 +154,7 @@ class Classes:
         if key in self._names_by_key:
             return self._names_by_key[key]
         name = class_name(batch.label_name(row))
-        if len(self._names_by_key) < 2 * MAX_CLASSES:
+        if len(self._names_by_key) < 2 * self.limit:
             self._names_by_key[key] = name
         return name
 
@@ -153,6 +164,8 @@ class SeenClasses(Classes):
 
     With `by_positive`, the reader has matched the labels with --positive, and the classes are 0 and 1.
     """
+
+    limit = MAX_CLASSES
 
     def __init__(self, *, by_positive: bool, way_out: str = "for numbers, use 'train --loss squared'") -> None:
         super().__init__(None)

@@ -123,3 +123,21 @@ def by_class(probabilities: Array) -> Array:
     [[0.75, 0.25]]
     """
     return probabilities if probabilities.ndim == 2 else np.column_stack([1 - probabilities, probabilities])
+
+
+def likeliest(probabilities: Array, count: int) -> tuple[Array, Array]:
+    """Each row's `count` likeliest classes and their probabilities, the likeliest first. A tie goes to the earlier.
+
+    >>> [each.tolist() for each in likeliest(np.array([[0.25, 0.5, 0.25]]), 2)]
+    [[[1, 0]], [[0.5, 0.25]]]
+    """
+    # A skipped row is all NaN.
+    keys = np.nan_to_num(-probabilities)
+    last = np.partition(keys, count - 1, axis=1)[:, count - 1, None]
+    is_tied = keys == last
+    room = count - (keys < last).sum(axis=1, keepdims=True)
+    is_kept = (keys < last) | (is_tied & (is_tied.cumsum(axis=1) <= room))
+    places = is_kept.nonzero()[1].reshape(-1, count)
+    order = np.take_along_axis(keys, places, axis=1).argsort(axis=1, kind="stable")
+    places = np.take_along_axis(places, order, axis=1)
+    return places, np.take_along_axis(probabilities, places, axis=1)

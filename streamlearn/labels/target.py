@@ -3,12 +3,17 @@
 import enum
 
 from streamlearn.errors import quote
+from streamlearn.native.primitives import Array
 
 
 class Target(enum.Enum):
     """How labels are read. The values complete the message for a label that won't do."""
 
-    BINARY = "0, 1, -1, true, false, yes or no; for other labels, give --positive VALUE, or --loss softmax or squared"
+    BINARY = (
+        "0, 1, -1, true, false, yes or no, nor a rate between 0 and 1; "
+        "for other labels, give --positive VALUE, or --loss softmax or squared"
+    )
+    AMOUNT = "a finite number of 0 or more"
     NUMBER = "a finite number"
     CLASS = "a class"
     ANY = "a name"
@@ -24,9 +29,20 @@ class Output(enum.Enum):
     """What a model predicts for a row. A skipped row gives NaN in the same shape."""
 
     PROBABILITY = enum.auto()  # one value: that of the positive class, which is a label above 0
+    SCORE = enum.auto()  # one value, which is above 0 for the positive class, and is no probability
     NUMBER = enum.auto()  # one value
     CLASSES = enum.auto()  # a probability for each of the model's classes
     COORDINATES = enum.auto()  # a value for each of the model's coordinates
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether it is one value that tells two classes apart."""
+        return self in (Output.PROBABILITY, Output.SCORE)
+
+
+def has_rates(labels: Array) -> bool:
+    """Whether some labels of two classes lie between them, as those of aggregated rows do."""
+    return bool(((labels > 0) & (labels < 1)).any())
 
 
 def explain_label(text: bytes | str, target: Target) -> str:

@@ -1,11 +1,11 @@
-"""Logistic loss, for two classes. A label above zero is the positive one."""
+"""Logistic loss, for two classes. A label is the share of its row that is positive, and -1 stands for 0."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from streamlearn.labels.target import Output, Target
+from streamlearn.labels.target import Output, Target, has_rates
 from streamlearn.losses.protocol import MAX_SCORE, Loss, Rule, probability_curvature
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Scalar, maximum, minimum
@@ -26,7 +26,7 @@ class LogisticRule(NamedTuple):
 
     @inline
     def observe(self, label: Scalar, weight: Scalar, earlier_weight: Scalar) -> None:
-        self.sums[0] += weight * (label > 0)
+        self.sums[0] += weight * maximum(label, 0.0)
 
     @inline
     def baseline(self, output: Scalar, weight_sum: Scalar, prior_weight: Scalar) -> Scalar:
@@ -44,11 +44,11 @@ class LogisticRule(NamedTuple):
 
     @inline
     def differentiate(self, scores: Array, label: Scalar, weight_sum: Scalar, gradients: Array) -> None:
-        gradients[0] = 1 / (1 + math.exp(-self.bounded(scores[0]))) - (label > 0)
+        gradients[0] = 1 / (1 + math.exp(-self.bounded(scores[0]))) - maximum(label, 0.0)
 
     @inline
-    def curvature(self, gradient: Scalar, label: Scalar, output: Scalar) -> Scalar:
-        return probability_curvature(gradient, label > 0)
+    def curvature(self, score: Scalar, gradient: Scalar, label: Scalar, output: Scalar, weight_sum: Scalar) -> Scalar:
+        return probability_curvature(gradient, maximum(label, 0.0))
 
     @inline
     def plausible(self, label: Scalar, rows: Scalar, weight_sum: Scalar) -> Scalar:
@@ -75,6 +75,9 @@ class Logistic(Loss):
         return probabilities
 
     def losses(self, predictions: Array, targets: Array) -> Array:
+        if has_rates(targets):
+            shares = np.maximum(targets, 0)
+            return np.asarray(-shares * np.log(predictions) - (1 - shares) * np.log1p(-predictions))
         # The probability of the label, without the branches that make `np.where` several times slower.
         losses: Array = -np.log(abs(predictions - (targets <= 0)))
         return losses

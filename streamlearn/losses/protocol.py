@@ -6,14 +6,17 @@ unit in which the weights' part of a score is measured.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from streamlearn.labels.target import Output, Target
+from streamlearn.moments import Moments
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Scalar, maximum
-from streamlearn.settings.lists import LOSSES
+from streamlearn.settings.learning import Learning
+from streamlearn.settings.lists import LOSS_SHAPES, LOSSES
 
 # Probabilities stay about 1e-13 away from 0 and 1, so their logarithms are finite even after printing.
 MAX_SCORE = 30.0
@@ -21,9 +24,9 @@ _LEAST_CURVATURE = 0.1
 
 
 @inline
-def probability_curvature(gradient: Scalar, is_label: Scalar) -> Scalar:
+def probability_curvature(gradient: Scalar, share: Scalar) -> Scalar:
     """p (1 - p), but enough to keep the step for a surprising label within bounds."""
-    probability = gradient + is_label
+    probability = gradient + share
     return maximum(probability * (1 - probability), _LEAST_CURVATURE * abs(gradient))
 
 
@@ -54,8 +57,8 @@ class Rule(Protocol):
     def differentiate(self, scores: Array, label: Scalar, weight_sum: Scalar, gradients: Array) -> None:
         """Write the gradient with respect to each output, in units."""
 
-    def curvature(self, gradient: Scalar, label: Scalar, output: Scalar) -> Scalar:
-        """The second derivative with respect to an output, from the first."""
+    def curvature(self, score: Scalar, gradient: Scalar, label: Scalar, output: Scalar, weight_sum: Scalar) -> Scalar:
+        """The second derivative with respect to an output, at its score, where the first is `gradient`."""
 
     def plausible(self, label: Scalar, rows: Scalar, weight_sum: Scalar) -> Scalar:
         """The label, or if it lies far beyond those of the rows so far, the nearest one that doesn't.
@@ -72,12 +75,24 @@ class Loss(ABC):
     # Its figure's name in JSON, and in words.
     key: ClassVar[str] = "log_loss"
     title: ClassVar[str] = "log loss"
+    # That of the figure that compares it with a constant's.
+    relative_key: ClassVar[str] = "normalized_entropy"
+    # Whether its curvature leaves the size of the errors out, for the learner to estimate.
+    has_noise: ClassVar[bool] = False
+    # Whether it is defined only for predictions above 0.
+    needs_positive: ClassVar[bool] = False
     # How far a sound model's figure on a small sample may exceed its true one.
     sampling_noise: ClassVar[float] = 0.02
     # Where the curvature falls off, a step that overshoots does little harm, so the rate can be higher.
     has_constant_curvature: ClassVar[bool] = False
     # The default of --factor-l2.
     factor_l2: ClassVar[float] = 0.001
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
 
     @abstractmethod
     def rule(self, salts: Array, *, has_baseline: bool) -> Rule:
@@ -91,14 +106,34 @@ class Loss(ABC):
     def losses(self, predictions: Array, targets: Array) -> Array:
         """Each row's loss."""
 
+    def errors(self, predictions: Array, targets: Array) -> tuple[Array, Array]:
+        """For predictions that are no probabilities: each row's negative gradient and curvature, in one unit."""
+        return targets - predictions, np.ones(len(targets))
+
     def figure(self, mean_loss: Any) -> Any:
         """The figure that is reported for a mean loss, or for an array of them."""
         return mean_loss
 
-    def constant(self, class_weights: Array, variance: float) -> float:
-        """The mean loss of the best constant, from each class's weight or from the variance of numbers."""
+    def summary(self, targets: Array, weights: Array) -> Array:
+        """Whatever else `constant` needs to know of some labels, in a few numbers."""
+        return np.zeros(0)
+
+    def joined(self, first: Array, second: Array) -> Array:
+        """The summary of the labels of two summaries."""
+        joined: Array = first + second
+        return joined
+
+    def constant(self, class_weights: Array, numbers: Moments, summary: Array) -> float:
+        """The mean loss of the best constant, from each class's weight, or from the numbers' moments and summary."""
         shares = class_weights[class_weights > 0] / class_weights.sum()
         return abs(float((shares * np.log(shares)).sum()))
+
+    def extra(self, moved: float, error: float, class_weights: Array, facts: Mapping[str, Any]) -> float:
+        """About what the figure gains if the scores move by noise of this mean square. `error` is their RMSE."""
+        shares = class_weights / (class_weights.sum() or 1)
+        # That of a constant prediction, which a better model's stays below. Two classes may have a single score.
+        curvatures = shares * (1 - shares)
+        return float(curvatures[0] if self.output.is_binary else curvatures.sum()) * moved / 2
 
     def scaled(self, sums: Array, factor: float) -> Array:
         """The sums that the same labels would give with their weights multiplied, by any number."""
@@ -118,14 +153,20 @@ class Loss(ABC):
         return {}
 
 
-def find_loss(name: str) -> Loss:
-    """The loss that --loss names.
+def find_loss(name: str, **settings: Any) -> Loss:
+    """The loss that --loss names, with those of the settings that are its own.
 
     >>> find_loss("squared").key
     'rmse'
     """
-    loss: Loss = LOSSES[name].load()()
+    own = {key: value for key, value in settings.items() if key in LOSS_SHAPES and key in LOSSES[name].takes}
+    loss: Loss = LOSSES[name].load()(**{key: value for key, value in own.items() if value is not None})
     return loss
+
+
+def loss_of(settings: Learning) -> Loss:
+    """A model's loss."""
+    return find_loss(settings.loss, **{name: getattr(settings, name) for name in LOSS_SHAPES})
 
 
 def losses_for(output: Output) -> list[str]:

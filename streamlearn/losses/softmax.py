@@ -52,7 +52,7 @@ class SoftmaxRule(NamedTuple):
             gradients[output] = gradients[output] / total - (output == label)
 
     @inline
-    def curvature(self, gradient: Scalar, label: Scalar, output: Scalar) -> Scalar:
+    def curvature(self, score: Scalar, gradient: Scalar, label: Scalar, output: Scalar, weight_sum: Scalar) -> Scalar:
         return probability_curvature(gradient, output == label)
 
     @inline

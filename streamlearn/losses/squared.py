@@ -1,16 +1,19 @@
 """Squared loss, for numbers. Scores are measured in the labels' standard deviation, so their units don't matter."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamlearn.labels.target import Output, Target
 from streamlearn.losses.protocol import Loss, Rule
+from streamlearn.moments import Moments
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Scalar, maximum, minimum
 
-_MEAN, _SQUARES, _LOWEST, _HIGHEST = range(4)
+SUMS = 4
+_MEAN, _SQUARES, _LOWEST, _HIGHEST = range(SUMS)
 # In standard deviations.
 _REACH_PER_ROOT_ROW, _LEAST_REACH, _FIRST_REACH = 0.3, 10.0, 1000.0
 
@@ -61,7 +64,7 @@ class SquaredRule(NamedTuple):
         gradients[0] = minimum(maximum(scores[0] - label, -most), most) / unit if unit else 0.0
 
     @inline
-    def curvature(self, gradient: Scalar, label: Scalar, output: Scalar) -> Scalar:
+    def curvature(self, score: Scalar, gradient: Scalar, label: Scalar, output: Scalar, weight_sum: Scalar) -> Scalar:
         return 1.0
 
     @inline
@@ -89,20 +92,24 @@ class Squared(Loss):
     """The squared error, which is reported as the root of its mean."""
 
     target, output = Target.NUMBER, Output.NUMBER
-    key, title = "rmse", "RMSE"
+    key, title, relative_key = "rmse", "RMSE", "r2"
+    has_noise = True
     sampling_noise = 0.0
     has_constant_curvature = True
     # Errors are measured in standard deviations, and are larger than those of a probability.
     factor_l2 = 0.06
 
     def rule(self, salts: Array, *, has_baseline: bool) -> Rule:
-        return SquaredRule(np.zeros(4), has_baseline)
+        return SquaredRule(np.zeros(SUMS), has_baseline)
 
     def figure(self, mean_loss: Any) -> Any:
         return np.sqrt(mean_loss)
 
-    def constant(self, class_weights: Array, variance: float) -> float:
-        return variance
+    def constant(self, class_weights: Array, numbers: Moments, summary: Array) -> float:
+        return float(numbers.variances().item())
+
+    def extra(self, moved: float, error: float, class_weights: Array, facts: Mapping[str, Any]) -> float:
+        return math.sqrt(error**2 + moved) - error
 
     def scaled(self, sums: Array, factor: float) -> Array:
         scaled = sums.copy()

@@ -22,10 +22,11 @@ class BinnedAuc:
         self._weights = np.zeros(2 * _BINS)
 
     def add(self, labels: Array, weights: Array, probabilities: Array) -> None:
-        """Count more rows. A label above zero is positive."""
+        """Count more rows. A label is the share of its row that is positive."""
         log_odds = np.log(probabilities / (1 - probabilities))
         bins = ((log_odds / MAX_SCORE + 1) * (_BINS / 2)).astype(np.intp).clip(0, _BINS - 1)
-        self._weights += np.bincount(bins + _BINS * (labels > 0), weights, 2 * _BINS)
+        positive = weights * np.maximum(labels, 0)
+        self._weights += np.bincount(np.append(bins, bins + _BINS), np.append(weights - positive, positive), 2 * _BINS)
 
     @property
     def value(self) -> float | None:

@@ -18,6 +18,7 @@ from streamlearn.metrics.regression import RegressionTally
 from streamlearn.metrics.scored import Chunks, Problem, Scored, Task
 from streamlearn.metrics.tally import Tally
 from streamlearn.native.primitives import Array
+from streamlearn.settings.lists import MAX_CLASSES
 
 MAX_SLICES = 10_000
 # How many scores are told apart: for all rows, and for all slices together.
@@ -102,11 +103,13 @@ class Evaluation:
         other.flush()
         known = set(self.classes)
         self.classes += [name for name in other.classes if name not in known]
-        places = np.array(list(map(self.classes.index, other.classes)), np.int64)
+        numbers = {name: number for number, name in enumerate(self.classes)}
+        places = np.array([numbers[name] for name in other.classes], np.int64)
         self.skipped += other.skipped
         self.ignored += other.ignored
         self.labels_seen |= other.labels_seen
-        self._grown_confusion()[np.ix_(places, places)] += other._grown_confusion()
+        if self._grown_confusion().size:
+            self._confusion[np.ix_(places, places)] += other._grown_confusion()
         if self._comparison and other._comparison:
             self._comparison.merge(other._comparison)
         self._open_slices(list(other._slices))
@@ -126,8 +129,9 @@ class Evaluation:
             if self.problem is Problem.MULTICLASS:
                 order.sort(key=lambda number: class_order(self.classes[number]))
             found["classes"] = [self.classes[number] for number in order]
-            confusion = self._grown_confusion()[np.ix_(order, order)]
-            found["confusion"] = [list(map(amount, row)) for row in confusion.tolist()]
+            if len(order) <= MAX_CLASSES:
+                confusion = self._grown_confusion()[np.ix_(order, order)]
+                found["confusion"] = [list(map(amount, row)) for row in confusion.tolist()]
         if isinstance(self.tallies[0], MulticlassTally):
             each = self.tallies[0].per_class(self.classes)
             found["per_class"] = {name: each[name] for name in found["classes"]}
@@ -197,7 +201,12 @@ class Evaluation:
             tally.table.limit(capacity)
 
     def _grown_confusion(self) -> Array:
-        self._confusion = np.pad(self._confusion, (0, len(self.classes) - len(self._confusion)))
+        """It is empty once the classes are too many for one."""
+        size = len(self.classes)
+        if size > MAX_CLASSES:
+            self._confusion = np.zeros((0, 0))
+        else:
+            self._confusion = np.pad(self._confusion, (0, size - len(self._confusion)))
         return self._confusion
 
 

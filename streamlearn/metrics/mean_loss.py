@@ -49,6 +49,7 @@ class MeanLoss:
         self.class_weights = np.zeros(2)
         self._weight = self._loss_sum = 0.0
         self._numbers = Moments.blank(1, 1)
+        self._summary = np.zeros(0)
         self._points: list[list[float]] = []
         self._next_point = _FIRST_POINT if traced else 0
 
@@ -71,6 +72,7 @@ class MeanLoss:
         self._weight += other._weight
         self._loss_sum += other._loss_sum
         self._numbers = self._numbers.merged(other._numbers)
+        self._add_summary(other._summary)
         seen = np.flatnonzero(other.class_weights)
         self._add_class_weights(seen if places is None else places[seen], other.class_weights[seen])
 
@@ -82,7 +84,12 @@ class MeanLoss:
     @property
     def constant(self) -> float:
         """The figure of the best constant for these rows."""
-        return float(self.loss.figure(self.loss.constant(self.class_weights, self._numbers.variances().item())))
+        return float(self.loss.figure(self.loss.constant(self.class_weights, self._numbers, self._summary)))
+
+    @property
+    def mean_label(self) -> float:
+        """That of numbers, or 0 before the first."""
+        return float(self._numbers.means.item())
 
     @property
     def auc(self) -> float | None:
@@ -92,9 +99,10 @@ class MeanLoss:
     def relative(self) -> dict[str, float | None]:
         """The figure that compares the loss with a constant's, by its name. It is None if every label is the same."""
         ratio = self.value / self.constant if self.rows and self.constant else None
-        if self.loss.key == "rmse":
-            return {"r2": None if ratio is None else 1 - ratio**2}
-        return {"normalized_entropy": ratio}
+        key = self.loss.relative_key
+        if ratio is None or key == "normalized_entropy":
+            return {key: ratio}
+        return {key: 1 - ratio**2 if key == "r2" else 1 - ratio}
 
     def curve(self) -> tuple[Array, Array, Array]:
         """At each point: the rows, the figure over all of them, and that over about their latest half."""
@@ -107,12 +115,14 @@ class MeanLoss:
     def state(self) -> dict[str, Any]:
         """JSON values, for a checkpoint."""
         arrays = {"class_weights": self.class_weights.tolist(), "_numbers": [each.tolist() for each in self._numbers]}
+        arrays["_summary"] = self._summary.tolist()
         return {name: value for name, value in vars(self).items() if name not in ("loss", "_auc")} | arrays
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """Go on from an earlier `state`."""
         vars(self).update({name: state[name] for name in self.state()})
         self.class_weights = np.array(state["class_weights"], np.float64)
+        self._summary = np.array(state["_summary"], np.float64)
         self._numbers = Moments._make(np.array(each, np.float64) for each in state["_numbers"])
 
     def _add(self, rows: Labelled, also: "MeanLoss | None") -> None:
@@ -122,14 +132,23 @@ class MeanLoss:
         by_class: Array = np.zeros(0)
         if self.loss.output is Output.NUMBER:
             numbers = Moments.of(rows.targets, rows.weights)
+        elif self.loss.output.is_binary:
+            positive = (rows.weights * np.maximum(rows.targets, 0)).sum()
+            by_class = np.array([weight - positive, positive])
         else:
             by_class = np.bincount(np.maximum(rows.targets, 0).astype(np.intp), rows.weights)
+        summary = self.loss.summary(rows.targets, rows.weights)
         for each in filter(None, (self, also)):
+            each._add_summary(summary)
             each.rows += len(rows.targets)
             each._weight += weight
             each._loss_sum += loss_sum
             each._numbers = each._numbers.merged(numbers) if numbers else each._numbers
             each._add_class_weights(np.arange(len(by_class)), by_class)
+
+    def _add_summary(self, summary: Array) -> None:
+        if summary.size:
+            self._summary = self.loss.joined(self._summary, summary) if self._summary.size else summary
 
     def _add_class_weights(self, classes: Array, weights: Array) -> None:
         found = np.bincount(classes, weights, len(self.class_weights)).astype(np.float64)

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamlearn.metrics.figures import Figures
 from streamlearn.metrics.ranking import Ranking
-from streamlearn.metrics.scored import Problem, Scored, Task, log_losses
+from streamlearn.metrics.scored import Problem, Scored, Task, log_losses, own_losses
 from streamlearn.metrics.tally import Tally
 from streamlearn.moments import Moments
 from streamlearn.native.primitives import Array
@@ -20,9 +20,10 @@ _COMPARED = ("log_loss", "brier", "auc", "accuracy", "mean_cost", "rmse", "mae")
 def _terms(rows: Scored, task: Task) -> dict[str, Array]:
     """Each row's part in the figures that are means. That of the RMSE is its square."""
     errors = rows.values - rows.labels
+    terms = {task.loss.key: own_losses(rows, task).clip(max=1e100)} if task.loss else {}
     if task.problem is Problem.REGRESSION:
-        return {"rmse": errors**2, "mae": abs(errors)}
-    terms = {"accuracy": (rows.choices == rows.labels).astype(float), "mean_cost": rows.costs}
+        return terms | {"rmse": errors**2, "mae": abs(errors)}
+    terms |= {"accuracy": (rows.choices == rows.labels).astype(float), "mean_cost": rows.costs}
     if task.problem is Problem.BINARY:
         terms["brier"] = errors**2
     return terms | {"log_loss": log_losses(rows, task.problem)}
@@ -34,7 +35,8 @@ class PairedComparison:
     def __init__(self, task: Task) -> None:
         self._task = task
         self._random = np.random.default_rng(0)
-        self._differences: dict[str, Moments] = dict.fromkeys(_COMPARED, Moments.blank(1, 1))
+        names = [task.loss.key, *_COMPARED] if task.loss else _COMPARED
+        self._differences: dict[str, Moments] = dict.fromkeys(names, Moments.blank(1, 1))
         # For each of two classes, the rows with the lowest random keys: key, weight, and each model's score.
         self._samples = [np.empty((4, 0)), np.empty((4, 0))]
 
@@ -63,7 +65,7 @@ class PairedComparison:
         from scipy.special import stdtrit
 
         figures = Figures()
-        for name in _COMPARED:
+        for name in self._differences:
             if name not in ours:
                 continue
             unless = ours["undefined"].get(name) or theirs["undefined"].get(name)

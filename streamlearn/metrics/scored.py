@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamlearn.losses.protocol import Loss
 from streamlearn.native.primitives import Array
 
 CHUNK_ROWS = 2**17
+# The label of the negative half of a row that was split by its rate. It equals 0, and its sign says that it is no row.
+SECOND_HALF = -0.0
 # How many rows show what kind of predictions a file holds.
 FIRST_ROWS = 10_000
 # As in scikit-learn, so that one confident miss costs 36 and not infinity.
@@ -38,6 +41,8 @@ class Task:
     rejects: bool = False
     # Whether to keep what only the report's charts need.
     charts: bool = False
+    # A loss whose figure the problem's usual ones don't include.
+    loss: Loss | None = None
 
 
 class Scored(NamedTuple):
@@ -55,6 +60,15 @@ def log_losses(rows: Scored, problem: Problem) -> Array:
     actual = abs(1 - rows.labels - rows.values) if problem is Problem.BINARY else rows.values
     losses: Array = -np.log(np.clip(actual, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
     return losses
+
+
+def own_losses(rows: Scored, task: Task) -> Array:
+    """Each row's loss by the task's own, or else its squared error or its log loss."""
+    if task.loss:
+        floor = np.finfo(np.float64).tiny if task.loss.needs_positive else -np.inf
+        with np.errstate(over="ignore"):
+            return task.loss.losses(np.maximum(rows.values, floor), rows.labels)
+    return (rows.values - rows.labels) ** 2 if task.problem is Problem.REGRESSION else log_losses(rows, task.problem)
 
 
 def weighted_sum(weights: Array, values: Array) -> float:

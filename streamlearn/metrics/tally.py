@@ -1,11 +1,15 @@
 """What the accumulator of each kind of task offers."""
 
+import dataclasses
 from abc import ABC, abstractmethod
 from typing import Self
 
+import numpy as np
+
 from streamlearn.metrics.figures import Figures, amount
+from streamlearn.metrics.own_loss import OwnLoss
 from streamlearn.metrics.score_table import ScoreTable
-from streamlearn.metrics.scored import Problem, Scored, Task, log_losses
+from streamlearn.metrics.scored import Problem, Scored, Task, own_losses
 from streamlearn.metrics.timeline import Timeline
 from streamlearn.native.primitives import Array
 
@@ -23,15 +27,19 @@ class Tally(ABC):
         self.table = ScoreTable(capacity)
         # It is filled only for charts.
         self.timeline = Timeline()
+        self._own = OwnLoss(task.loss) if task.loss else None
 
     def add(self, rows: Scored) -> None:
         """Count rows, of which there is at least one. Every weight is above 0."""
         self.rows += len(rows.labels)
+        if self.task.problem is Problem.BINARY:
+            self.rows -= int(np.signbit(rows.labels).sum())
         self.weight += float(rows.weights.sum())
         self._add(rows)
+        if self._own:
+            self._own.add(rows)
         if self.task.charts and not self.task.no_probabilities:
-            problem = self.task.problem
-            losses = (rows.values - rows.labels) ** 2 if problem is Problem.REGRESSION else log_losses(rows, problem)
+            losses = own_losses(rows, dataclasses.replace(self.task, loss=None))
             self.timeline.add(rows.weights, losses, rows.labels, rows.values)
 
     def merge(self, other: Self, places: Array) -> None:
@@ -40,6 +48,8 @@ class Tally(ABC):
         self.weight += other.weight
         self.table.merge(other.table)
         self.timeline.merge(other.timeline)
+        if self._own and other._own:
+            self._own.merge(other._own)
         self._merge(other, places)
 
     def figures(self) -> Figures:
@@ -47,6 +57,8 @@ class Tally(ABC):
         figures = Figures()
         figures.put("rows", self.rows)
         figures.put("weight", amount(self.weight))
+        if self._own:
+            self._own.describe(figures)
         self._describe(figures)
         return figures
 

@@ -144,6 +144,14 @@ class Additive(Protocol):
 
 
 @runtime_checkable
+class Linked(Protocol):
+    """A model whose predictions are a function of raw scores."""
+
+    def raw_scores(self, batch: Batch, scratch: Scratch) -> Array:
+        """Rows x outputs, before the link and its limits."""
+
+
+@runtime_checkable
 class Bindable(Protocol):
     """A model that can score a fixed buffer of lines again and again, with none of the cost of preparing a call."""
 

@@ -9,12 +9,15 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
 from streamlearn.features.layout import Layout
+from streamlearn.labels.class_weights import binary_factors, class_factors
 from streamlearn.labels.target import Output, Target
-from streamlearn.losses.protocol import find_loss
+from streamlearn.losses.protocol import loss_of
 from streamlearn.models.arrays import Arrays, size_of
 from streamlearn.models.base import Model, Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.settings.learning import Learning
+
+FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 class Changes(ABC):
@@ -90,7 +93,10 @@ class OnlineModel(Model):
 
     def __init__(self, settings: Learning, layout: Layout) -> None:
         self.settings = settings
-        self.loss = find_loss(settings.loss)
+        self.loss = loss_of(settings)
+        self._positive = layout.schema.positive
+        if settings.class_weight and self.loss.output.is_binary:
+            binary_factors(dict(settings.class_weight), self._positive)
         if layout.schema.positive is not None and self.loss.target is not Target.BINARY:
             raise SettingsError(f"--positive is only for a loss of two classes, and not for --loss {settings.loss}")
 
@@ -109,6 +115,13 @@ class OnlineModel(Model):
     def targets(self, batch: Batch) -> Array:
         """The labels as the loss takes them."""
         return self.classes.number(batch) if self.classes else batch.labels
+
+    def weighted(self, batch: Batch) -> Batch:
+        """The rows with the weights that they have under --class-weight."""
+        if not self.settings.class_weight:
+            return batch
+        factors = class_factors(batch, dict(self.settings.class_weight), self._positive, has_names=bool(self.classes))
+        return batch._replace(importances=np.minimum(batch.importances * factors, FLOAT32_MAX).astype(np.float32))
 
     def parts(self, batch: Batch) -> Iterator[Batch]:
         # Each of the batch's labels may become a class while it is learned.

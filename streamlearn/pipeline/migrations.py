@@ -12,7 +12,7 @@ Header: TypeAlias = dict[str, Any]
 
 def _from_format_1(header: Header) -> Header:
     added: dict[str, dict[str, Any]] = {
-        "gradient": {"plain_steps": True},
+        "gradient": {"plain_steps": True, "class_weight": None, "quantile_tau": None, "tweedie_power": None},
         "nb": {"smooths_by_widest": True},
         "pca": {"standardizes_counts": True},
         "knn": {"standardizes_counts": True},

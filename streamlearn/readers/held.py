@@ -60,11 +60,12 @@ class Targets(NamedTuple):
             return self, {}
         if wanted is Target.BINARY:
             return self._replace(labels=positives(self.labels, positive)), {}
-        if wanted is Target.NUMBER:
-            fits = abs(self.labels.astype(np.float64)) <= FLOAT32_MAX
+        if wanted in (Target.NUMBER, Target.AMOUNT):
+            numbers = self.labels.astype(np.float64)
+            fits = (abs(numbers) <= FLOAT32_MAX) & ((numbers >= 0) | (wanted is Target.NUMBER))
             if not fits.all():
                 row = np.flatnonzero(~fits)[0]
-                raise DataError(f"y, row {row + 1}: {self.labels[row]} is not a finite 32-bit number")
+                raise DataError(f"y, row {row + 1}: {self.labels[row]} is not {wanted.value} within 32 bits")
             return self, {}
         distinct, places = np.unique(self.labels, return_inverse=True)
         names = list(map(name_of, distinct))

@@ -14,6 +14,7 @@ from streamlearn.readers.numbers import FLOAT32_MAX, read_number
 from streamlearn.readers.words import FALSE, NO, TRUE, YES, lower_word
 
 _BINARY, _NUMBER, _ANY, _CLASS, MATCH = range(5)
+AMOUNT = -1
 # A float can't tell longer numbers apart, so as classes they are text.
 _CLASS_NUMBER_LIMIT = 1e15
 # Keys of text labels are multiples of this, and so larger than any label that is a number.
@@ -38,7 +39,7 @@ class LabelRule(NamedTuple):
             return rule
         if positive is None:
             # A word where a VW line's label belongs may be a misplaced tag, so even an unused label is checked.
-            return rule._replace(mode=_BINARY if labels is Target.BINARY else _NUMBER)
+            return rule._replace(mode={Target.BINARY: _BINARY, Target.AMOUNT: AMOUNT}.get(labels, _NUMBER))
         rule = rule._replace(mode=MATCH)
         text = name_bytes(positive.strip())
         key = np.empty(1)
@@ -79,7 +80,9 @@ def read_label(text: Array, start: Scalar, end: Scalar, rule: LabelRule) -> Scal
         if word == TRUE or word == YES or word == _T or word == _Y:
             return 1.0
         return 0.0 if word == FALSE or word == NO or word == _F or word == _N else math.nan
-    return key if (rule.mode == _NUMBER) | (key == 0) | (abs(key) == 1) else math.nan
+    if rule.mode == _BINARY:
+        return key if (key == -1) | ((key >= 0) & (key <= 1)) else math.nan
+    return key if (rule.mode == _NUMBER) | (key >= 0) else math.nan
 
 
 @inline

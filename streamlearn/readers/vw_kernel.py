@@ -22,7 +22,7 @@ from streamlearn.native.primitives import (
     trailing_zeros,
     wrap32,
 )
-from streamlearn.readers.label_kernel import MATCH, LabelRule, read_line_label
+from streamlearn.readers.label_kernel import AMOUNT, MATCH, LabelRule, read_line_label
 from streamlearn.readers.marks import append_marks
 from streamlearn.readers.numbers import FLOAT32_MAX, POINT, read_number, short_integer
 
@@ -110,7 +110,8 @@ def _read_header(text: Array, start: Scalar, end: Scalar, batch: Batch, row: Sca
     tag_at = batch.tag_offsets[row]
     batch.tag_offsets[row + 1] = tag_at
     word = np.int64(load_word(text, start) & 0xFFFFFFFF)
-    if ((word & 0xFFFFFF == _ONE) | (word & 0xFFFFFF == _ZERO) | (word == _MINUS_ONE)) & (rule.mode != MATCH):
+    is_minus_one = (word == _MINUS_ONE) & (rule.mode != AMOUNT)
+    if ((word & 0xFFFFFF == _ONE) | (word & 0xFFFFFF == _ZERO) | is_minus_one) & (rule.mode != MATCH):
         # The usual headers, read with no branch that depends on the label.
         batch.labels[row] = np.int64(word & 0xFF == _ONE & 0xFF) - np.int64(word == _MINUS_ONE)
         return 0, start

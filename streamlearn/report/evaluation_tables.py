@@ -6,11 +6,18 @@ from typing import Any, NamedTuple
 from streamlearn.errors import counted
 from streamlearn.metrics.intervals import figure_intervals
 from streamlearn.report.columns import printable
+from streamlearn.settings.lists import MAX_CLASSES
 
 Summary = Mapping[str, Any]
 
 # Each figure's name, and the note beside it, in which other figures are filled in.
 _FIGURES = {
+    "poisson_deviance": ("Poisson deviance", ""),
+    "tweedie_deviance": ("Tweedie deviance", ""),
+    "pinball_loss": ("pinball loss", ""),
+    "hinge_loss": ("hinge loss", ""),
+    "d2": ("D2", "the share of a constant's loss that is saved"),
+    "share_below": ("share below", "of the labels, at or below their predictions"),
     "log_loss": ("log loss", ""),
     "normalized_entropy": ("normalized entropy", "log loss over a constant's; below 1 is better"),
     "calibration": ("calibration", "predicted over observed positives; 1 is right"),
@@ -38,7 +45,10 @@ _FIGURES = {
     "r2": ("R2", ""),
     "mean_error": ("mean error", "predicted less actual"),
 }
+OWN_LOSSES = ("poisson_deviance", "tweedie_deviance", "pinball_loss", "hinge_loss")
 _FOR_SLICES = (
+    *OWN_LOSSES,
+    "share_below",
     *("log_loss", "normalized_entropy", "calibration", "auc", "coverage", "mean_cost", "accuracy", "macro_f1"),
     *("rmse", "mae", "r2", "mean_error"),
 )
@@ -151,9 +161,12 @@ def classes_table(summary: Summary) -> Table | None:
         return None
     rows = [
         [shown(name), weight_text(each["weight"]), *(figure(each[key]) for key in ("precision", "recall", "f1"))]
-        for name, each in summary["per_class"].items()
+        for name, each in list(summary["per_class"].items())[:MAX_CLASSES]
     ]
-    return Table("Classes", [["class", "weight", "precision", "recall", "F1"], *rows])
+    return Table(
+        "Classes" if len(rows) == len(summary["per_class"]) else "The first classes; --json has them all",
+        [["class", "weight", "precision", "recall", "F1"], *rows],
+    )
 
 
 def comparison_table(summary: Summary) -> Table | None:

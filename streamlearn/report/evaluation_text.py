@@ -15,9 +15,9 @@ _MOST_PERIODS = 1000
 def evaluation_text(summary: Summary, by: str | None) -> str:
     """The headline and the tables that `evaluate` prints. `by` names the column that the slices are by."""
     confusion = None
-    if len(summary.get("classes", ())) > _MOST_CLASSES:
+    if "confusion" in summary and len(summary["classes"]) > _MOST_CLASSES:
         confusion = Table("The confusion matrix is too wide to print; --json and --report have it", [])
-    elif "classes" in summary:
+    elif "confusion" in summary:
         confusion = tables.confusion_table(summary)
     chosen = [
         tables.figures_table(summary),

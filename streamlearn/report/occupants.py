@@ -12,8 +12,8 @@ from streamlearn.pipeline.model_file import stored_checksum
 _START_BYTES = 2**16
 # A table of predictions may begin with a tag and a label, under any names.
 _PREDICTION_HEADER = re.compile(
-    r"([^\t]*\t){0,2}(prediction|pc1|tsne1)"
-    r"(\t(uncertainty|p_[^\t]*|pc\d+|tsne2|(feature|contribution)_\d+|unseen))*"
+    r"([^\t]*\t){0,2}(prediction|score(_[^\t]*)?|class_1|pc1|tsne1)"
+    r"(\t(uncertainty|(p|score)_[^\t]*|pc\d+|tsne2|(feature|contribution|class|probability)_\d+|unseen))*"
 )
 _EXPORT_COLUMN = re.compile(
     r"name|class|index|bucket|scale|weight|deviation|strength|mean|times|label|pc\d+|(factor|weight|mean|variance|x)_.*"

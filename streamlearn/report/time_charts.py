@@ -10,13 +10,13 @@ from streamlearn.metrics.scored import Problem
 from streamlearn.metrics.tally import Tally
 from streamlearn.native.primitives import Array
 from streamlearn.report.evaluation_charts import MODELS
-from streamlearn.report.evaluation_tables import Summary, title_of
+from streamlearn.report.evaluation_tables import OWN_LOSSES, Summary, title_of
 from streamlearn.report.svg_chart import Axis, Series, chart
 from streamlearn.settings.spelling import is_period
 
 _MOST_STRETCHES, _LEAST_STRETCH_ROWS = 24, 200
 _MOST_DOTS = 60
-_BY_PERIOD = ("log_loss", "auc", "calibration", "positive_rate", "rmse", "mean_error")
+_BY_PERIOD = (*OWN_LOSSES, "log_loss", "auc", "calibration", "positive_rate", "rmse", "mean_error")
 # The value that a figure should have.
 _IDEALS = {"calibration": 1.0, "mean_error": 0.0}
 

@@ -24,7 +24,7 @@ def trials_table(trials: Sequence[dict[str, Any]]) -> str:
 def slices_table(trials: Sequence[dict[str, Any]], by: str) -> str:
     """A line for each slice, with the best few trials' figures side by side."""
     shown = [trial["slices"] for trial in trials[:_MOST_SIDE_BY_SIDE] if "slices" in trial]
-    key = next(key for key in ("auc", "log_loss", "rmse") if key in trials[0])
+    key = "auc" if "auc" in trials[0] else next(key for key in trials[0] if key != "options")
     rows = [[printable(by), "rows", *(f"{key} of {rank}" for rank in range(1, len(shown) + 1))]]
     for name, best in shown[0].items():
         figures = [slices.get(name, {}).get(key) for slices in shown]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streamlearn.errors import counted
 from streamlearn.metrics.intervals import figure_intervals
-from streamlearn.report.evaluation_tables import Summary, difference_verdict, shown
+from streamlearn.report.evaluation_tables import OWN_LOSSES, Summary, difference_verdict, shown, title_of
 
 _MOST_COLUMNS = 5
 # A smaller miss in the calibration is of no concern, however sure it is.
@@ -41,17 +41,19 @@ def _by_gates(summary: Summary) -> Iterator[tuple[str, str]]:
 
 def _by_baseline(summary: Summary) -> Iterator[tuple[str, str]]:
     comparison = summary.get("comparison", {})
-    for name, title in (("log_loss", "log loss"), ("rmse", "RMSE"), ("auc", "AUC"), ("accuracy", "accuracy")):
+    for name in (*OWN_LOSSES, "log_loss", "rmse", "auc", "accuracy"):
         if comparison.get(name):
             words = difference_verdict(name, comparison[name])
             tone = {"better": "good", "worse": "bad"}.get(words, "doubtful")
             sentence = f"{words.capitalize()} {'from' if tone == 'doubtful' else 'than'} the baseline"
-            yield tone, f"{sentence}: the {title} differs by {comparison[name]['difference']:+.3g}."
+            yield tone, f"{sentence}: the {title_of(name)} differs by {comparison[name]['difference']:+.3g}."
             return
 
 
 def _by_constant(summary: Summary) -> Iterator[tuple[str, str]]:
-    if summary.get("normalized_entropy") is not None:
+    if summary.get("d2") is not None:
+        gain, title = summary["d2"], title_of(next(name for name in OWN_LOSSES if name in summary))
+    elif summary.get("normalized_entropy") is not None:
         gain, title = 1 - summary["normalized_entropy"], "log loss"
     elif summary.get("constant_rmse"):
         gain, title = 1 - summary["rmse"] / summary["constant_rmse"], "RMSE"

@@ -80,6 +80,8 @@ def _interface_of(pipeline: Pipeline) -> Interface:
         return Interface(takes, f"points of dimension {len(model.coordinate_names)}")
     if model.output is Output.NUMBER:
         return Interface(takes, "numbers")
+    if model.output is Output.SCORE:
+        return Interface(takes, "scores")
     if model.output is Output.CLASSES and model.classes and len(model.classes.names) != 2:
         return Interface(takes, "classes")
     return Interface(takes, "probabilities")

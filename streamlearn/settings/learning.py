@@ -10,14 +10,14 @@ from streamlearn.settings.lists import (
     DEEP,
     GRADIENT,
     LOSSES,
-    MAX_CLASSES,
+    MAX_SOFTMAX_CLASSES,
     ONLINE_MODELS,
     OPTIMIZERS,
     POSTERIOR,
     Entry,
 )
 from streamlearn.settings.spelling import class_name
-from streamlearn.settings.values import Choice, Each, Integer, Names, Number, Special, Switch, Values
+from streamlearn.settings.values import Choice, ClassWeights, Each, Integer, Names, Number, Special, Switch, Values
 
 WHOLE_PASS = "all"
 # Vowpal Wabbit's default.
@@ -77,6 +77,13 @@ def _batch_size(written: Any) -> Any:
     return written if written == WHOLE_PASS else Integer(1, 2**50).parse(written)
 
 
+def _power(written: Any) -> Any:
+    power = Number(most=2, below=True).parse(written)
+    if power < 1:
+        raise ValueError(f"{power:g} is not a number from 1 and below 2")
+    return power
+
+
 class Learning(Buckets, ModelSettings):
     """The settings of an online model. One is None where it doesn't apply, or where the model works it out.
 
@@ -91,6 +98,15 @@ class Learning(Buckets, ModelSettings):
     model: str = _choice(ONLINE_MODELS, tunable=True)
     loss: str = _choice(LOSSES, aliases=("--loss-function",))
     classes: tuple[str, ...] | None = setting(None, Names(), "Softmax's classes. By default, those in the data.")
+    class_weight: tuple[tuple[str, float], ...] | None = setting(
+        None, ClassWeights(), "Multiply these labels' row weights: '1:5,0:1'.", aliases=("--classweight",)
+    )
+    quantile_tau: float | None = setting(
+        None, Number(positive=True, most=1, below=True), "The quantile to predict (default 0.5).", metavar="TAU"
+    )
+    tweedie_power: float | None = setting(
+        None, Special(_power), "From 1, for counts, to below 2, for skewed amounts (default 1.5).", metavar="P"
+    )
     factors: int | None = setting(
         None, Integer(1, 1024), "For each feature (default 8; ffm 4).", metavar="K", tunable=True
     )
@@ -151,8 +167,12 @@ class Learning(Buckets, ModelSettings):
         changes["bits"] = self.bits or _FEWER_BITS.get(self.model, _BITS)
         if self.classes is not None:
             changes["classes"] = names = list(map(class_name, self.classes))
-            if not 2 <= len(set(names)) == len(names) <= MAX_CLASSES or "" in names:
-                raise SettingsError(f"--classes takes 2 to {MAX_CLASSES:,} different names")
+            if not 2 <= len(set(names)) == len(names) <= MAX_SOFTMAX_CLASSES or "" in names:
+                raise SettingsError(f"--classes takes 2 to {MAX_SOFTMAX_CLASSES:,} different names")
+        if self.class_weight is not None:
+            changes["class_weight"] = sorted(self.class_weight)
+            if len(dict(self.class_weight)) < len(self.class_weight):
+                raise SettingsError("--class-weight names a label twice")
         return self.replace(**changes)
 
     def takes(self, name: str) -> bool:

@@ -7,7 +7,9 @@ import importlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+# For a model that keeps a table for each class, and for a confusion matrix.
 MAX_CLASSES = 1000
+MAX_SOFTMAX_CLASSES = 20_000
 
 
 class Entry(NamedTuple):
@@ -42,10 +44,16 @@ FORMATS = {
 }
 
 LOSSES = {
-    "logistic": Entry("losses.logistic.Logistic", {"negative_rate": None}),
+    "logistic": Entry("losses.logistic.Logistic", {"negative_rate": None, "class_weight": None}),
     "squared": Entry("losses.squared.Squared"),
-    "softmax": Entry("losses.softmax.Softmax", {"classes": None}),
+    "softmax": Entry("losses.softmax.Softmax", {"classes": None, "class_weight": None}),
+    "poisson": Entry("losses.tweedie.Poisson"),
+    "tweedie": Entry("losses.tweedie.Tweedie", {"tweedie_power": 1.5}),
+    "quantile": Entry("losses.quantile.Quantile", {"quantile_tau": 0.5}),
+    "hinge": Entry("losses.hinge.Hinge", {"class_weight": None}),
 }
+# The settings that shape a loss itself.
+LOSS_SHAPES = ("tweedie_power", "quantile_tau")
 
 _STEPS: dict[str, Any] = {"learning_rate": None, "l1": 0.0, "l2": 0.0, "batch_size": 1}
 _DECAY = _STEPS | {"power_t": 0.5, "initial_t": 1000.0}

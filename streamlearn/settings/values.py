@@ -2,10 +2,10 @@
 
 import math
 import numbers
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-from streamlearn.settings.spelling import parse_letters
+from streamlearn.settings.spelling import class_name, parse_letters
 
 
 class Values:
@@ -124,6 +124,32 @@ class Names(Values):
 
     def check(self, value: Any) -> Any:
         return tuple(map(Values().check, _stored_list(value)))
+
+
+class ClassWeights(Values):
+    """Labels with their weights, from text or from a dict.
+
+    >>> ClassWeights().parse("1:5, 0:0.5"), ClassWeights().parse({1.0: 5})
+    ((('1', 5.0), ('0', 0.5)), (('1', 5.0),))
+    """
+
+    repeats = True
+    metavar = "LABEL:W,..."
+
+    def parse(self, written: Any) -> Any:
+        if isinstance(written, str):
+            written = [each.rpartition(":")[::2] for each in written.split(",")]
+        pairs = written.items() if isinstance(written, Mapping) else written
+        try:
+            return self.check([(class_name(str(label).strip()), _converted(float, weight)) for label, weight in pairs])
+        except TypeError:
+            raise ValueError(f"{written!r:.40} is not a dict from labels to weights") from None
+
+    def check(self, value: Any) -> Any:
+        pairs = [tuple(_stored_list(pair)) for pair in _stored_list(value)]
+        if not all(len(pair) == 2 and Values().check(pair[0]) for pair in pairs):
+            raise ValueError("it takes labels with their weights, such as 1:5,0:1")
+        return tuple((label, Number().check(weight)) for label, weight in pairs)
 
 
 class Each(Values):

@@ -42,7 +42,7 @@ class Subject:
             assert np.isfinite(predictions_for(load(model), self.rows(200, seed=1))).all()
             return
         figures = cli("evaluate", self.rows(200, seed=1), "-i", model, "--json", *options).json
-        assert figures["r2"] > 0.3 if output is Output.NUMBER else figures["accuracy"] > 0.6
+        assert figures.get("d2", figures["r2"]) > 0.3 if output is Output.NUMBER else figures["accuracy"] > 0.6
 
 
 @pytest.fixture(params=PAIRS, ids=lambda pair: f"{pair[0]} {pair[1]}")

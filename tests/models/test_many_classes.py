@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import streamlearn as sl
-from tests.support import write
+from tests.support import OPTIMIZED, process, write
 
 CLASSES, ROWS = 500, 40_000
 # One float64 for each row and class. Both the Python objects and NumPy's arrays are traced.
@@ -80,4 +80,15 @@ def test_many_components(cli):
 def test_an_id_for_a_label_is_refused_at_the_first_class_too_many(cli, command):
     """Work for each later row and each class would take hours."""
     path = write("ids.csv", ["id,x\n", *(f"u{row},1\n" for row in range(ROWS))])
-    assert "ids.csv, line 1002: the label 'u1000' exceeds" in cli(*command.split(), path, "--label", "id", code=1).err
+    limit = 20_000 if "softmax" in command else 1000
+    error = cli(*command.split(), path, "--label", "id", code=1).err
+    assert f"ids.csv, line {limit + 2}: the label 'u{limit}' exceeds" in error
+
+
+@pytest.mark.slow
+def test_softmax_learns_ten_thousand_classes():
+    labels = [*range(1, 10_001), *[8, 9999] * 30]
+    write("many.vw", [f"{label} | w{label}\n" for label in labels])
+    assert not process("train", "many.vw", "--loss", "softmax", "-f", "m", env=OPTIMIZED).code
+    top = process("predict", "-i", "m", "--top", 3, stdin=b"| w8\n| w9999\n", env=OPTIMIZED).out.splitlines()
+    assert [line.partition(":")[0] for line in top] == ["8", "9999"]

@@ -382,4 +382,6 @@ def predictions_of(info, scores):
     if loss == "softmax":
         shares = np.exp(np.maximum(scores - scores.max(), -30))
         return shares / shares.sum()
-    return scores if loss == "squared" else 1 / (1 + np.exp(-np.clip(scores, -30, 30)))
+    if loss in ("poisson", "tweedie"):
+        return np.exp(np.clip(scores, -85, 85))
+    return scores if loss in ("squared", "quantile", "hinge") else 1 / (1 + np.exp(-np.clip(scores, -30, 30)))

@@ -1,6 +1,5 @@
 """One pass over labelled rows and their predictions, into an `Evaluation`. It prints nothing but warnings."""
 
-import dataclasses
 import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -9,11 +8,12 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError, quote
-from streamlearn.jobs.judging.converters import Converter, converter_for
+from streamlearn.jobs.judging.converters import Converter, converter_for, tasks_of
 from streamlearn.jobs.judging.group_keys import group_keys
 from streamlearn.jobs.judging.importance import Importance
 from streamlearn.jobs.judging.positives import PositiveMatcher
 from streamlearn.jobs.judging.predictors import Form, ModelPredictor, Predictor, baseline_predictor
+from streamlearn.jobs.judging.rates import Judged
 from streamlearn.jobs.judging.slices import Slicer
 from streamlearn.jobs.judging.subjects import Judging
 from streamlearn.labels.classes import Classes
@@ -67,6 +67,7 @@ class Accumulation:
             self._predictors.append(baseline_predictor(judging.baseline, layout, rows, reading))
 
         target = _LABELS.get(first.form, Target.BINARY)
+        target = first.loss.target if first.loss else target
         self._matcher = None
         if target is Target.BINARY and judging.positive is not None:
             target = Target.CLASS
@@ -80,7 +81,7 @@ class Accumulation:
         if self._is_guess:
             self._settle_form(first)
         self._converters = self._open_converters()
-        tasks = [dataclasses.replace(converter.task, charts=judging.charts) for converter in self._converters]
+        tasks = tasks_of(self._converters, first.loss, charts=judging.charts)
         if judging.group and tasks[0].problem is Problem.MULTICLASS:
             raise SettingsError(f"--group ranks rows by one score, and {first.name} has many classes; give --positive")
         slice_names = self._slicer.names if self._slicer else None
@@ -98,9 +99,8 @@ class Accumulation:
                     if rows.stray:
                         raise DataError(f"{rows.stray} is unlike the first ones; for numbers, give --loss squared")
                     targets = np.maximum(targets, 0)
-                pairs = zip(self._converters, rows.predictions, strict=True)
-                scored = [converter.convert(targets, rows.weights, predictions) for converter, predictions in pairs]
-                self.evaluation.add(scored, rows.members, rows.groups)
+                judged = Judged(targets, rows.weights, rows.predictions, rows.members, rows.groups)
+                self.evaluation.add(*judged.converted(self._converters))
                 update()
         for predictor, converter in zip(self._predictors, self._converters, strict=True):
             predictor.finish()

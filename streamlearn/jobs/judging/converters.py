@@ -1,7 +1,9 @@
 """Turns each form of prediction into the rows that metrics accumulate."""
 
+import dataclasses
 import logging
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from streamlearn.jobs.judging.predictors import Form, Predictor
 from streamlearn.jobs.policy import Policy
 from streamlearn.labels.classes import Classes
 from streamlearn.labels.decisions import ABSTAIN, Decision, positive_class, same_class
+from streamlearn.losses.protocol import Loss
 from streamlearn.metrics.scored import Problem, Scored, Task
 from streamlearn.native.primitives import Array
 
@@ -50,6 +53,13 @@ def converter_for(predictor: Predictor, policy: Policy, positive: str | None, la
     if positive is not None or (predictor.form is Form.PROBABILITIES and len(predictor.names) == 2):
         return _OneOfClasses(predictor, policy, positive, labels)
     return _ManyClasses(predictor, policy, labels)
+
+
+def tasks_of(converters: Sequence[Converter], loss: Loss | None, *, charts: bool) -> list[Task]:
+    """Complete the converters' tasks. A baseline is judged by the model's `loss` too."""
+    for converter in converters:
+        converter.task = dataclasses.replace(converter.task, charts=charts, loss=loss)
+    return [converter.task for converter in converters]
 
 
 def _costs(matrix: Array | None, targets: Array, choices: Array) -> Array:
@@ -99,8 +109,9 @@ class _TwoClasses(_Binary):
         if predictor.form is Form.PROBABILITY:
             self._decision, reason = policy.for_probability(positive), None
         elif predictor.form is Form.SCORE:
-            Policy(reject=policy.reject).refuse(_ONLY_SCORES)
-            self._decision, reason = Decision(1, policy.threshold or 0.0), _ONLY_SCORES
+            reason = "the predictions are scores, not probabilities" if predictor.loss else _ONLY_SCORES
+            Policy(reject=policy.reject).refuse(reason)
+            self._decision = Decision(1, policy.threshold or 0.0)
         super().__init__(policy, positive, self._decision.threshold if self._decision else None, reason)
 
     def targets(self, batch: Batch) -> Array:
@@ -219,10 +230,12 @@ class _ManyClasses(Converter):
         names = self._predictor.names
         if self._sizes == (len(names), len(self.classes)):
             return
-        self.classes += [name for name in names if name not in self.classes]
+        known = set(self.classes)
+        self.classes += [name for name in names if name not in known]
+        numbers = {name: number for number, name in enumerate(self.classes)}
         self._sizes = len(names), len(self.classes)
         # ABSTAIN indexes from the end, so each of these has one more entry for it.
-        self._places = np.array([*map(self.classes.index, names), ABSTAIN])
+        self._places = np.array([*map(numbers.__getitem__, names), ABSTAIN])
         costs = self._policy.costs
         self._matrix = np.pad(costs.between(self.classes, names), ((0, 0), (0, 1))) if costs else None
         self._columns = np.full(len(self.classes), -1)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError, quote
-from streamlearn.jobs.judging.predictors import Form, Predictor
+from streamlearn.jobs.judging.predictors import Form, Predictor, unusual
 from streamlearn.jobs.judging.subjects import PredictionsFile
 from streamlearn.labels.classes import TRUTH
 from streamlearn.labels.decisions import ABSTAIN, ABSTAIN_NAME
@@ -19,7 +19,7 @@ from streamlearn.readers.numbers import FLOAT32_MAX
 from streamlearn.readers.predictions import NUMBER, place_of, read_predictions
 from streamlearn.report.prediction_tables import tag_bytes
 from streamlearn.settings.input import Schema
-from streamlearn.settings.lists import MAX_CLASSES
+from streamlearn.settings.lists import MAX_SOFTMAX_CLASSES
 from streamlearn.settings.spelling import class_name
 
 _SUM_TOLERANCE = 0.02
@@ -46,7 +46,8 @@ class FilePredictor(Predictor):
         if not self._held:
             raise DataError(f"{self.name} has no predictions")
         self._columns = self._held[-1].column_names[3:]
-        self.form = self._find_form(file.output, schema.positive)
+        self.form = self._find_form(file.loss.output if file.loss else None, schema.positive)
+        self.loss = unusual(file.loss)
         if self._are_log_odds and (self.form is not Form.PROBABILITY or self.names):
             raise SettingsError("--link logistic is for one score a row, with two classes")
         if self.form is Form.NUMBER and schema.positive is not None:
@@ -94,6 +95,8 @@ class FilePredictor(Predictor):
             return self._form_of_columns(output)
         if output is Output.NUMBER:
             return Form.NUMBER
+        if output is Output.SCORE:
+            return Form.SCORE
         if self._are_log_odds and output is not Output.CLASSES:
             return Form.PROBABILITY
         self._fill(FIRST_ROWS)
@@ -113,10 +116,10 @@ class FilePredictor(Predictor):
     def _form_of_columns(self, output: Output | None) -> Form:
         self.names = [class_name(column.removeprefix("p_")) for column in self._columns]
         finding = f"{self.name} has the probabilities of classes"
-        if output is Output.NUMBER:
+        if output in (Output.NUMBER, Output.SCORE):
             raise DataError(f"{finding}, and --loss says that they are numbers")
-        if len(set(self.names)) < len(self.names) or len(self.names) > MAX_CLASSES:
-            raise DataError(f"{finding}, and they must be at most {MAX_CLASSES:,}, all different")
+        if len(set(self.names)) < len(self.names) or len(self.names) > MAX_SOFTMAX_CLASSES:
+            raise DataError(f"{finding}, and they must be at most {MAX_SOFTMAX_CLASSES:,}, all different")
         # A model of two classes calls them 0 and 1, whatever the labels were.
         is_binary = sorted(self.names) == ["0", "1"] and output is not Output.CLASSES
         return Form.PROBABILITY if is_binary else Form.PROBABILITIES
@@ -167,8 +170,10 @@ class FilePredictor(Predictor):
             elif name not in known:
                 known[name] = len(self.names)
                 self.names.append(name)
-                if len(self.names) > MAX_CLASSES:
-                    problem = f"exceeds the limit of {MAX_CLASSES:,} classes; for numbers or scores, give --loss"
+                if len(self.names) > MAX_SOFTMAX_CLASSES:
+                    problem = (
+                        f"exceeds the limit of {MAX_SOFTMAX_CLASSES:,} classes; for numbers or scores, give --loss"
+                    )
             if problem:
                 raise DataError(f"{place_of(block, cells.indices.index(at).as_py())}: {quote(name)} {problem}")
             numbers.append(known[name])

@@ -14,9 +14,10 @@ from streamlearn.errors import DataError
 from streamlearn.features.tokens import CONSTANT_NAMESPACE, namespace_id
 from streamlearn.jobs.judging.converters import Converter
 from streamlearn.jobs.judging.predictors import ModelPredictor
+from streamlearn.jobs.judging.rates import Judged
 from streamlearn.jobs.judging.row_sample import RowSample
 from streamlearn.jobs.judging.swaps import Swaps
-from streamlearn.metrics.scored import Problem, log_losses, weighted_sum
+from streamlearn.metrics.scored import Problem, own_losses, weighted_sum
 from streamlearn.native.kernel import kernel
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
@@ -96,19 +97,19 @@ class Importance:
                 plain += self._loss(batch.slice(run.start, run.stop), weights[run])
                 for column in range(len(self._ids)):
                     shuffled[column] += self._loss(swaps.swapped(column, run, donors), weights[run])
-        if self._converter.task.problem is Problem.REGRESSION:
+        if self._converter.task.problem is Problem.REGRESSION and not self._converter.task.loss:
             return np.asarray(np.sqrt(shuffled / shuffles) - math.sqrt(plain / shuffles))
         return (shuffled - plain) / shuffles
 
     def _loss(self, batch: Batch, weights: Array) -> float:
-        """The weighted sum of the rows' log losses or squared errors."""
-        problem, losses = self._converter.task.problem, []
+        """The weighted sum of the rows' losses."""
+        task, total, start = self._converter.task, 0.0, 0
         for part in batch.parts(len(self._predictor.names)):
-            rows = self._converter.convert(part.labels, part.importances, self._predictor.take(part))
-            losses.append(
-                (rows.values - rows.labels) ** 2 if problem is Problem.REGRESSION else log_losses(rows, problem)
-            )
-        return weighted_sum(weights, np.concatenate(losses))
+            judged = Judged(part.labels, weights[start : start + part.rows], [self._predictor.take(part)])
+            [rows] = judged.converted([self._converter])[0]
+            total += weighted_sum(rows.weights, own_losses(rows, task))
+            start += part.rows
+        return total
 
 
 class _Shuffled(Origin):

@@ -9,6 +9,7 @@ from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError
 from streamlearn.features.layout import Layout
 from streamlearn.labels.target import Output, Target
+from streamlearn.losses.protocol import Loss
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.readers.rows import Files
@@ -27,7 +28,17 @@ class Form(enum.Enum):
     SCORE_OR_NUMBER = enum.auto()  # until the labels show which
 
 
-_FORMS = {Output.PROBABILITY: Form.PROBABILITY, Output.CLASSES: Form.PROBABILITIES, Output.NUMBER: Form.NUMBER}
+_FORMS = {
+    Output.PROBABILITY: Form.PROBABILITY,
+    Output.SCORE: Form.SCORE,
+    Output.CLASSES: Form.PROBABILITIES,
+    Output.NUMBER: Form.NUMBER,
+}
+
+
+def unusual(loss: object) -> Loss | None:
+    """The loss, unless its figure is one that every evaluation of its problem has."""
+    return loss if isinstance(loss, Loss) and loss.key not in ("log_loss", "rmse") else None
 
 
 class Predictor(ABC):
@@ -36,6 +47,8 @@ class Predictor(ABC):
     name: str
     form: Form
     names: list[str]
+    # The one that they are meant for, if it is `unusual`.
+    loss: Loss | None = None
 
     @abstractmethod
     def take(self, batch: Batch) -> Array:
@@ -54,7 +67,7 @@ class ModelPredictor(Predictor):
         self._scorer = pipeline.scorer()
         if model.output not in _FORMS:
             raise SettingsError(f"{self.name} gives coordinates, which have no right answer to be judged by")
-        self.form = _FORMS[model.output]
+        self.form, self.loss = _FORMS[model.output], unusual(getattr(model, "loss", None))
         self.names = list(model.classes.names) if model.classes else []
 
     def take(self, batch: Batch) -> Array:

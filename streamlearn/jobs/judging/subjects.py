@@ -11,7 +11,7 @@ from streamlearn.files.sources import STDIN, Source
 from streamlearn.jobs.judging.slice_keys import with_slice_keys
 from streamlearn.jobs.policy import Policy
 from streamlearn.jobs.predict import for_predicting
-from streamlearn.labels.target import Output
+from streamlearn.losses.protocol import Loss
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.recipe import Recipe
 from streamlearn.readers.rows import Files
@@ -27,7 +27,7 @@ class PredictionsFile(NamedTuple):
     sources: Sequence[Source]
     column: str | None = None
     # What they are, if --loss says so, and whether they are log-odds.
-    output: Output | None = None
+    loss: Loss | None = None
     are_log_odds: bool = False
 
 

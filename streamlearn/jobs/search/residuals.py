@@ -122,10 +122,11 @@ class ResidualSample(Observer):
             yield np.diff(ends, prepend=0), part.hashes[places], part.values[places]
 
     def _errors_of(self, targets: Array, predictions: Array) -> Errors:
-        if self._model.output is Output.NUMBER:
-            return Errors((targets - predictions)[:, None], np.ones((len(targets), 1)))
+        if self._model.output in (Output.NUMBER, Output.SCORE):
+            residuals, curvatures = self._model.loss.errors(predictions, targets)
+            return Errors(residuals[:, None], curvatures[:, None])
         if self._model.output is Output.PROBABILITY:
-            truths, probabilities = (targets > 0)[:, None], predictions[:, None]
+            truths, probabilities = np.maximum(targets, 0)[:, None], predictions[:, None]
         else:
             outputs = np.arange(min(predictions.shape[1], _MOST_OUTPUTS))
             truths = targets[:, None] % _MOST_OUTPUTS == outputs

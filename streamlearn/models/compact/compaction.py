@@ -9,7 +9,6 @@ import math
 import numpy as np
 
 from streamlearn.features.layout import Layout
-from streamlearn.labels.target import Output
 from streamlearn.models.compact import model as compact
 from streamlearn.models.compact.model import CompactModel
 from streamlearn.models.compact.packing import LARGEST_CODE, LARGEST_SCALE, Codes, scale_values
@@ -18,7 +17,7 @@ from streamlearn.models.gradient.hashed import HashedModel
 from streamlearn.native.primitives import Array
 from streamlearn.settings.learning import CompactSettings
 
-# How far each may move a score, as a root mean square: in log-odds, or for numbers as a share of the model's error.
+# How far each may move a score, as a root mean square: in logarithms, or as a share of the model's error.
 _DROPPING, _ROUNDING = 0.005, 0.001
 # A shift of every score counts this many times, since it costs far more wherever the model is not calibrated.
 _SHIFT_PENALTY = 5
@@ -31,7 +30,7 @@ def compacted(model: HashedModel, layout: Layout) -> CompactModel:
     """The compact form of a linear model or a factorization machine."""
     arrays, columns = model.arrays(), model.parameters()
     usage, outputs = usage_of(model, arrays), np.count_nonzero(columns["index"] < 0)
-    unit = usage.error if model.output is Output.NUMBER else 1.0
+    unit = usage.error if model.loss.has_noise else 1.0
     scales, growth = _rounded_scales(columns["scale"][outputs:])
     weights = columns["weight"][outputs:] * growth
     factors = np.zeros((len(weights), 0), np.float32)
@@ -53,7 +52,7 @@ def compacted(model: HashedModel, layout: Layout) -> CompactModel:
     totals = np.zeros(compact.TOTALS)
     totals[[compact.ROWS, compact.USED, compact.KEPT]] = model.rows, len(weights), len(weight_codes)
     totals[[compact.WEIGHT_STEP, compact.FACTOR_STEP]] = weight_step, factor_step
-    totals[compact.EXTRA_LOSS] = _extra_loss(model, usage, moved)
+    totals[compact.EXTRA_LOSS] = model.loss.extra(moved, usage.error, model.class_weights(), model.facts())
     result = CompactModel(CompactSettings.restore(model.settings.to_json()), layout)
     # The classes, the fields, and what it knows of a table's numbers stay as they are.
     unchanged = {name: arrays.get(name, blank) for name, blank in result.arrays().items()}
@@ -96,14 +95,3 @@ def _rounded(numbers: Array, exposure: float, limit: float) -> tuple[Array, floa
     # Numbers that are all small get 8 bits even so, which costs little.
     step = max(min(wanted, largest / 2**7), largest / LARGEST_CODE)
     return np.rint(numbers / np.float64(step)).astype(np.int16), step
-
-
-def _extra_loss(model: HashedModel, usage: Usage, moved: float) -> float:
-    """What a change of this mean square in the scores adds to the log loss, or to the RMSE."""
-    if model.output is Output.NUMBER:
-        return math.sqrt(usage.error**2 + moved) - usage.error
-    weights = model.class_weights()
-    shares = weights / (weights.sum() or 1)
-    # That of a constant prediction, which a better model's stays below. Two classes may have a single score.
-    curvatures = shares * (1 - shares)
-    return float(curvatures.sum() if model.classes else curvatures[0]) * moved / 2

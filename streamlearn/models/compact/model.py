@@ -49,8 +49,8 @@ class CompactModel(HashedModel):
         """By how much the figure of its loss is expected to exceed the full model's."""
         return float(self._totals[EXTRA_LOSS])
 
-    def predict(self, batch: Batch, scratch: Scratch) -> Array:
-        return self.loss.predictions(self._sums(self._centred(self._ranges.clamped(batch)), scratch))
+    def raw_scores(self, batch: Batch, scratch: Scratch) -> Array:
+        return self._sums(self._centred(self._ranges.clamped(batch)), scratch)
 
     def contributions(self, batch: Batch, contrast: Array, scratch: Scratch) -> Contributions:
         """As `PosteriorModel.contributions`. A feature whose weight was dropped is unseen."""

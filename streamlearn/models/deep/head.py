@@ -42,7 +42,7 @@ class Head:
 
     def __init__(self, columns: int, loss: Loss, seed: int) -> None:
         self.shape = shape = Shape.of(columns, CLASS_SLOTS if loss.output is Output.CLASSES else 1)
-        self._has_noise, self._seed = loss.output is Output.NUMBER, seed
+        self._has_noise, self._seed = loss.has_noise, seed
         lanes = min(max(_ALL_LANES // max(columns, 1) // LANES * LANES, LANES), MOST_LANES)
         inputs = columns * lanes + shape.numbers + 1
         hidden = _HIDDEN_FOR_FEW if columns <= _FEW_COLUMNS else _HIDDEN_FOR_MANY

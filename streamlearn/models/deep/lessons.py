@@ -78,7 +78,8 @@ def _weigh_correction(lesson: Lesson, outcomes: Array, outcome: Scalar, row: Sca
         weight /= maximum(totals[NOISE], _LEAST_NOISE)
     for slot in range(len(lesson.scores)):
         output, gradient = lesson.network.units[_outputs_at(lesson, row) + slot], lesson.gradients[slot]
-        precision = weight * lesson.loss.curvature(gradient, label, slot) * output * output
+        curvature = lesson.loss.curvature(lesson.scores[slot], gradient, label, slot, totals[WEIGHT])
+        precision = weight * curvature * output * output
         totals[EVIDENCE] += precision * share - weight * gradient * output
         totals[PRECISION] += precision
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamlearn.losses.protocol import Loss, find_loss
+from streamlearn.losses.protocol import Loss, loss_of
 from streamlearn.models.arrays import Arrays, unnest
 from streamlearn.models.gradient.descent import INITIALS, ROWS, WEIGHT
 from streamlearn.models.gradient.merging import merge_arrays, merge_labels
@@ -32,7 +32,7 @@ class GradientChanges(Changes):
         changes = [each for each in changes if each["totals"][WEIGHT] > base_weight] or changes[:1]
         if len(changes) == 1:
             return changes[0]
-        loss = find_loss(self.settings.loss)
+        loss = loss_of(self.settings)
         # Shrinking a change's sums to the weight of its own rows keeps their ratios, which its weights rest on.
         own_rows = [_scaled(each, 1 - base_weight / each["totals"][WEIGHT], loss) for each in changes]
         merged = merge_arrays(self.settings, own_rows)

@@ -60,6 +60,13 @@ class HashedModel(OnlineModel):
 
         return scores_of
 
+    def predict(self, batch: Batch, scratch: Scratch) -> Array:
+        return self.link(self.raw_scores(batch, scratch))
+
+    @abstractmethod
+    def raw_scores(self, batch: Batch, scratch: Scratch) -> Array:
+        """As `Linked.raw_scores`."""
+
     def link(self, scores: Array) -> Array:
         """As `Bindable.link`."""
         return self.loss.predictions(scores)
@@ -171,7 +178,7 @@ class HashedModel(OnlineModel):
             for row in self.classes.new_rows(batch):
                 yield self._numbered(batch.slice(start, row))
                 self.classes.add(batch, row)
-                self._resize_for_classes()
+                self._resize_for_classes(adds_one=True)
                 start = row
         yield self._numbered(batch.slice(start, batch.rows))
 
@@ -197,7 +204,8 @@ class HashedModel(OnlineModel):
             self._fields.add(namespaces)
             self._weights.set_fields(len(self._fields.ids))
 
-    def _resize_for_classes(self) -> None:
+    def _resize_for_classes(self, *, adds_one: bool = False) -> None:
         if self.classes and self.classes.names:
-            self._salts = np.array(list(self.class_offsets.values()), np.int64)
+            known = self._salts if adds_one and len(self.classes.names) > 1 else self._salts[:0]
+            self._salts = np.append(known, list(map(class_offset, self.classes.names[len(known) :])))
             self._set_classes(self._salts)

@@ -63,10 +63,6 @@ class Learner:
         unit = float(self.rule.unit(self.totals[WEIGHT]))
         return Stages(linear, pairs, clock_of(self.totals), unit, unit)
 
-    def predict(self, batch: Batch, scratch: Scratch) -> Array:
-        """Each row's prediction. A row without a label writes only to the scratch, so no second kernel is compiled."""
-        return self.learn(batch._replace(labels=np.full(batch.rows, np.nan)), 0.0, scratch)
-
     def copy_from(self, other: "Learner") -> None:
         """Become the twin of a linear learner."""
         self.totals[:] = other.totals

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamlearn.labels.classes import Classes
-from streamlearn.losses.protocol import Loss, find_loss
+from streamlearn.losses.protocol import Loss, loss_of
 from streamlearn.models.arrays import Arrays, nest, unnest
 from streamlearn.models.gradient.cells import (
     clock_of,
@@ -34,7 +34,7 @@ def merge_arrays(settings: Learning, parts: Sequence[Arrays]) -> dict[str, Array
         return dict(parts[0])
     totals = np.array([_with_batch_finished(part["totals"]) for part in parts])
     shares = totals[:, WEIGHT] / totals[:, WEIGHT].sum()
-    merged = {"totals": _totals(totals, shares), **merge_labels(find_loss(settings.loss), parts)}
+    merged = {"totals": _totals(totals, shares), **merge_labels(loss_of(settings), parts)}
     merged |= _rate(parts, shares, merged.get("classes"))
     merged["indices"] = np.unique(np.concatenate([part["indices"] for part in parts]))
     places = [merged["indices"].searchsorted(part["indices"]) for part in parts]

@@ -44,8 +44,9 @@ class GradientModel(HashedModel):
         chosen = "" if self.settings.learning_rate else " (self-tuned)"
         return [f"learning rate {self.rate:.3g}{chosen}"]
 
-    def predict(self, batch: Batch, scratch: Scratch) -> Array:
-        return self._learner.predict(self._by_field(batch), scratch)
+    def raw_scores(self, batch: Batch, scratch: Scratch) -> Array:
+        # A row without a label writes only to the scratch, so no second kernel is compiled.
+        return self._sums(batch._replace(labels=np.full(batch.rows, np.nan)), scratch)
 
     def arrays(self) -> dict[str, Array]:
         arrays = {**self._learner.arrays(), "rate": np.array([self.rate], np.float64)}

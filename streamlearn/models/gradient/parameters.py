@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamlearn.losses.protocol import Rule, find_loss
+from streamlearn.losses.protocol import Rule, loss_of
 from streamlearn.models.gradient.cells import clock_of, factor_cells, weight_cells
 from streamlearn.models.gradient.descent import INITIALS, LIGHTEST, WEIGHT
 from streamlearn.native.primitives import Array
@@ -44,7 +44,7 @@ def factor_columns(settings: Learning, arrays: Mapping[str, Array], factors: Arr
 
 def _rule(settings: Learning, arrays: Mapping[str, Array]) -> Rule:
     sums = arrays["labels"]
-    rule = find_loss(settings.loss).rule(np.zeros(len(sums), np.int64), has_baseline=True)
+    rule = loss_of(settings).rule(np.zeros(len(sums), np.int64), has_baseline=True)
     rule.sums[:] = sums
     return rule
 

@@ -189,7 +189,8 @@ def _weigh_pairs(loop: Loop, label: Scalar, weight: Scalar) -> None:
         weight /= totals[NOISE] * (totals[UNIT] / unit) ** 2
     for output in range(loop.loss.outputs()):
         pairs, gradient = loop.paired[output] / unit, loop.pair_gradients[output]
-        precision = weight * loop.loss.curvature(gradient, label, output) * pairs * pairs
+        curvature = loop.loss.curvature(loop.scores[output], gradient, label, output, totals[WEIGHT])
+        precision = weight * curvature * pairs * pairs
         totals[PAIR_EVIDENCE] += precision * share - weight * gradient * pairs
         totals[PAIR_PRECISION] += precision
 
@@ -231,7 +232,7 @@ def _backward(
             gradient = np.float32(loop.pair_gradients[output] * relative)
             loop.pairs.step_factors(by_field, row, salt, clock_of(totals), gradient)
         residual = -loop.gradients[output] * to_unit
-        curvature = loss.curvature(loop.gradients[output], label, output)
+        curvature = loss.curvature(loop.linear[output], loop.gradients[output], label, output, totals[WEIGHT])
         # The less is known of the row's score, the less the row says of each weight in it.
         share = repeats / (1 + damping * repeats * curvature * loop.variances[output])
         slope = relative * residual / totals[NOISE] if tunes else 0.0

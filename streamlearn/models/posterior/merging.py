@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from streamlearn.losses.protocol import Loss, find_loss
+from streamlearn.losses.protocol import Loss, loss_of
 from streamlearn.models.arrays import Arrays, nest, unnest
 from streamlearn.models.gradient.cells import factor_cells, stored_factors
 from streamlearn.models.gradient.descent import INITIALS, LIGHTEST, ROWS, WEIGHT
@@ -69,7 +69,7 @@ def merge_arrays(settings: Learning, parts: Sequence[Arrays], base: Arrays | Non
     parts = [part for part in parts if part["totals"][ROWS]] or parts[:1]
     if len(parts) == 1:
         return _without_before(parts[0])
-    loss = find_loss(settings.loss)
+    loss = loss_of(settings)
     merged = _totals_and_labels(loss, parts, base)
     merged["indices"] = np.unique(np.concatenate([part["indices"] for part in parts]))
     places = [merged["indices"].searchsorted(part["indices"]) for part in parts]

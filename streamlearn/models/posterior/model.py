@@ -8,7 +8,6 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import DivergedError
 from streamlearn.features.layout import Kind
-from streamlearn.labels.target import Output
 from streamlearn.models.arrays import Arrays, is_finite, nest, require_counts, unnest
 from streamlearn.models.base import Contributions, Scratch
 from streamlearn.models.gradient.descent import ROWS, WEIGHT
@@ -59,8 +58,8 @@ class PosteriorModel(HashedModel):
     def remarks(self) -> list[str]:
         return [f"the pairs count for {trust(self._totals):.0%} of their score"] if self.settings.factors else []
 
-    def predict(self, batch: Batch, scratch: Scratch) -> Array:
-        return self.loss.predictions(self._scores(self._unlabelled(batch), scratch))
+    def raw_scores(self, batch: Batch, scratch: Scratch) -> Array:
+        return self._scores(self._unlabelled(batch), scratch)
 
     def deviations(self, batch: Batch, scratch: Scratch) -> Array:
         """As `Uncertain.deviations`."""
@@ -181,7 +180,7 @@ class PosteriorModel(HashedModel):
             self._rule,
             self._totals,
             self._has_baseline,
-            self.output is Output.NUMBER,
+            self.loss.has_noise,
             float(self.settings.negative_rate or 1),
             self.settings.seed,
             self._pass_number,

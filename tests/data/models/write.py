@@ -26,6 +26,10 @@ CASES = {
     "bayes-table": ("rows.csv", f"train {TABLE} --positive b --numeric x1 --text note --cross site,x2"),
     "bayes-squared": ("three.vw", "train --loss squared"),
     "bayes-softmax": ("three.vw", "train --loss softmax"),
+    "poisson": ("three.vw", "train --loss poisson"),
+    "tweedie": ("three.vw", "train --loss tweedie --tweedie-power 1.3"),
+    "quantile": ("three.vw", "train --loss quantile --quantile-tau 0.8"),
+    "hinge": ("two.vw", "train --loss hinge --class-weight 1:2"),
     "bayes-fm": ("two.vw", "train --model fm --factors 3"),
     "bayes-ffm": ("two.vw", "train --model ffm --factors 3"),
     "bayes-json": ("rows.jsonl", "train --label y"),
@@ -108,7 +112,8 @@ def main(folder: Path) -> None:
             )
         if name.startswith("compact"):
             run("model", "compact", shutil.move(model, "full"), "-f", model)
-        show = ["--probabilities"] * (command != "pca" and not re.search("squared|regression", name))
+        gives_numbers = re.search("pca|squared|regression|poisson|tweedie|quantile|hinge", name)
+        show = [] if gives_numbers else ["--probabilities"]
         case = {
             "command": command,
             "rows": source,
