@@ -13,6 +13,7 @@ from streamlearn.models.arrays import Arrays
 from streamlearn.models.base import Model, Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.record import Record
+from streamlearn.pipeline.vw_memory import VwMemory
 from streamlearn.profiles.profile import Profile
 
 
@@ -32,6 +33,8 @@ class Pipeline:
     estimator: Mapping[str, Any] | None = None
     record: Record = dataclasses.field(default_factory=Record)
     profile: Profile = dataclasses.field(default_factory=Profile)
+    # Of a model that was imported from Vowpal Wabbit, or trained by `streamlearn vw`.
+    vw: VwMemory | None = None
 
     def replace(self, **changes: Any) -> Self:
         """A pipeline with other parts, which shares the rest."""

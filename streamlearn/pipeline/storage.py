@@ -18,6 +18,7 @@ from streamlearn.pipeline.migrations import FORMAT_VERSION, migrated
 from streamlearn.pipeline.model_file import read_model_file, write_model_file
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.record import Record
+from streamlearn.pipeline.vw_memory import VwMemory
 from streamlearn.profiles.profile import Profile
 from streamlearn.settings.input import Features, Schema
 from streamlearn.settings.learning import CompactSettings
@@ -55,6 +56,8 @@ def take_apart(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, Array]]:
     }
     if pipeline.estimator:
         header["estimator"] = pipeline.estimator
+    if pipeline.vw:
+        header["vw"] = pipeline.vw.to_json()
     arrays = pipeline.model.arrays() | nest("checkpoint", pipeline.checkpoint or {})
     arrays |= nest("files", pipeline.record.arrays())
     if pipeline.profile.rows:
@@ -89,10 +92,11 @@ def put_together(header: Mapping[str, Any], arrays: Arrays, source: str) -> Pipe
             cells = len(stored_profile["keys"]) * int(stored_profile["periods"][1::2].sum())
             stored_profile["codes"] = inflated(stored_profile["codes"], (cells,), np.uint32)
         profile = Profile.restored(stored_profile) if stored_profile else Profile()
+        vw = VwMemory.restored(header["vw"]) if "vw" in header else None
     # Views would keep all of the file in memory.
     checkpoint = {name: array.copy() for name, array in unnest("checkpoint", arrays).items()}
     checksum, estimator = header.get("checksum"), header.get("estimator")
-    return Pipeline(layout, model, names, source, checksum, checkpoint, estimator, record, profile)
+    return Pipeline(layout, model, names, source, checksum, checkpoint, estimator, record, profile, vw)
 
 
 @contextlib.contextmanager
