@@ -8,12 +8,12 @@ from typing import Any, BinaryIO, NamedTuple
 from streamlearn.errors import ModelError, StreamlearnError
 from streamlearn.files.remote import is_url
 from streamlearn.files.sources import source_at
+from streamlearn.jobs.scoring.responder import Responder
 from streamlearn.labels.target import Output
 from streamlearn.pipeline.model_file import stored_checksum
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.record import Record
 from streamlearn.pipeline.storage import load
-from streamlearn.serving.rehearsal import rehearsed
 from streamlearn.serving.snapshot import open_snapshot, write_snapshot
 
 
@@ -69,7 +69,7 @@ def _load(path: str, workers: int, current: Loaded | None) -> Loaded:
     snapshot = write_snapshot(pipeline, workers)
     # This frees the private copy, and compiles any kernels here, where that holds up no request.
     pipeline = open_snapshot(snapshot)
-    rehearsed(pipeline)
+    Responder(pipeline)
     return Loaded(snapshot, pipeline.checksum, interface, now(), time.monotonic() - started)
 
 

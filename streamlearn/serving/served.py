@@ -6,8 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO, TypeVar
 
+from streamlearn.jobs.scoring.responder import Responder
 from streamlearn.serving.channel import Status
-from streamlearn.serving.rehearsal import rehearsed
 from streamlearn.serving.snapshot import open_snapshot
 
 # How long a request may keep the others waiting.
@@ -27,7 +27,7 @@ class Served:
 
     def __init__(self, snapshot: BinaryIO) -> None:
         with snapshot:
-            self.responder = rehearsed(open_snapshot(snapshot))
+            self.responder = Responder(open_snapshot(snapshot))
         self.checksum = self.responder.pipeline.checksum or ""
         self._quick_bytes = 0.0
 

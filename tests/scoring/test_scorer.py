@@ -1,11 +1,13 @@
 """`Scorer` gives what the command `predict` does."""
 
 import datetime
+import gc
 import io
 import json
 import subprocess
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -202,3 +204,19 @@ def test_classes_and_coordinates(cli):
     )
     with pytest.raises(SettingsError):
         Scorer("m").score(rows, probabilities=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "row"), [("t.vw", "1 | a\n0 | b\n", "| a"), ("t.csv", "label,x\n1,a\n0,b\n", {"x": "a"})]
+)
+def test_a_dropped_scorer_frees_its_model_at_once(cli, name, text, row):
+    cli("train", write(name, text), "-f", "m", *(["--label", "label"] if "csv" in name else []))
+    gc.disable()
+    try:
+        scorer = Scorer("m")
+        scorer.score([row])
+        model = weakref.ref(scorer._pipeline.model)
+        del scorer
+        assert model() is None
+    finally:
+        gc.enable()

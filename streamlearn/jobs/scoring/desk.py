@@ -27,7 +27,7 @@ class Desk:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         self._scorer = pipeline.scorer()
-        self._messages = functools.cache(self._open_messages)
+        self._messages = functools.cache(functools.partial(_open_messages, pipeline))
         model = pipeline.model
         self.quick = None
         if isinstance(model, Bindable) and model.can_bind and not pipeline.layout.schema.is_table:
@@ -70,10 +70,11 @@ class Desk:
         for batch in batches:
             yield from self._scorer.scores(batch)
 
-    def _open_messages(self, name: str, use: str) -> Messages:
-        layout = self._pipeline.layout if use == "tagged" else self._pipeline.layout.without_tags()
-        schema = layout.schema.replace(format=name, encoding="utf-8", no_header=name in ("csv", "tsv"))
-        return Messages(layout.with_schema(schema), self._pipeline.unused_target)
+
+def _open_messages(pipeline: Pipeline, name: str, use: str) -> Messages:
+    layout = pipeline.layout if use == "tagged" else pipeline.layout.without_tags()
+    schema = layout.schema.replace(format=name, encoding="utf-8", no_header=name in ("csv", "tsv"))
+    return Messages(layout.with_schema(schema), pipeline.unused_target)
 
 
 def _each_with(context: Batch, batches: Iterable[Batch]) -> Iterator[Batch]:

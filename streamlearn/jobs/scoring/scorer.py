@@ -1,5 +1,6 @@
 """`streamlearn.Scorer`"""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,6 +26,8 @@ _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 # A row that has only missing cells, or one feature.
 _BLANK_LINES = {"vw": "|", "libsvm": "0 1:1", "libffm": "0 0:1:1"}
+# Numbers beyond those that were learned, and text that is quoted and not ASCII.
+_UNUSUAL_CELLS = ("999999.5", "-999999.5", '"a\xa0b"')
 
 
 class Scorer:
@@ -73,11 +76,22 @@ class Scorer:
             self.classes = names = list(model.classes.names)
             self._positive = positive_class(names, schema.positive) if len(names) == 2 else None
             self._labels: Array = np.array(list(map(int, names)) if all(map(_WHOLE.fullmatch, names)) else names)
-        # Kernels are linked, and some models work out their rule, at the first row.
-        blank: Any = {} if schema.is_table else _BLANK_LINES[schema.format]
-        self.score([blank], skip_bad=True)
+        self._rehearse()
+
+    def _rehearse(self) -> None:
+        """Make requests that need each kernel that a caller's might, so that none is compiled while a caller waits."""
+        schema, columns = self._pipeline.layout.schema, list(self._pipeline.layout.kinds)
         if not schema.is_table:
-            self.score([blank], shared=blank, skip_bad=True)
+            for shared in (None, _BLANK_LINES[schema.format]):
+                self.score([_BLANK_LINES[schema.format]], shared=shared, skip_bad=True)
+            return
+        self.score([{}], skip_bad=True)
+        delimiter = schema.delimiter or ("\t" if schema.format == "tsv" else ",")
+        for cell in _UNUSUAL_CELLS:
+            objects = [dict.fromkeys([*columns, "another column"], cell)]
+            for rows in (objects, f"{delimiter.join(columns)}\n{delimiter.join([cell] * len(columns))}"):
+                with contextlib.suppress(DataError):
+                    self.score(rows, skip_bad=True)
 
     def _take_desk(self) -> Desk:
         try:
