@@ -7,8 +7,8 @@ from collections.abc import Callable
 from benchmarks.rows import batches, layout_of
 from benchmarks.touch import touch
 from streamlearn.batch import Batch
-from streamlearn.models.base import Scratch
 from streamlearn.models.posterior.model import PosteriorModel
+from streamlearn.models.scratch import Scratch
 from streamlearn.models.table import Table
 from streamlearn.settings.input import Features
 from streamlearn.settings.learning import Learning

@@ -14,7 +14,7 @@ import pytest
 from streamlearn.features.derive import Deriver
 from streamlearn.files.listing import list_sources
 from streamlearn.labels.target import Target
-from streamlearn.models.base import Scratch
+from streamlearn.models.scratch import Scratch
 from streamlearn.pipeline.model_file import read_model_file
 from streamlearn.pipeline.recipe import Recipe
 from streamlearn.readers.formats import format_of

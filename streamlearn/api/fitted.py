@@ -42,9 +42,9 @@ class Fitted:
 
     def predict(self, rows: Rows, layout: Layout, reading: Reading, keep: Callable[[Array], Array]) -> Array:
         """Predictions for rows of this layout. `keep` reduces those of some rows to what is wanted of them."""
-        model = self.pipeline.model
+        model, reading = self.pipeline.model, reading.for_scoring()
         batches = rows.batches(layout.without_tags(), self.pipeline.unused_target, reading)
-        scorer = self.pipeline.scorer()
+        scorer = self.pipeline.scorer(reading.parsers)
         with self.lock:
             parts = [keep(predictions) for batch in batches for _, predictions in scorer.scores(batch)]
         if parts:

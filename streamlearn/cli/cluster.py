@@ -12,6 +12,7 @@ from streamlearn.settings.values import Integer
 
 _NO_CHECKPOINT = "a cluster takes a dead worker's rows up again by itself"
 _ALWAYS_REFUSED = dict.fromkeys(("--checkpoint", "--checkpoint-every", "--resume"), _NO_CHECKPOINT)
+_ALWAYS_REFUSED["--learners"] = "there, --workers sets how many learn at once"
 
 
 def cluster_options(

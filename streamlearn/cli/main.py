@@ -120,6 +120,8 @@ def run() -> NoReturn:
     """The console script."""
     # Numba's own optimization passes only slow compilation down, since `native.compiler` runs LLVM's afterwards.
     os.environ.setdefault("NUMBA_OPT", "0")
+    # An idle thread of OpenBLAS would spin for a tenth of a second, from the import of NumPy on.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     # Imports allocate many objects that all stay alive.
     gc.set_threshold(100_000, 50, 100)
     _hold_standard_descriptors()

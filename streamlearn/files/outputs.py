@@ -20,15 +20,23 @@ _MOST_LINKS = 40
 class Sink:
     """An open output, whose failures name it."""
 
-    def __init__(self, file: BinaryIO, name: str) -> None:
+    def __init__(self, file: BinaryIO, name: str, *, is_draft: bool = False) -> None:
+        """A draft is a file of our own, which nobody reads until it is whole."""
         self.file = file
         self.name = name
+        self.is_draft = is_draft
 
     def write(self, data: bytes | memoryview) -> None:
         """Hand the bytes to the operating system at once, since a reader may be waiting for them."""
         with writing(self.name):
             self.file.write(data)
             self.file.flush()
+
+    def rewrite(self, start: bytes) -> None:
+        """Replace a draft's first bytes, as the last thing that is written."""
+        with writing(self.name):
+            self.file.seek(0)
+        self.write(start)
 
     def release(self) -> None:
         """Hint that the disk may start on what is written so far, and that its memory may be used for the rest."""
@@ -53,7 +61,7 @@ def open_output(path: str, check: Callable[[], None] = lambda: None) -> Iterator
         file = open(draft, "x+b", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
     try:
         drafts.mark_alive(file.fileno())
-        yield Sink(file, path)
+        yield Sink(file, path, is_draft=True)
         with writing(path):
             file.flush()
             drafts.publish(draft, final, path, check)

@@ -37,7 +37,7 @@ class CheckpointFile:
         self.path = path
         self._intake = intake
         self._file = ModelOutput("--checkpoint", path)
-        shape = plan.replace(cache=None).to_json() | {"validate": len(plan.validate)}
+        shape = plan.replace(cache=None, learners=1).to_json() | {"validate": len(plan.validate)}
         self._job: dict[str, Any] = {"release": build_id(), "plan": shape, "files": stamps(sources)}
 
     def begin(self, continued: Pipeline | None) -> None:

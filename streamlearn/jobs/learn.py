@@ -81,6 +81,7 @@ def _prepare(trials: Sequence[Trial], training: Training) -> None:
     for trial in trials:
         if not isinstance(trial, OnlineTrial):
             continue
+        trial.share_out(training.plan.learners)
         # A low rate may well suit several passes, and `tune` shows for itself how the rates compare.
         if training.plan.passes == 1 and not (training.is_tuning or training.is_partial):
             trial.rate_check = RateCheck.of(trial.pipeline, trial.model)

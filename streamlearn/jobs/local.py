@@ -119,6 +119,7 @@ class LocalRunner(Runner):
 
     def _open(self, trials: Sequence[Trial], *, repeats: bool) -> Passes:
         rows, reading, plan = self._training[:3]
+        reading = reading.for_learners(plan.learners)
         layout, target = trials[0].pipeline.layout, trials[0].model.target
         # Trials of the same features share their names.
         named = {each.pipeline.names: each.pipeline.layout for each in trials if each.pipeline.names}

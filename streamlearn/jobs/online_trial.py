@@ -22,6 +22,7 @@ from streamlearn.metrics.mean_loss import Labelled, MeanLoss
 from streamlearn.models.arrays import Arrays, nest, unnest
 from streamlearn.models.base import new_model
 from streamlearn.models.online import OnlineModel
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.readers.stream import Counts
@@ -80,6 +81,12 @@ class OnlineTrial(Trial):
     def validation(self) -> float | None:
         """The best pass's figure on the held-out rows."""
         return self.validation_losses[self.best_pass - 1] if self.best_pass else None
+
+    def share_out(self, learners: int) -> None:
+        """Have so many threads learn."""
+        if learners > 1:
+            self.model.check_learners()
+            self._scratch = Scratch(learners)
 
     def rank_by_auc(self) -> None:
         """Keep the progressive AUC, by which it is then ranked among other trials. Call it before any row."""

@@ -13,7 +13,8 @@ from streamlearn.files.outputs import is_stdout
 from streamlearn.jobs.policy import Policy
 from streamlearn.labels.decisions import Decision, positive_class, same_class
 from streamlearn.labels.target import Output, Target
-from streamlearn.models.base import Linked, Model, Scratch, Uncertain
+from streamlearn.models.base import Linked, Model, Uncertain
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.recipe import Recipe
@@ -65,8 +66,9 @@ def predict(
     decision = _decision(presentation.policy, model, presentation.positive)
     keeps_labels = model.output is Output.COORDINATES and is_table(path) and schema.label_header is not None
     target = Target.ANY if keeps_labels else pipeline.unused_target
+    reading = reading.for_scoring()
     stream = rows.batches(pipeline.layout, target, reading, named=presentation.reasons > 0)
-    score = _scoring(pipeline, presentation, decision)
+    score = _scoring(pipeline, presentation, decision, reading.parsers)
     watch = Watch(pipeline.profile, pipeline.layout, finds_leaks=False)
     may_never_end = isinstance(rows, Files) and rows.has_pipe
     with contextlib.ExitStack() as stack:
@@ -116,11 +118,11 @@ def _open_raw(pipeline: Pipeline, path: str) -> Iterator[Write]:
 
 
 def _scoring(
-    pipeline: Pipeline, presentation: Presentation, decision: Decision | None
+    pipeline: Pipeline, presentation: Presentation, decision: Decision | None, threads: int
 ) -> Callable[[Batch], Iterator[tuple[Any, ...]]]:
     """What gives runs of a batch's rows with their predictions, and under --explain their reasons."""
     if not presentation.reasons:
-        return pipeline.scorer().scores
+        return pipeline.scorer(threads).scores
     # It needs pyarrow, which is slow to load.
     from streamlearn.jobs.reasons.explainer import Explainer
 

@@ -3,8 +3,9 @@
 from streamlearn.batch import Batch
 from streamlearn.errors import DivergedError
 from streamlearn.metrics.mean_loss import Labelled, MeanLoss
-from streamlearn.models.base import Scratch, new_model
+from streamlearn.models.base import new_model
 from streamlearn.models.online import OnlineModel
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.settings.learning import WHOLE_PASS

@@ -13,7 +13,8 @@ from streamlearn.jobs.observers import Observer
 from streamlearn.jobs.steps import Snapshot, Steps
 from streamlearn.labels.classes import SeenClasses
 from streamlearn.models.arrays import nest, unnest
-from streamlearn.models.base import Model, Scratch
+from streamlearn.models.base import Model
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.profiles.profile import Profile

@@ -15,9 +15,9 @@ from streamlearn.features.layout import Layout
 from streamlearn.jobs.pca import complete
 from streamlearn.jobs.trial import check_rows
 from streamlearn.labels.target import Target
-from streamlearn.models.base import Scratch
 from streamlearn.models.memory import require_memory
 from streamlearn.models.pca.model import Pca
+from streamlearn.models.scratch import Scratch
 from streamlearn.models.tsne import NEIGHBOURS, Map
 from streamlearn.native.primitives import Array
 from streamlearn.readers.rows import Rows

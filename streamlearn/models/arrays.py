@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from streamlearn.models.gathered import Gathered
 from streamlearn.native.primitives import Array
 
 Arrays: TypeAlias = Mapping[str, Array]
+Item = TypeVar("Item")
 
 
-def nest(part: str, arrays: Arrays) -> dict[str, Array]:
+def nest(part: str, arrays: Mapping[str, Item]) -> dict[str, Item]:
     """The arrays of a part, under the names that they have in the whole.
 
     >>> nest("race", {"state": 1})
@@ -35,8 +37,10 @@ def size_of(arrays: Arrays) -> int:
     return sum(array.nbytes for array in arrays.values())
 
 
-def is_finite(array: Array) -> bool:
+def is_finite(array: Array | Gathered) -> bool:
     """Whether every number is. NaN spreads to both extremes, and neither needs a temporary array."""
+    if isinstance(array, Gathered):
+        return all(map(is_finite, array.chunks()))
     return bool(np.isfinite([array.min(initial=0), array.max(initial=0)]).all())
 
 

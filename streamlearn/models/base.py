@@ -4,39 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
-import numpy as np
-
 from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
 from streamlearn.features.layout import Layout
 from streamlearn.labels.classes import Classes
 from streamlearn.labels.target import Output, Target
 from streamlearn.models.arrays import Arrays
-from streamlearn.models.memory import zeroed_floats
+from streamlearn.models.gathered import Stored
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.settings.learning import ModelSettings
 
 # The name of what a score is before any feature.
 INTERCEPT = "(intercept)"
-
-
-class Scratch:
-    """The working arrays of one caller of one model. Threads that each have their own can share the model."""
-
-    def __init__(self) -> None:
-        self._arrays: dict[str, Array] = {}
-
-    def array(self, name: str, shape: tuple[int, ...], dtype: type[Any]) -> Array:
-        """The array of this name, which is all zeros whenever its shape is new. Unused room costs no memory."""
-        if name not in self._arrays or self._arrays[name].shape != shape:
-            self._arrays[name] = np.zeros(shape, dtype)
-        return self._arrays[name]
-
-    def aligned_floats(self, name: str, count: int) -> Array:
-        """Likewise, starting on a cache line, so that no wide vector straddles two."""
-        if name not in self._arrays or len(self._arrays[name]) != count:
-            self._arrays[name] = zeroed_floats(count, "use a smaller model")
-        return self._arrays[name]
 
 
 class Model(ABC):
@@ -47,6 +27,9 @@ class Model(ABC):
 
     # Whether `parameters` are all that its predictions rest on.
     is_exportable: ClassVar[bool] = True
+
+    # How many times as long it takes to score a feature as a linear model does. With 0, it uses the cores by itself.
+    cost = 0
 
     settings: ModelSettings
     classes: Classes | None = None
@@ -82,6 +65,10 @@ class Model(ABC):
     @abstractmethod
     def arrays(self) -> dict[str, Array]:
         """All that the model has learned. Later learning doesn't change them."""
+
+    def stored(self) -> Stored:
+        """`arrays` for saving at once. The large ones may still be in the model's tables."""
+        return self.arrays()
 
     @abstractmethod
     def restore(self, arrays: Arrays) -> None:

@@ -13,7 +13,8 @@ from streamlearn.labels.class_weights import binary_factors, class_factors
 from streamlearn.labels.target import Output, Target
 from streamlearn.losses.protocol import loss_of
 from streamlearn.models.arrays import Arrays, size_of
-from streamlearn.models.base import Model, Scratch
+from streamlearn.models.base import Model
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.settings.learning import Learning
 
@@ -133,6 +134,10 @@ class OnlineModel(Model):
     def class_weights(self) -> Array:
         """The weight of each class that it has learned, or nothing if it doesn't know."""
         return np.zeros(0)
+
+    def check_learners(self) -> None:
+        """Refuse to learn with a scratch of several threads, unless it can."""
+        raise SettingsError(f"--model {self.settings.model} learns on one thread, and takes no --learners")
 
     def set_step_rows(self, rows: int) -> None:
         """Be told how many rows a pass has, under --batch-size all."""

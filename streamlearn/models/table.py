@@ -1,18 +1,17 @@
 """A table of 2^bits buckets, and its sparse form for storage."""
 
-import itertools
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from streamlearn.models.arrays import stored_ids
+from streamlearn.models.gathered import Gathered
 from streamlearn.models.memory import zeroed_floats
 from streamlearn.native.kernel import inline, kernel
-from streamlearn.native.primitives import Array, Scalar, Vector, trailing_zeros, widen
+from streamlearn.native.primitives import Array, Scalar, Vector, prefetch, trailing_zeros, widen
 
-_BUCKETS_WORTH_A_THREAD = 2**19
+_AHEAD_FLOATS = 1024
 
 
 class Table(NamedTuple):
@@ -46,23 +45,20 @@ class Table(NamedTuple):
         """The same for a vector of hashes."""
         return widen(hashes & self.mask) << trailing_zeros(self.stride)
 
-    def arrays(self) -> dict[str, Array]:
-        """The used buckets, by rising index."""
-        # Most of the time goes on the copy's new pages, which two threads get twice as fast as one.
-        half = (self.mask + 1) // 2
-        with ThreadPoolExecutor(2, "streamlearn-pack") as pool:
-            each: Callable[..., Iterable[Any]] = pool.map if half >= _BUCKETS_WORTH_A_THREAD else map
-            middle, end = itertools.accumulate(each(lambda first: _count(self, first, first + half), (0, half)))
-            indices, buckets = np.empty(end, np.uint32), np.empty((end, self.width), np.float32)
-            parts = (slice(middle), slice(middle, end))
-            list(each(lambda first, part: _pack(self, first, indices[part], buckets[part]), (0, half), parts))
-        return {"indices": indices, "buckets": buckets}
+    def used(self) -> Array:
+        """The indices of the used buckets, rising."""
+        # Room that stays unused costs no memory.
+        indices = np.empty(self.mask + 2, np.uint32)
+        return indices[: _list_used(self, indices)]
 
-    def arrays_among(self, indices: Array) -> dict[str, Array]:
+    def used_among(self, indices: Array) -> Array:
         """The same, for a table that uses no other buckets than these rising ones."""
-        buckets = self.floats.reshape(-1, self.stride)[indices, : self.width]
-        used = buckets[:, 0] != 0
-        return {"indices": indices[used], "buckets": buckets[used]}
+        used: Array = indices[self.floats.reshape(-1, self.stride)[indices, 0] != 0]
+        return used
+
+    def gathered(self, indices: Array) -> Gathered:
+        """These buckets."""
+        return Gathered(self.floats.reshape(-1, self.stride), indices, self.width)
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
         indices, buckets = stored_ids(arrays["indices"], rising=True), arrays["buckets"]
@@ -73,26 +69,14 @@ class Table(NamedTuple):
 
 
 @kernel
-def _count(table: Table, first: int, end: int) -> int:
+def _list_used(table: Table, indices: Array) -> int:
     used = 0
-    for index in range(first, end):
+    for index in range(table.mask + 1):
+        prefetch(table.floats, table.bucket(index) + _AHEAD_FLOATS)
+        # Writing them all and keeping some beats a branch that nothing can predict.
+        indices[used] = index
         used += table.floats[table.bucket(index)] != 0
     return used
-
-
-@kernel
-def _pack(table: Table, index: int, indices: Array, buckets: Array) -> None:
-    """Fill the arrays with the used buckets from this index on."""
-    used = 0
-    while used < len(indices):
-        at = table.bucket(index)
-        if table.width <= 4 or table.floats[at] != 0:
-            # For small buckets, writing them all and keeping some beats a branch that nothing can predict.
-            indices[used] = index
-            for slot in range(table.width):
-                buckets[used * table.width + slot] = table.floats[at + slot]
-            used += table.floats[at] != 0
-        index += 1
 
 
 @kernel

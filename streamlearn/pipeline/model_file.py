@@ -17,9 +17,10 @@ import mmh3
 import numpy as np
 
 from streamlearn.errors import ModelError, OutputError, writing
-from streamlearn.files.outputs import open_output
+from streamlearn.files.outputs import Sink, open_output
 from streamlearn.files.remote import is_url
 from streamlearn.files.sources import open_stored
+from streamlearn.models.gathered import Gathered, Stored
 from streamlearn.models.memory import usable_bytes
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.migrations import FORMAT_VERSION
@@ -29,7 +30,7 @@ _BLANK_CHECKSUM = b"0" * 32
 # The checksum is the header's first member, and the header the file's only metadata, so its place is fixed.
 _OPENING = re.compile(rb'.{8}\{"__metadata__":\{"streamlearn":"\{\\"checksum\\": \\"([0-9a-f]{32})', re.DOTALL)
 _OPENING_BYTES = 128
-_CHUNK_BYTES = 2**20
+_CHUNK_BYTES, _RELEASED_BYTES = 2**20, 2**23
 _DTYPES = {
     f"{kind.upper()}{8 * size}": np.dtype(f"<{kind}{size}") for kind in "uif" for size in (1, 2, 4, 8)[kind == "f" :]
 }
@@ -37,28 +38,43 @@ _DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 
 
 def write_model_file(
-    path: str, header: Mapping[str, Any], arrays: Mapping[str, Array], check: Callable[[str], None] = lambda new: None
+    path: str, header: Mapping[str, Any], arrays: Stored, check: Callable[[str], None] = lambda new: None
 ) -> str:
     """Returns the checksum. `check` is given that just before the file takes its name."""
     members = {"checksum": _BLANK_CHECKSUM.decode(), **header}
     index: dict[str, Any] = {"__metadata__": {_KEY: json.dumps(members, allow_nan=False)}}
-    contents, size = [], 0
+    contents: list[Array | Gathered] = []
+    size = 0
     # With the widest items first, every array is aligned.
     for name, array in sorted(arrays.items(), key=lambda item: (-item[1].itemsize, item[0])):
         place = [size, size := size + array.nbytes]
         index[name] = {"dtype": _DTYPE_NAMES[array.dtype], "shape": array.shape, "data_offsets": place}
-        contents.append(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        contents.append(array)
     text = json.dumps(index, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
     start = len(text).to_bytes(8, "little") + text
-    checksum = _checksum(start, _chunks(contents))
     with open_output(path, lambda: check(checksum.decode())) as sink:
-        sink.write(start.replace(_BLANK_CHECKSUM, checksum, 1))
-        for chunk in _chunks(contents):
-            sink.write(chunk)
-            if len(chunk) > _CHUNK_BYTES:
-                sink.release()
+        if sink.is_draft:
+            checksum = _checksum(start, _written(_chunks(contents), sink, start))
+            sink.rewrite(start.replace(_BLANK_CHECKSUM, checksum, 1))
+        else:
+            checksum = _checksum(start, _chunks(contents))
+            for _ in _written(_chunks(contents), sink, start.replace(_BLANK_CHECKSUM, checksum, 1)):
+                pass
     return checksum.decode()
+
+
+def _written(chunks: Iterable[memoryview], sink: Sink, start: bytes) -> Iterator[memoryview]:
+    """The chunks, as they are written after `start`."""
+    sink.write(start)
+    unreleased = 0
+    for chunk in chunks:
+        sink.write(chunk)
+        unreleased += len(chunk)
+        if unreleased >= _RELEASED_BYTES:
+            sink.release()
+            unreleased = 0
+        yield chunk
 
 
 def stored_checksum(path: str) -> str | None:
@@ -117,11 +133,13 @@ def _private_copy(file: io.BufferedReader, start: bytes) -> Array:
         return np.asarray(np.memmap(copy, np.uint8, "r"))
 
 
-def _chunks(contents: Iterable[Array]) -> Iterator[memoryview]:
-    """Small enough for Ctrl-C to be answered between them."""
+def _chunks(contents: Iterable[Array | Gathered]) -> Iterator[memoryview]:
+    """Their bytes, in runs that are small enough for Ctrl-C to be answered between them."""
     for content in contents:
-        for at in range(0, len(content), 16 * _CHUNK_BYTES):
-            yield content[at : at + 16 * _CHUNK_BYTES].data
+        for array in content.chunks() if isinstance(content, Gathered) else [content]:
+            data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+            for at in range(0, len(data), _RELEASED_BYTES):
+                yield data[at : at + _RELEASED_BYTES].data
 
 
 def _checksum(start: bytes, rest: Iterable[bytes | memoryview]) -> bytes:

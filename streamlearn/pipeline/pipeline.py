@@ -4,13 +4,16 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
+import numpy as np
+
 from streamlearn.batch import Batch
 from streamlearn.features.derive import Deriver
 from streamlearn.features.layout import Layout
 from streamlearn.features.names import Names
 from streamlearn.labels.target import Output, Target
 from streamlearn.models.arrays import Arrays
-from streamlearn.models.base import Model, Scratch
+from streamlearn.models.base import Model
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.record import Record
 from streamlearn.pipeline.vw_memory import VwMemory
@@ -44,9 +47,9 @@ class Pipeline:
         """All that it has learned, without what only its file had, and under another name."""
         return self.replace(source=source, checksum=None, checkpoint=None, estimator=None)
 
-    def scorer(self) -> "BatchScorer":
-        """A scorer for one thread."""
-        return BatchScorer(self.layout, self.model)
+    def scorer(self, threads: int = 1) -> "BatchScorer":
+        """A scorer for one caller, which shares large batches out among so many threads."""
+        return BatchScorer(self.layout, self.model, threads)
 
     def settings_json(self) -> dict[str, Any]:
         """Every setting by its name."""
@@ -62,13 +65,14 @@ class Pipeline:
 class BatchScorer:
     """Scores batches as readers give them. It has its own working memory, so many can share one model."""
 
-    def __init__(self, layout: Layout, model: Model) -> None:
+    def __init__(self, layout: Layout, model: Model, threads: int) -> None:
         self._model = model
         self._deriver = Deriver(layout)
-        self._scratch = Scratch()
+        self._scratch = Scratch(threads)
 
     def scores(self, rows: Batch) -> Iterator[tuple[Batch, Array]]:
         """Runs of the rows, with their final features and their predictions. Each run takes bounded memory."""
         for batch in self._deriver(rows):
             for part in self._model.parts(batch):
-                yield part, self._model.predict(part, self._scratch)
+                runs = self._scratch.share_out(part, self._model.predict, self._model.cost)
+                yield part, runs[0] if len(runs) == 1 else np.concatenate(runs)

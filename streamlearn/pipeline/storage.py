@@ -13,6 +13,7 @@ from streamlearn.features.names import Names
 from streamlearn.models.arrays import Arrays, is_finite, nest, unnest
 from streamlearn.models.base import new_model
 from streamlearn.models.compact.packing import deflated, inflated
+from streamlearn.models.gathered import Gathered, copied_out
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.migrations import FORMAT_VERSION, migrated
 from streamlearn.pipeline.model_file import read_model_file, write_model_file
@@ -36,7 +37,7 @@ _BESIDE_THE_MODEL = ("names.", "checkpoint.", "files.", "profile.")
 
 def save(pipeline: Pipeline, path: str, check: Callable[[str], None] = lambda checksum: None) -> str:
     """Write a model file, and return its checksum. `check` is as for `write_model_file`."""
-    return write_model_file(path, *take_apart(pipeline), check)
+    return write_model_file(path, *_contents(pipeline), check)
 
 
 def load(path: str) -> Pipeline:
@@ -48,6 +49,11 @@ def load(path: str) -> Pipeline:
 
 def take_apart(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, Array]]:
     """The header and the arrays of a pipeline's file."""
+    header, stored = _contents(pipeline)
+    return header, copied_out(stored)
+
+
+def _contents(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, Array | Gathered]]:
     header = {
         "format": FORMAT_VERSION,
         "written_by": __version__,
@@ -58,7 +64,7 @@ def take_apart(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, Array]]:
         header["estimator"] = pipeline.estimator
     if pipeline.vw:
         header["vw"] = pipeline.vw.to_json()
-    arrays = pipeline.model.arrays() | nest("checkpoint", pipeline.checkpoint or {})
+    arrays = dict(pipeline.model.stored()) | nest("checkpoint", pipeline.checkpoint or {})
     arrays |= nest("files", pipeline.record.arrays())
     if pipeline.profile.rows:
         profile = pipeline.profile.arrays()

@@ -17,8 +17,8 @@ MAX_ORDER = 16
 MAX_NGRAM_PATTERNS = 10_000
 ROLES = ("label", "weight", "tag")
 COLUMN_LISTS = ("drop", "categorical", "numeric", "text", "split")
-# One thread learns, and it can't keep up with more parsers than this.
-_MOST_USEFUL_THREADS = 4
+# A learner can't keep up with more parsers than this, nor the thread that reads with more than the most.
+_PARSERS_PER_LEARNER, _MOST_THREADS = 4, 32
 _PER_LETTER = re.compile(r"([^0-9]?)([0-9]{1,3})", re.DOTALL)
 
 
@@ -135,7 +135,9 @@ class Reading(Settings):
         "strict", Choice(("strict", "changing")), "'changing' adopts new columns, and lets others be absent."
     )
     skip_bad: int = setting(0, Integer(0), "Skip up to N bad rows instead of stopping.", metavar="N")
-    threads: int | None = setting(None, Integer(1, 64), "Parsing threads. Results don't change.", metavar="N")
+    threads: int | None = setting(
+        None, Integer(1, 64), "Threads that parse or score. Results don't change.", metavar="N"
+    )
     block_bytes: int = setting(BLOCK_BYTES, Integer(1))
 
     @property
@@ -145,8 +147,19 @@ class Reading(Settings):
     @property
     def parsers(self) -> int:
         """How many threads parse."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return self.threads or min(cores, _MOST_USEFUL_THREADS)
+        return self.threads or min(_cores(), _PARSERS_PER_LEARNER)
+
+    def for_learners(self, learners: int) -> Self:
+        """With enough parsers for so many."""
+        return self.replace(threads=self.threads or min(_cores(), _PARSERS_PER_LEARNER * learners, _MOST_THREADS))
+
+    def for_scoring(self) -> Self:
+        """With a thread for each core."""
+        return self.for_learners(_MOST_THREADS)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Features(Settings):

@@ -268,6 +268,10 @@ class Plan(Settings):
         "loss", Choice(("loss", "auc")), "What ranks passes and trials (default loss).", in_python=False
     )
 
+    learners: int = setting(
+        1, Integer(1, 256), "Threads that learn at once (default 1). With more, results vary a little.", metavar="N"
+    )
+
     @property
     def holds_out(self) -> bool:
         """Whether some of the input's rows are to judge the passes."""

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from streamlearn.labels.target import Target
-from streamlearn.models.base import Scratch
 from streamlearn.models.online import OnlineModel
+from streamlearn.models.scratch import Scratch
 from streamlearn.pipeline.storage import load, save
 from streamlearn.settings.input import Reading
 from streamlearn.settings.learning import Buckets, Learning

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streamlearn.models.base import Scratch
 from streamlearn.models.deep import head
 from streamlearn.models.deep.network import MEAN, MINIBATCH, WEIGHTS, Network
 from streamlearn.models.deep.steps import descend, initial_gates
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.kernel import kernel
 from streamlearn.pipeline.storage import load
 from tests.support import OPTIMIZED, blocks_of, learned_content, process, real_data, write

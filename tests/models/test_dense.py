@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from streamlearn.labels.target import Target
-from streamlearn.models.base import Scratch, new_model
+from streamlearn.models.base import new_model
+from streamlearn.models.scratch import Scratch
 from streamlearn.pipeline.storage import load
 from tests.models.dense_data import blobs, table
 from tests.support import batches_for, blocks_of, learned_content, predictions_for, write

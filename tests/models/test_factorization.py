@@ -5,8 +5,8 @@ import pytest
 from scipy.special import expit, logit
 
 from streamlearn.features.layout import Layout
-from streamlearn.models.base import Scratch
 from streamlearn.models.gradient.model import GradientModel
+from streamlearn.models.scratch import Scratch
 from streamlearn.settings.input import Features, Schema
 from streamlearn.settings.learning import Learning
 from tests.support import batches, labels_of, log_loss, write

@@ -54,10 +54,10 @@ class Accumulation:
     def __init__(self, judging: Judging, rows: Files, reading: Reading) -> None:
         self.judging = judging
         self.rows = rows
-        self.reading = reading
+        self.reading = reading = reading.for_scoring()
         layout = judging.layout
         self._missing = self._ignored = 0
-        first = _predictor(judging)
+        first = _predictor(judging, reading.parsers)
         self._predictors = [first]
         self.watch = None
         if isinstance(judging.subject, Pipeline):
@@ -193,9 +193,9 @@ class Accumulation:
         return _Rows(targets[kept], weights, [values[kept] for values in predictions], members, groups, stray)
 
 
-def _predictor(judging: Judging) -> Predictor:
+def _predictor(judging: Judging, threads: int) -> Predictor:
     if isinstance(judging.subject, Pipeline):
-        return ModelPredictor(judging.subject)
+        return ModelPredictor(judging.subject, threads)
     # It needs pyarrow, which is slow to load.
     from streamlearn.jobs.judging.file_predictor import FilePredictor
 

@@ -61,10 +61,10 @@ class Predictor(ABC):
 class ModelPredictor(Predictor):
     """A model that is shown the rows."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: Pipeline, threads: int = 1) -> None:
         model = pipeline.model
         self.name = pipeline.source
-        self._scorer = pipeline.scorer()
+        self._scorer = pipeline.scorer(threads)
         if model.output not in _FORMS:
             raise SettingsError(f"{self.name} gives coordinates, which have no right answer to be judged by")
         self.form, self.loss = _FORMS[model.output], unusual(getattr(model, "loss", None))
@@ -78,7 +78,7 @@ class _SecondReading(ModelPredictor):
     """A baseline that reads the rows for itself, because it hashes them otherwise than the model."""
 
     def __init__(self, pipeline: Pipeline, rows: Files, reading: Reading) -> None:
-        super().__init__(pipeline)
+        super().__init__(pipeline, reading.parsers)
         if rows.has_pipe:
             raise SettingsError(
                 f"--baseline {self.name} has to read the rows for itself, so they must be in files, not a pipe"
@@ -109,5 +109,5 @@ def baseline_predictor(baseline: Pipeline, main: Layout, rows: Files, reading: R
         return columns, layout.hashing
 
     if hashing(baseline.layout) == hashing(main):
-        return ModelPredictor(baseline)
+        return ModelPredictor(baseline, reading.parsers)
     return _SecondReading(baseline, rows, reading)

@@ -18,8 +18,9 @@ from streamlearn.features.layout import Layout
 from streamlearn.features.tokens import name_bytes
 from streamlearn.files.sources import Source
 from streamlearn.jobs.porting.made_up import write_made_up
-from streamlearn.models.base import INTERCEPT, Scratch
+from streamlearn.models.base import INTERCEPT
 from streamlearn.models.gradient.hashed import HashedModel
+from streamlearn.models.scratch import Scratch
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.recipe import Recipe
 from streamlearn.readers.rows import Files

@@ -14,7 +14,8 @@ from streamlearn.features.tokens import CONSTANT_NAMESPACE
 from streamlearn.jobs.reasons.cells import by_cell
 from streamlearn.jobs.reasons.naming import feature_names
 from streamlearn.labels.decisions import ABSTAIN, Decision
-from streamlearn.models.base import INTERCEPT, Additive, Contributions, Scratch
+from streamlearn.models.base import INTERCEPT, Additive, Contributions
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.kernel import kernel
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from streamlearn.batch import SLACK, Batch
 from streamlearn.features.context import LEADING_ROWS, Joined, join_context, lone_letters
 from streamlearn.features.derive import Deriver
-from streamlearn.models.base import Bindable, Scratch
+from streamlearn.models.base import Bindable
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.kernel import VARYING, bind
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.models.base import Scratch
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.kernel import kernel
 from streamlearn.native.primitives import Array, prefetch
 

@@ -11,11 +11,12 @@ from streamlearn.features.layout import Layout
 from streamlearn.labels.classes import SeenClasses
 from streamlearn.labels.target import Output, Target
 from streamlearn.models.arrays import nest, require_counts, unnest
-from streamlearn.models.base import Model, Scratch
+from streamlearn.models.base import Model
 from streamlearn.models.bayes.bucket_weights import BucketWeights
 from streamlearn.models.bayes.counts import Counts
 from streamlearn.models.bayes.likelihoods import Gaussians, bernoulli_weights, multinomial_weights
 from streamlearn.models.dense import DenseColumns
+from streamlearn.models.scratch import Scratch
 from streamlearn.moments import Moments
 from streamlearn.native.primitives import Array
 from streamlearn.settings.models import UNIFORM, BayesSettings
@@ -35,6 +36,7 @@ class NaiveBayes(Model):
     """A multinomial, Bernoulli, Gaussian or mixed naive Bayes classifier."""
 
     settings: BayesSettings
+    cost = 1
     classes: SeenClasses
 
     def __init__(self, settings: BayesSettings, layout: Layout) -> None:

@@ -9,7 +9,7 @@ from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
 from streamlearn.features.layout import Kind
 from streamlearn.models.arrays import Arrays, nest, require_counts, unnest
-from streamlearn.models.base import Contributions, Scratch
+from streamlearn.models.base import Contributions
 from streamlearn.models.compact.packing import Codes, scale_values
 from streamlearn.models.compact.scoring import CodeSum, CodeTables, score_rows
 from streamlearn.models.gradient.hashed import HashedModel
@@ -20,6 +20,7 @@ from streamlearn.models.posterior.explanation import number_facts
 from streamlearn.models.posterior.loop import NoPairs
 from streamlearn.models.posterior.merging import NO_CLOCK
 from streamlearn.models.posterior.ranges import Ranges, unclamped
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.kernel import bind
 from streamlearn.native.primitives import Array
 from streamlearn.settings.learning import CompactSettings

@@ -6,7 +6,6 @@ import numpy as np
 
 from streamlearn.batch import MAX_ROW_FEATURES, Batch
 from streamlearn.features.groups import LETTER_BITS, holds_number
-from streamlearn.models.base import Scratch
 from streamlearn.models.compact.packing import Codes
 from streamlearn.models.gradient.cells import stored_factors
 from streamlearn.models.gradient.factors import Factors, Tuning
@@ -16,6 +15,7 @@ from streamlearn.models.gradient.terms import Stages
 from streamlearn.models.gradient.weights import Weights
 from streamlearn.models.memory import require_memory, zeroed_floats
 from streamlearn.models.posterior.beliefs import REACH, SCALE_BITS, SENTINEL_RATIO
+from streamlearn.models.scratch import Scratch
 from streamlearn.models.table import Table
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import (

@@ -7,7 +7,6 @@ import numpy as np
 from streamlearn.labels.target import Output
 from streamlearn.losses.protocol import Loss
 from streamlearn.models.arrays import Arrays, require_counts
-from streamlearn.models.base import Scratch
 from streamlearn.models.deep.encoding import LANES, MOST_LANES, RAMP, Encoder, fit_ramps, signature_pool
 from streamlearn.models.deep.lessons import (
     NOISE,
@@ -26,6 +25,7 @@ from streamlearn.models.deep.network import MINIBATCH, SQUARES, Network, initial
 from streamlearn.models.deep.records import CLASS_SLOTS, IMPORTANCE, Records, Shape
 from streamlearn.models.deep.steps import initial_gates
 from streamlearn.models.deep.summaries import SIGNATURES
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 
 # The ring of rows for replay. Replay ends after so many rows, or once the ring has been filled so many times.

@@ -8,14 +8,17 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
 from streamlearn.models.arrays import Arrays, nest, require_counts, unnest
-from streamlearn.models.base import Contributions, Scratch
+from streamlearn.models.base import Contributions
 from streamlearn.models.deep.columns import MAX_COLUMNS, SURVEY_ROWS, Columns, Survey, stored_keys
 from streamlearn.models.deep.head import Head
 from streamlearn.models.deep.merging import DeepChanges, merge_deep
 from streamlearn.models.deep.records import Records, Shape
 from streamlearn.models.deep.summaries import SEEN, TALLY, Summarizer, class_codes
+from streamlearn.models.gathered import Gathered
 from streamlearn.models.memory import zeroed_floats
+from streamlearn.models.online import OnlineModel
 from streamlearn.models.posterior.model import PosteriorModel
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.native.threads import Helper
 
@@ -37,6 +40,8 @@ class DeepModel(PosteriorModel):
     def can_bind(self) -> bool:
         return False
 
+    check_learners = OnlineModel.check_learners
+
     def remarks(self) -> list[str]:
         return [f"the network counts for {self._network_trust():.0%} of its score"]
 
@@ -46,9 +51,12 @@ class DeepModel(PosteriorModel):
         corrections = self._scores(rows, scratch) - self._sums(self._centred(rows), scratch)
         return found._replace(wholes=found.wholes | {"(network)": (contrast * corrections).sum(axis=1)})
 
-    def arrays(self) -> dict[str, Array]:
-        arrays = super().arrays()
-        arrays |= {"tallies": self._tallies[arrays["indices"]], "tally_totals": self._tally_totals.copy()}
+    def stored(self) -> dict[str, Array | Gathered]:
+        arrays = super().stored()
+        arrays |= {
+            "tallies": Gathered(self._tallies, np.asarray(arrays["indices"]), TALLY),
+            "tally_totals": self._tally_totals.copy(),
+        }
         if self._head is None:
             return arrays | nest("survey", self._survey.arrays())
         return arrays | nest("head", {"keys": self._keys, **self._head.arrays()})
@@ -137,7 +145,7 @@ class DeepModel(PosteriorModel):
             run = centred.slice(start, start + _run_rows(shape))
             records = Records.allocate(shape, run.rows)
             summarizer = Summarizer(columns, shape, records, self._tallies, self._tally_totals, codes, counts)
-            yield self._run_loop(run, scratch, summarizer), records
+            yield self._run_loop(run, self._loop(scratch, summarizer)), records
 
 
 def _run_rows(shape: Shape) -> int:

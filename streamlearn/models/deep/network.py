@@ -10,9 +10,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamlearn.models.base import Scratch
 from streamlearn.models.deep.matrices import Matrix, multiply
 from streamlearn.models.memory import zeroed_floats
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import Array, Scalar, load_vector, maximum, store, where
 

@@ -10,11 +10,12 @@ from streamlearn.errors import DataError, ModelError
 from streamlearn.features.layout import Layout
 from streamlearn.labels.classes import SeenClasses
 from streamlearn.labels.target import Output, Target
-from streamlearn.models.base import Model, Scratch
+from streamlearn.models.base import Model
 from streamlearn.models.covariance import Covariances, Summary
 from streamlearn.models.dense import CHUNK_ROWS, DenseColumns, centered
 from streamlearn.models.discriminant.rules import Indicator, Linear, Quadratic, Rule, Sphere
 from streamlearn.models.memory import require_memory
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.settings.models import DiscriminantSettings
 

@@ -11,11 +11,13 @@ from streamlearn.features.layout import Layout
 from streamlearn.labels.classes import Classes, class_offset
 from streamlearn.labels.target import Output
 from streamlearn.models.arrays import Arrays, stored_ids
-from streamlearn.models.base import INTERCEPT, Contributions, Scratch
+from streamlearn.models.base import INTERCEPT, Contributions
+from streamlearn.models.gathered import copied_out
 from streamlearn.models.gradient.fields import Fields
 from streamlearn.models.gradient.terms import Contrast, Stages, feature_terms, unseen_features
 from streamlearn.models.gradient.weights import Weights
 from streamlearn.models.online import OnlineModel
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.settings.learning import Learning
 
@@ -34,6 +36,13 @@ class HashedModel(OnlineModel):
     @property
     def memory_bytes(self) -> int:
         return self._weights.nbytes
+
+    @property
+    def cost(self) -> int:  # type: ignore[override]
+        return self._weights.cost * max(len(self._salts), 1)
+
+    def arrays(self) -> dict[str, Array]:
+        return copied_out(self.stored())
 
     @property
     def class_offsets(self) -> Mapping[str, int]:

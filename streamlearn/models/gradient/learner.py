@@ -6,15 +6,17 @@ from collections.abc import Callable
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.losses.protocol import Loss
+from streamlearn.losses.protocol import Loss, Rule
 from streamlearn.models.arrays import Arrays
-from streamlearn.models.base import Scratch
+from streamlearn.models.gathered import Gathered
 from streamlearn.models.gradient.cells import clock_of
-from streamlearn.models.gradient.descent import TOTALS, WEIGHT, Descent, learn_rows
+from streamlearn.models.gradient.descent import INITIALS, ROWS, STEPS, TOTALS, WEIGHT, Descent, learn_rows
 from streamlearn.models.gradient.linear import Linear
 from streamlearn.models.gradient.methods import method_of, weight_optimizer
 from streamlearn.models.gradient.terms import Stages
+from streamlearn.models.gradient.together import ROWS_LEARNED_ALONE, Ledger, Together
 from streamlearn.models.gradient.weights import Weights
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.kernel import bind
 from streamlearn.native.primitives import Array
 from streamlearn.settings.learning import Learning
@@ -33,24 +35,33 @@ class Learner:
         self._method = method_of(settings)
         self._optimizer = weight_optimizer(settings)
         self.weights = Weights(settings, loss, 1 + len(self._optimizer.slots()))
-        self.rule = loss.rule(np.zeros(0, np.int64), has_baseline=has_baseline)
+        self._salts: Array = np.zeros(0, np.int64)
+        self.rule = self._new_rule()
         self.totals = np.zeros(TOTALS)
         self.step_rows = settings.batch_size if isinstance(settings.batch_size, int) else 1
 
     def set_classes(self, salts: Array) -> None:
         """Make room for more classes."""
-        known = self.rule.sums
-        self.rule = self._loss.rule(salts, has_baseline=self._has_baseline)
+        known, self._salts = self.rule.sums, salts
+        self.rule = self._new_rule()
         self.rule.sums[: len(known)] = known
 
     def learn(self, batch: Batch, rate: float, scratch: Scratch) -> Array:
         """Each row's prediction from before its update. It stops short at a row where the model has diverged."""
-        return self._loss.predictions(self.scores(batch, rate, scratch))
+        if scratch.threads == 1 or self.totals[ROWS] < ROWS_LEARNED_ALONE:
+            return self._loss.predictions(self.scores(batch, rate, scratch))
+        together = Together(Ledger(self.rule, self.totals), self._loss, self._new_rule, (ROWS, WEIGHT, INITIALS, STEPS))
+        cost = self.weights.cost * self.rule.outputs()
+        scores = together.learn(batch, scratch, lambda rows, own, ledger: self.scores(rows, rate, own, ledger), cost)
+        return self._loss.predictions(scores)
 
-    def scores(self, batch: Batch, rate: float, scratch: Scratch) -> Array:
+    def scores(self, batch: Batch, rate: float, scratch: Scratch, ledger: Ledger | None = None) -> Array:
         """As `learn`, but it gives rows x outputs of scores."""
         scores = np.empty((batch.rows, self.rule.outputs()))
-        return scores[: learn_rows(batch, self._descent(scratch), float(rate), scores)]
+        descent = self._descent(scratch)
+        if ledger:
+            descent = descent._replace(loss=ledger.rule, totals=ledger.totals)
+        return scores[: learn_rows(batch, descent, float(rate), scores)]
 
     def bound(self, batch: Batch, scratch: Scratch, scores: Array) -> Callable[[int], int]:
         """The kernel that writes the scores of so many of these rows, which have no labels."""
@@ -69,15 +80,18 @@ class Learner:
         self.rule.sums[:] = other.rule.sums
         self.weights.table.floats[:] = other.weights.table.floats
 
-    def arrays(self) -> dict[str, Array]:
-        """A copy of all that it has learned."""
-        return {"totals": self.totals.copy(), "labels": self.rule.sums.copy(), **self.weights.arrays()}
+    def stored(self) -> dict[str, Array | Gathered]:
+        """All that it has learned."""
+        return {"totals": self.totals.copy(), "labels": self.rule.sums.copy(), **self.weights.stored()}
 
     def restore(self, arrays: Arrays) -> None:
-        """Load what `arrays` gave."""
+        """Load what `stored` gave."""
         self.totals[:] = arrays["totals"]
         self.rule.sums[:] = arrays["labels"]
         self.weights.restore(arrays)
+
+    def _new_rule(self) -> Rule:
+        return self._loss.rule(self._salts, has_baseline=self._has_baseline)
 
     def _descent(self, scratch: Scratch) -> Descent:
         settings, method = self._settings, self._method

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from streamlearn.batch import MAX_ROW_FEATURES, Batch
-from streamlearn.models.base import Scratch
 from streamlearn.models.gradient.scale import next_scale, scale_value
+from streamlearn.models.scratch import Scratch
 from streamlearn.models.table import Table
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import (

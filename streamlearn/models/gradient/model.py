@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from streamlearn.batch import Batch
-from streamlearn.errors import DivergedError
+from streamlearn.errors import DivergedError, SettingsError
 from streamlearn.models.arrays import Arrays, is_finite, nest, require_counts, unnest
-from streamlearn.models.base import Scratch
+from streamlearn.models.gathered import Gathered
 from streamlearn.models.gradient.changes import GradientChanges
 from streamlearn.models.gradient.descent import ROWS, WEIGHT
 from streamlearn.models.gradient.hashed import HashedModel
@@ -18,6 +18,7 @@ from streamlearn.models.gradient.merging import merge_arrays
 from streamlearn.models.gradient.parameters import gradient_parameters
 from streamlearn.models.gradient.race import Race
 from streamlearn.models.gradient.terms import Stages
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 
 
@@ -36,6 +37,15 @@ class GradientModel(HashedModel):
     def class_weights(self) -> Array:
         return self.loss.class_weights(self._learner.rule.sums, float(self._learner.totals[WEIGHT]))
 
+    def check_learners(self) -> None:
+        settings = self.settings
+        has_lazy_penalty = (settings.l1 or settings.l2) and settings.optimizer != "ftrl"
+        if has_lazy_penalty or settings.momentum is not None or settings.batch_size != 1:
+            raise SettingsError(
+                "under momentum, --batch-size, --l1 or --l2 a weight's step depends on the order of all the rows, "
+                "so --learners can't share them out"
+            )
+
     def set_step_rows(self, rows: int) -> None:
         for learner in self._learners():
             learner.step_rows = rows
@@ -48,11 +58,11 @@ class GradientModel(HashedModel):
         # A row without a label writes only to the scratch, so no second kernel is compiled.
         return self._sums(batch._replace(labels=np.full(batch.rows, np.nan)), scratch)
 
-    def arrays(self) -> dict[str, Array]:
-        arrays = {**self._learner.arrays(), "rate": np.array([self.rate], np.float64)}
+    def stored(self) -> dict[str, Array | Gathered]:
+        arrays = {**self._learner.stored(), "rate": np.array([self.rate], np.float64)}
         if not all(map(is_finite, arrays.values())):
             raise DivergedError(self._diverged())
-        return arrays | self._shape_arrays() | (nest("race", self._race.arrays()) if self._race else {})
+        return arrays | self._shape_arrays() | (nest("race", self._race.stored()) if self._race else {})
 
     def restore(self, arrays: Arrays) -> None:
         require_counts(arrays["rate"])

@@ -10,9 +10,10 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.losses.protocol import Loss
 from streamlearn.models.arrays import nest, unnest
-from streamlearn.models.base import Scratch
+from streamlearn.models.gathered import Gathered
 from streamlearn.models.gradient.learner import Learner
 from streamlearn.models.gradient.methods import method_of
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.settings.learning import Learning
 
@@ -98,11 +99,15 @@ class Race:
         power = 1 if overshoots_far else 0.5
         return float((1 - (self._settings.momentum or 0)) / features_per_row**power)
 
-    def arrays(self) -> dict[str, Array]:
+    def stored(self) -> dict[str, Array | Gathered]:
         state = np.array([self._rows, self._features, self._leg_end, self._unit, self.rate], np.float64)
-        arrays = {"state": state, "losses": self._losses.copy(), "multiples": self._multiples.copy()}
+        arrays: dict[str, Array | Gathered] = {
+            "state": state,
+            "losses": self._losses.copy(),
+            "multiples": self._multiples.copy(),
+        }
         for lane, side in enumerate(self.sides):
-            arrays |= nest(str(lane), side.arrays())
+            arrays |= nest(str(lane), side.stored())
         return arrays
 
     def restore(self, arrays: Mapping[str, Array]) -> None:

@@ -7,13 +7,14 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.losses.protocol import Loss
 from streamlearn.models.arrays import Arrays
-from streamlearn.models.base import Scratch
+from streamlearn.models.gathered import Gathered, copied_out
 from streamlearn.models.gradient.factors import LANES, Factors, Tuning
 from streamlearn.models.gradient.ffm import Ffm, lanes_in_use, own_lanes
 from streamlearn.models.gradient.fm import Fm
 from streamlearn.models.gradient.linear import Linear
 from streamlearn.models.gradient.methods import factor_optimizer, method_of
 from streamlearn.models.memory import require_memory
+from streamlearn.models.scratch import Scratch
 from streamlearn.models.table import Table
 from streamlearn.native.primitives import Array
 from streamlearn.optimizers.protocol import FACTOR_EPSILON
@@ -75,23 +76,29 @@ class Weights:
         factor_count = self._settings.factors or 0
         wider = self._new_factors(lanes_in_use(factor_count, fields))
         if self._factors:
-            wider.inherit(self._factors, self._used()["indices"])
+            wider.inherit(self._factors, self._used())
         self._factors = wider
         self._own = own_lanes(factor_count, fields, len(wider.in_use))
+
+    @property
+    def cost(self) -> int:
+        """As `Model.cost`, for one output."""
+        return 1 + (len(self._factors.in_use) // LANES if self._factors else 0)
 
     @property
     def nbytes(self) -> int:
         return self.table.floats.nbytes + (self._factors.floats.nbytes if self._factors else 0)
 
-    def arrays(self) -> dict[str, Array]:
-        """A copy of the buckets in use."""
-        arrays = self._used()
+    def stored(self) -> dict[str, Array | Gathered]:
+        """The buckets in use."""
+        indices = self._used()
+        stored: dict[str, Array | Gathered] = {"indices": indices, "buckets": self.table.gathered(indices)}
         if self._factors:
-            arrays["factors"] = self._factors.rows()[arrays["indices"]]
-        return arrays
+            stored["factors"] = Gathered(self._factors.rows(), indices, self._factors.stride)
+        return stored
 
     def restore(self, arrays: Arrays) -> None:
-        """Load what `arrays` gave."""
+        """Load what `stored` gave."""
         if self._listed is not None and len(arrays["indices"]) > _MOST_SPARSE_BUCKETS:
             self._make_dense()
         self.table.restore(arrays)
@@ -110,12 +117,12 @@ class Weights:
             self._factors = self._new_factors(np.ones(settings.factors))
 
     def _make_dense(self) -> None:
-        arrays, self._listed = self.arrays(), None
+        arrays, self._listed = copied_out(self.stored()), None
         self._allocate(0 if self._own is None else len(self._own))
         self.restore(arrays)
 
-    def _used(self) -> dict[str, Array]:
-        return self.table.arrays() if self._listed is None else self.table.arrays_among(self._listed)
+    def _used(self) -> Array:
+        return self.table.used() if self._listed is None else self.table.used_among(self._listed)
 
     def _plan_memory(self, lanes: int) -> None:
         settings = self._settings

@@ -12,12 +12,13 @@ from streamlearn.features.layout import Layout
 from streamlearn.labels.classes import SeenClasses
 from streamlearn.labels.target import Output, Target
 from streamlearn.models.arrays import nest, unnest
-from streamlearn.models.base import Model, Scratch
+from streamlearn.models.base import Model
 from streamlearn.models.dense import DenseColumns
 from streamlearn.models.neighbors.exact import search
 from streamlearn.models.neighbors.graph import LEAST_ROWS, Graph
 from streamlearn.models.neighbors.row_file import RowFile, chunks
 from streamlearn.models.neighbors.space import Space
+from streamlearn.models.scratch import Scratch
 from streamlearn.moments import Moments
 from streamlearn.native.primitives import Array
 from streamlearn.settings.models import NeighborSettings

@@ -10,12 +10,13 @@ from streamlearn.errors import ModelError
 from streamlearn.features.layout import Layout
 from streamlearn.labels.target import Output, Target
 from streamlearn.models.arrays import require_counts
-from streamlearn.models.base import Model, Scratch
+from streamlearn.models.base import Model
 from streamlearn.models.covariance import Covariances
 from streamlearn.models.dense import CHUNK_ROWS, DenseColumns, TooWideError, centered
 from streamlearn.models.grades import grades_of, standardized
 from streamlearn.models.pca.components import Components, Scaling, exact, randomized
 from streamlearn.models.pca.wide import BucketFinder, Buckets, ImplicitCovariance, Projector
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.settings.models import PcaSettings
 

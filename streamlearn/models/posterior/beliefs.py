@@ -13,9 +13,9 @@ import numpy as np
 
 from streamlearn.batch import MAX_ROW_FEATURES, Batch
 from streamlearn.features.groups import LETTER_BITS, holds_number
-from streamlearn.models.base import Scratch
 from streamlearn.models.gradient.linear import AHEAD, BATCH_AHEAD, LANES, distinct, eight, fetch_four, lead_of, locate
 from streamlearn.models.posterior.priors import RECORD, Priors
+from streamlearn.models.scratch import Scratch
 from streamlearn.models.table import Table
 from streamlearn.native.kernel import inline
 from streamlearn.native.primitives import (

@@ -90,6 +90,7 @@ class Loop(NamedTuple):
     negative_rate: float
     seed: int
     pass_number: int
+    may_tune: bool  # of several learners, only one tunes the priors
     # For each output of the current row.
     linear: Array  # the score that the weights learn from
     variances: Array
@@ -217,7 +218,7 @@ def _backward(
     # A row that has been learned before can't judge the priors. It does raise the trust, since factors often need
     # several passes, and it is for the rows held out to say when those do harm.
     is_due = totals[FEATURES] < _FEATURES_FULLY_TUNED or np.int64(totals[ROWS]) % _LATER_TUNED_SHARE == 0
-    tunes = is_due and not is_repeat
+    tunes = is_due and loop.may_tune and not is_repeat
     if loop.has_pairs:
         _weigh_pairs(loop, label, relative)
         _differentiate(loop, label, 1.0, loop.pair_gradients)

@@ -8,18 +8,24 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import DivergedError
 from streamlearn.features.layout import Kind
+from streamlearn.losses.protocol import Rule
 from streamlearn.models.arrays import Arrays, is_finite, nest, require_counts, unnest
-from streamlearn.models.base import Contributions, Scratch
-from streamlearn.models.gradient.descent import ROWS, WEIGHT
+from streamlearn.models.base import Contributions
+from streamlearn.models.gathered import Gathered
+from streamlearn.models.gradient.descent import INITIALS, ROWS, WEIGHT
 from streamlearn.models.gradient.hashed import HashedModel
 from streamlearn.models.gradient.terms import Stages
+from streamlearn.models.gradient.together import ROWS_LEARNED_ALONE, Ledger, Together
 from streamlearn.models.gradient.weights import Weights
 from streamlearn.models.posterior import centres
 from streamlearn.models.posterior.beliefs import PRECISION, WIDTH, Beliefs, Means
 from streamlearn.models.posterior.explanation import group_facts, number_facts, posterior_parameters
 from streamlearn.models.posterior.loop import (
+    FEATURES,
+    HEAVIEST,
     NOISE,
     REFERENCE,
+    SQUARED_WEIGHT,
     TOTALS,
     UNIT,
     Loop,
@@ -32,6 +38,7 @@ from streamlearn.models.posterior.loop import (
 from streamlearn.models.posterior.merging import NO_CLOCK, PosteriorChanges, groups_of, merge_arrays, scales_of
 from streamlearn.models.posterior.priors import Priors
 from streamlearn.models.posterior.ranges import Ranges, unclamped
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.kernel import bind
 from streamlearn.native.primitives import Array
 
@@ -51,6 +58,9 @@ class PosteriorModel(HashedModel):
 
     def start_pass(self, number: int) -> None:
         self._pass_number = number
+
+    def check_learners(self) -> None:
+        pass
 
     def class_weights(self) -> Array:
         return self.loss.class_weights(self._rule.sums, float(self._totals[WEIGHT]))
@@ -75,9 +85,9 @@ class PosteriorModel(HashedModel):
         found = super().contributions(self._centred(clamped), contrast, scratch)
         return unclamped(found, batch, clamped)
 
-    def arrays(self) -> dict[str, Array]:
-        arrays = {"totals": self._totals.copy(), "labels": self._rule.sums.copy(), "centres": self._centres.copy()}
-        arrays |= self._weights.arrays() | self._priors.arrays()
+    def stored(self) -> dict[str, Array | Gathered]:
+        arrays = self._weights.stored() | self._priors.arrays()
+        arrays |= {"totals": self._totals.copy(), "labels": self._rule.sums.copy(), "centres": self._centres.copy()}
         if not all(map(is_finite, arrays.values())):
             raise DivergedError("the model's numbers have left the range of a float; the rows' are too far apart")
         return arrays | self._shape_arrays() | nest("ranges", self._ranges.arrays())
@@ -135,7 +145,22 @@ class PosteriorModel(HashedModel):
 
     def _learn_run(self, batch: Batch, scratch: Scratch) -> list[Array]:
         self._ranges.learn(batch)
-        return [self.loss.predictions(self._scores(batch, scratch))]
+        is_alone = scratch.threads == 1 or self.rows < ROWS_LEARNED_ALONE
+        return [
+            self.loss.predictions(self._scores(batch, scratch) if is_alone else self._learn_together(batch, scratch))
+        ]
+
+    def _learn_together(self, batch: Batch, scratch: Scratch) -> Array:
+        def learn(rows: Batch, own: Scratch, ledger: Ledger) -> Array:
+            loop = self._loop(own, Witness())._replace(loss=ledger.rule, totals=ledger.totals, may_tune=own is scratch)
+            return self._run_loop(rows, loop)
+
+        summed = ROWS, WEIGHT, INITIALS, FEATURES, SQUARED_WEIGHT
+        together = Together(Ledger(self._rule, self._totals), self.loss, self._new_rule, summed, [HEAVIEST])
+        return together.learn(self._centred(batch), scratch, learn, self.cost)
+
+    def _new_rule(self) -> Rule:
+        return self.loss.rule(self._salts, has_baseline=self._has_baseline)
 
     def _stages(self, scratch: Scratch) -> Stages:
         totals, beliefs = self._totals, Beliefs.of(self._weights.table, self._priors, scratch)
@@ -144,7 +169,7 @@ class PosteriorModel(HashedModel):
         return Stages(Means(beliefs, usual_prior(totals)), pairs, NO_CLOCK, float(totals[UNIT]), float(pair_unit))
 
     def _sums(self, batch: Batch, scratch: Scratch) -> Array:
-        return self._run_loop(batch, scratch, Witness())
+        return self._run_loop(batch, self._loop(scratch, Witness()))
 
     def _unlabelled(self, batch: Batch) -> Batch:
         """The rows as they are scored. Without a label a row writes only to the scratch, so one kernel serves both."""
@@ -159,10 +184,10 @@ class PosteriorModel(HashedModel):
 
     def _scores(self, batch: Batch, scratch: Scratch, variances: Array | None = None) -> Array:
         """Learn the rows that have labels, and return rows x outputs of scores from before."""
-        return self._run_loop(self._centred(batch), scratch, Witness(), variances)
+        return self._run_loop(self._centred(batch), self._loop(scratch, Witness()), variances)
 
-    def _run_loop(self, batch: Batch, scratch: Scratch, witness: Any, variances: Array | None = None) -> Array:
-        scores, loop = np.empty((batch.rows, self._rule.outputs())), self._loop(scratch, witness)
+    def _run_loop(self, batch: Batch, loop: Loop, variances: Array | None = None) -> Array:
+        scores = np.empty((batch.rows, self._rule.outputs()))
         learn_rows(batch, self._by_field(batch), loop, scores, np.empty(0) if variances is None else variances)
         return scores
 
@@ -184,5 +209,6 @@ class PosteriorModel(HashedModel):
             float(self.settings.negative_rate or 1),
             self.settings.seed,
             self._pass_number,
+            True,
             *work,
         )
