@@ -22,6 +22,7 @@ _SUMMARIES = {
     "evaluate": "Judge a model, or any tool's predictions, on labelled rows.",
     "serve": "Answer requests for predictions, over HTTP or line by line.",
     "tune": "Train many settings at once, and keep the best.",
+    "vw": "Run a Vowpal Wabbit command line.",
     "nb": "Learn a naive Bayes classifier.",
     "discriminant": "Learn a linear or quadratic discriminant.",
     "knn": "Keep rows for k-nearest-neighbor predictions.",

@@ -14,17 +14,19 @@ from streamlearn.pipeline.storage import save
 class ModelOutput:
     """Creating it refuses now, not after hours of work, a file that can't be written or holds anything else."""
 
-    def __init__(self, option: str, path: str) -> None:
+    def __init__(self, option: str, path: str, *, is_vw: bool = False) -> None:
+        """A VW script names its models as it likes, and may have left one of VW's own there."""
         self.path = path
         self._is_guarded = False
         self._expected: str | None = None
         self._refusal: type[StreamlearnError] = OutputError
-        check_ending(option, path, MODEL_ENDINGS)
+        if not is_vw:
+            check_ending(option, path, MODEL_ENDINGS)
         if is_stdout(path) and os.isatty(1):
             raise SettingsError(f"{option} would write a binary model to the terminal; name a file")
         with writing(path):
-            is_taken = is_replaceable(path) and stored_size(path) > 0
-        if is_taken and self.checksum() is None:
+            self.is_taken = is_replaceable(path) and stored_size(path) > 0
+        if self.is_taken and self.checksum() is None:
             raise SettingsError(
                 f"{option} {path} would overwrite a file that is not a model; choose another name, or delete it first"
             )

@@ -27,10 +27,13 @@ _REASONS = re.compile(rf"(?=.*[(^])[^\t|]*(\t[^\t]+:({_NUMBER}))+")
 _NOT_PLAIN_TEXT = re.compile("[\0-\x08\ufffd,;\t|{]")
 
 
-def require_results_or_nothing(option: str, path: str, classes: Sequence[str] = ()) -> None:
-    """Refuse to write results over a file that looks like data or a model. A result may be one of `classes`."""
-    start = _start_of(path)
-    if start and (stored_checksum(path) or _holds_data(path, start, classes)):
+def require_results_or_nothing(option: str, path: str, classes: Sequence[str] = (), *, is_lines: bool = False) -> None:
+    """Refuse to write results over a file that looks like data or a model. A result may be one of `classes`.
+
+    With `is_lines`, results are lines whatever the file's ending.
+    """
+    start, ending = _start_of(path), "" if is_lines else path.lower()
+    if start and (stored_checksum(path) or _holds_data(path, ending, start, classes)):
         raise SettingsError(
             f"{option} {path} would overwrite a file that doesn't look like earlier results; "
             "choose another name, or delete it first"
@@ -45,19 +48,19 @@ def _start_of(path: str) -> bytes:
             return file.read(_START_BYTES).lstrip()
 
 
-def _holds_data(path: str, start: bytes, classes: Sequence[str]) -> bool:
+def _holds_data(path: str, ending: str, start: bytes, classes: Sequence[str]) -> bool:
     if start.startswith(b"PAR1"):
         return not _is_results_header(_parquet_columns(path))
     line = start.splitlines()[0].decode(errors="replace")
     cells = line.split("\t") if "\t" in line else [quoted or plain for quoted, plain in _CELL.findall(line)]
-    if _is_results_header(cells) or (_REASONS.fullmatch(line) and not path.lower().endswith(TABLE_ENDINGS)):
+    if _is_results_header(cells) or (_REASONS.fullmatch(line) and not ending.endswith(TABLE_ENDINGS)):
         return False
     if _FEATURES.search(line):
         return True
     prediction = "|".join([_NUMBER, *map(re.escape, classes)])
     if re.match(f"({prediction})([ :]|$)", line):
-        return path.lower().endswith((*TABLE_ENDINGS, ".libsvm", ".svm")) and " " in line
-    return path.lower().endswith(TABLE_ENDINGS) or bool(_NOT_PLAIN_TEXT.search(line))
+        return ending.endswith((*TABLE_ENDINGS, ".libsvm", ".svm")) and " " in line
+    return ending.endswith(TABLE_ENDINGS) or bool(_NOT_PLAIN_TEXT.search(line))
 
 
 def _is_results_header(names: Sequence[str]) -> bool:

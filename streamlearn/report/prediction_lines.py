@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,19 +16,26 @@ _MOST_DECIMALS = 18
 _LF, _CR, _SPACE, _MINUS, _POINT, _ZERO, _COLON, _LOWER_A, _LOWER_E, _LOWER_N = b"\n\r -.0:aen"
 
 
+class Style(Protocol):
+    """A named tuple that kernels inline."""
+
+    def write(self, text: Array, at: Scalar, number: Scalar) -> Scalar:
+        """Write a number in under 30 bytes, and return where it ends."""
+
+
 class _Cells(NamedTuple):
     """A line has `width` cells. Each is a name, a number, or both with a colon between."""
 
     width: int
     numbers: Array
-    are_probabilities: bool
+    style: Style
     choices: Array  # each cell's name, by its number
     name_offsets: Array
     names: Array
 
 
 @inline
-def _write_digits(text: Array, at: Scalar, number: Scalar, decimals: Scalar) -> Scalar:
+def write_digits(text: Array, at: Scalar, number: Scalar, decimals: Scalar) -> Scalar:
     """Write a whole number, with a point before its last `decimals` digits. Returns where it ends."""
     digits = decimals + 1
     rest = number // np.uint64(10 ** min(decimals, 18) * 10)
@@ -60,11 +67,19 @@ def _write_number(text: Array, at: Scalar, number: Scalar, is_probability: Scala
     while 0 < nearest * scale < 1e5 and decimals < _MOST_DECIMALS:
         decimals += 1
         scale *= 10
-    at = _write_digits(text, at, np.uint64(size * scale + 0.5), decimals)
+    at = write_digits(text, at, np.uint64(size * scale + 0.5), decimals)
     if exponent:
         text[at], text[at + 1] = _LOWER_E, _MINUS
-        at = _write_digits(text, at + 1 + (exponent < 0), np.uint64(abs(exponent)), 0)
+        at = write_digits(text, at + 1 + (exponent < 0), np.uint64(abs(exponent)), 0)
     return at
+
+
+class _Decimals(NamedTuple):
+    are_probabilities: bool
+
+    @inline
+    def write(self, text: Array, at: Scalar, number: Scalar) -> Scalar:
+        return _write_number(text, at, number, self.are_probabilities)
 
 
 @inline
@@ -89,7 +104,7 @@ def _write_lines(batch: Batch, cells: _Cells, text: Array) -> int:
                     text[at] = _COLON
                     at += len(cells.numbers) > 0
                 if len(cells.numbers):
-                    at = _write_number(text, at, cells.numbers[cell], cells.are_probabilities)
+                    at = cells.style.write(text, at, cells.numbers[cell])
                 text[at] = _SPACE
                 at += 1
         end = _write_text(text, at, batch.tags, batch.tag_offsets[row], batch.tag_offsets[row + 1])
@@ -102,13 +117,20 @@ def prediction_lines(
     batch: Batch, numbers: Array | None, choices: Array | None, names: Sequence[str], *, are_probabilities: bool
 ) -> memoryview:
     """A line for each row: its cells, then its tag if it has one. `numbers` and `choices` are rows x cells."""
+    return styled_lines(batch, numbers, choices, names, _Decimals(are_probabilities))
+
+
+def styled_lines(
+    batch: Batch, numbers: Array | None, choices: Array | None, names: Sequence[str], style: Style
+) -> memoryview:
+    """As `prediction_lines`, with the numbers in any style."""
     shaped = numbers if numbers is not None else choices
     assert shaped is not None
     encoded = [name_bytes(name) for name in names]
     cells = _Cells(
         shaped.shape[1],
         np.empty(0) if numbers is None else np.ascontiguousarray(numbers),
-        are_probabilities,
+        style,
         np.empty(0, np.int64) if choices is None else np.ascontiguousarray(choices, np.int64),
         np.cumsum([0, *map(len, encoded)]),
         np.frombuffer(b"".join(encoded), np.uint8),

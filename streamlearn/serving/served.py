@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO, TypeVar
 
 from streamlearn.jobs.scoring.responder import Responder
+from streamlearn.jobs.vw.responder import VwResponder
 from streamlearn.serving.channel import Status
 from streamlearn.serving.snapshot import open_snapshot
 
@@ -25,9 +26,10 @@ class Served:
     small depends on the model, and is learned from the requests so far.
     """
 
-    def __init__(self, snapshot: BinaryIO) -> None:
+    def __init__(self, snapshot: BinaryIO, vw_words: Sequence[str] = ()) -> None:
         with snapshot:
-            self.responder = Responder(open_snapshot(snapshot))
+            pipeline = open_snapshot(snapshot)
+        self.responder = VwResponder(pipeline, vw_words) if vw_words else Responder(pipeline)
         self.checksum = self.responder.pipeline.checksum or ""
         self._quick_bytes = 0.0
 

@@ -26,11 +26,11 @@ async def _work(channel: Channel) -> None:
         importlib.import_module("streamlearn.serving.http_port")
     # The collector would stop every request while it looked through all that the imports made. It must see the model.
     gc.freeze()
-    current = Current(Served(snapshot), status)
+    current = Current(Served(snapshot, assignment.settings.vw_words), status)
     connections = Connections(assignment.settings)
     servers = await _listen(assignment, current, connections)
     sweeping = asyncio.create_task(connections.sweep())
-    following = asyncio.create_task(_follow(channel, current))
+    following = asyncio.create_task(_follow(channel, current, assignment.settings.vw_words))
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, following.cancel)
     # The channel closes when the supervisor stops, and also when it is killed.
     with contextlib.suppress(asyncio.CancelledError, ConnectionError):
@@ -58,14 +58,14 @@ async def _listen(assignment: Assignment, current: Current, connections: Connect
     ]
 
 
-async def _follow(channel: Channel, current: Current) -> None:
+async def _follow(channel: Channel, current: Current, vw_words: tuple[str, ...]) -> None:
     """Take each new status and model. Requests go on meanwhile, with the old ones."""
     while True:
         channel.send("done")
         status, snapshot = await channel.receive()
         if snapshot:
             retired = weakref.ref(current.served)
-            current.served, current.status = await asyncio.to_thread(Served, snapshot), status
+            current.served, current.status = await asyncio.to_thread(Served, snapshot, vw_words), status
             await _free(retired)
         else:
             current.status = status

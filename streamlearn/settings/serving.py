@@ -4,7 +4,7 @@ from typing import Self
 
 from streamlearn.errors import SettingsError
 from streamlearn.settings.base import Settings, setting
-from streamlearn.settings.values import Integer, Number, Values
+from streamlearn.settings.values import Each, Integer, Number, Values
 
 DEFAULT_PORT = 8000
 _PORT = Integer(0, 65535)
@@ -36,6 +36,8 @@ class Serving(Settings):
     idle_seconds: float = setting(
         900.0, _SECONDS, "Before a silent connection is closed (default 900).", metavar="S", section="Limits"
     )
+    # The command line of `streamlearn vw --daemon`, in whose forms the lines are then answered.
+    vw_words: tuple[str, ...] = setting((), Each(Values()))
 
     def complete(self) -> Self:
         if not self.host:

@@ -1,0 +1,117 @@
+"""What VW's labels and predictions look like under some flags. One form is for numbers, and one for classes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.batch import Batch
+from streamlearn.jobs.vw.command_line import CommandLine
+from streamlearn.labels.target import Target
+from streamlearn.models.online import FLOAT32_MAX, OnlineModel
+from streamlearn.models.scratch import Scratch
+from streamlearn.native.primitives import Array
+from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.pipeline.vw_memory import VwMemory
+
+# VW's limit to a score that is a logarithm, and how near to 0 or 1 a float's probability can come.
+MAX_LOG_SCORE, _LEAST_SHARE = 50.0, 1e-16
+
+
+def sigmoid(scores: Array) -> Array:
+    probabilities: Array = 1 / (1 + np.exp(-np.clip(scores, -MAX_LOG_SCORE, MAX_LOG_SCORE)))
+    return probabilities
+
+
+def logit(probabilities: Array) -> Array:
+    scores: Array = np.log(np.maximum(probabilities, _LEAST_SHARE) / np.maximum(1 - probabilities, _LEAST_SHARE))
+    return scores
+
+
+LINKS: dict[str, Callable[[Array], Array]] = {
+    "identity": lambda scores: scores,
+    "logistic": sigmoid,
+    "glf1": lambda scores: 2 * sigmoid(scores) - 1,
+    "poisson": lambda scores: np.exp(np.minimum(scores, np.log(FLOAT32_MAX))),
+}
+
+
+class Scored(NamedTuple):
+    """Some rows with VW's labels and weights, and what the model made of them."""
+
+    rows: Batch
+    raw: Array  # what -r is made from
+    predictions: Array  # what -p is made from
+
+
+class Form(ABC):
+    """Stands between VW's rows and a native model, which is that of `pipeline`."""
+
+    target: Target
+
+    def __init__(self, line: CommandLine, pipeline: Pipeline) -> None:
+        self.line, self.pipeline = line, pipeline
+        self._class_weights = {label: each[label] for each in line.get("classweight", ()) for label in each}
+
+    @property
+    def model(self) -> OnlineModel:
+        assert isinstance(self.pipeline.model, OnlineModel)
+        return self.pipeline.model
+
+    def memory(self) -> VwMemory:
+        """What a model that is saved now has to keep."""
+        return VwMemory(self.line.kept_words())
+
+    def weighted(self, rows: Batch) -> Batch:
+        """The rows with their weights under --classweight."""
+        if not self._class_weights:
+            return rows
+        labels, weights = self._whole_labels(rows), rows.importances.astype(np.float64)
+        for label, factor in self._class_weights.items():
+            weights[labels == label] *= factor
+        return rows._replace(importances=np.minimum(weights, FLOAT32_MAX).astype(np.float32))
+
+    def runs(self, rows: Batch) -> Iterator[Batch]:
+        """The rows to learn, in runs between which `pipeline` may change."""
+        yield rows
+
+    def log_losses(self, scored: Scored) -> Array | None:
+        """Each row's multiclass log loss, if VW would report it."""
+        return None
+
+    @abstractmethod
+    def targets(self, rows: Batch) -> Array:
+        """The labels as the model learns them. One that it can't learn raises a DataError."""
+
+    @abstractmethod
+    def score(self, rows: Batch, scratch: Scratch) -> Array:
+        """The model's outputs for rows with their final features, as `scored` takes them."""
+
+    @abstractmethod
+    def outputs(self, predictions: Array) -> Array:
+        """The same, from the model's own predictions."""
+
+    @abstractmethod
+    def scored(self, rows: Batch, outputs: Array, is_learned: Array | None = None) -> Scored:
+        """VW's predictions for the next rows, of which some may have just been learned."""
+
+    @abstractmethod
+    def losses(self, scored: Scored) -> Array:
+        """Each row's loss as VW reports it, before its weight. That of a row without a label means nothing."""
+
+    @abstractmethod
+    def lines(self, scored: Scored) -> memoryview:
+        """The text of -p."""
+
+    @abstractmethod
+    def raw_lines(self, scored: Scored) -> memoryview:
+        """The text of -r."""
+
+    @abstractmethod
+    def cells(self, scored: Scored, row: int) -> tuple[str, str]:
+        """A labelled row's label, and its prediction, for the table of progress."""
+
+    @abstractmethod
+    def _whole_labels(self, rows: Batch) -> Array:
+        """The labels as --classweight names them."""
