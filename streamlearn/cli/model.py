@@ -6,6 +6,7 @@ import click
 
 from streamlearn.cli.given import Given
 from streamlearn.cli.groups import MODEL_OUT, QUIET
+from streamlearn.cli.model_import import import_model
 from streamlearn.cli.options import Command, option, section
 from streamlearn.cli.stdout import claim_stdout, show, show_json
 from streamlearn.errors import ModelError, SettingsError
@@ -27,6 +28,9 @@ def model() -> None:
       streamlearn model info clicks.model
       streamlearn model top clicks.model
     """
+
+
+model.add_command(import_model)
 
 
 @model.command(cls=Command, short_help="Show a model's settings and what it has seen.")

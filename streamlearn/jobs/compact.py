@@ -8,11 +8,13 @@ from streamlearn.files.outputs import is_replaceable, same_file
 from streamlearn.files.remote import is_url
 from streamlearn.files.sources import stored_size
 from streamlearn.models.compact.compaction import compacted
-from streamlearn.models.compact.model import CompactModel
 from streamlearn.models.gradient.hashed import HashedModel
+from streamlearn.models.vw.compact import CompactVwModel
+from streamlearn.models.vw.model import VwModel
 from streamlearn.pipeline.output import ModelOutput
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.storage import judging
+from streamlearn.settings.learning import CompactSettings
 
 _log = logging.getLogger(__name__)
 
@@ -29,8 +31,8 @@ def require_apart(full: Pipeline, output: ModelOutput) -> None:
 
 def compact(pipeline: Pipeline, *, keeps_names: bool) -> Pipeline:
     """The pipeline with a compact model. It keeps its record of files and its profile."""
-    model, source = pipeline.model, pipeline.source
-    if isinstance(model, CompactModel):
+    model, layout, source = pipeline.model, pipeline.layout, pipeline.source
+    if isinstance(model.settings, CompactSettings):
         raise SettingsError(f"{source} is compact already")
     if not isinstance(model, HashedModel) or not model.is_exportable:
         maker = f"{model.settings.command} --model deep" if isinstance(model, HashedModel) else model.settings.command
@@ -41,7 +43,7 @@ def compact(pipeline: Pipeline, *, keeps_names: bool) -> Pipeline:
         _log.warning(f"{source} holds no feature names for --names to keep")
     names = pipeline.names if keeps_names else None
     with judging(source):
-        small = compacted(model, pipeline.layout)
+        small = CompactVwModel.of(model, layout) if isinstance(model, VwModel) else compacted(model, layout)
     return pipeline.replace(model=small, names=names, checkpoint=None, checksum=None)
 
 

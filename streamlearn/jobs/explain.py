@@ -113,9 +113,9 @@ def _matches(pipeline: Pipeline, named: Named, indices: Array) -> Iterator[tuple
     """For each class that has buckets of its own, or else once: the named features that have a row, and their rows."""
     order = indices.argsort(kind="stable")
     rising = np.append(indices[order], 2**32)
-    offsets = pipeline.model.class_offsets
+    offsets, hashes = pipeline.model.class_offsets, named.hashes.astype(np.int64) * pipeline.model.hash_factor
     for class_name, offset in offsets.items() if offsets else [(None, 0)]:
-        buckets = named.hashes.astype(np.int64) + offset & (2 ** pipeline.settings_json()["bits"] - 1)
+        buckets = hashes + offset & (2 ** pipeline.settings_json()["bits"] - 1)
         places = rising.searchsorted(buckets)
         features = np.flatnonzero(rising[places] == buckets)
         yield class_name, features, order[places[features]]

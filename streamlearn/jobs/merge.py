@@ -46,6 +46,8 @@ def _difference(first: Pipeline, second: Pipeline) -> str | None:
     if commands[0] != commands[1]:
         return f"'streamlearn {commands[0]}' and 'streamlearn {commands[1]}' made them"
     schemas = first.layout.schema, second.layout.schema
+    if first.model.settings.family != second.model.settings.family:
+        return "only one of them was imported from VW"
     if schemas[0].is_table != schemas[1].is_table:
         return f"{schemas[0].format} and {schemas[1].format} input give different features"
     theirs = second.settings_json()

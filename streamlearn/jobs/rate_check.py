@@ -9,6 +9,7 @@ from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.settings.learning import WHOLE_PASS
+from streamlearn.settings.vw_model import VwSettings
 
 # The twin learns only the first rows, in a small table. Both keep it cheap, and count against it.
 _MOST_FEATURES, _MOST_BITS, _MOST_FACTOR_BITS = 2**21, 20, 16
@@ -33,7 +34,8 @@ class RateCheck:
     def of(cls, pipeline: Pipeline, model: OnlineModel) -> "RateCheck | None":
         """The check for a new model with a fixed rate. None for any other."""
         is_fixed = model.settings.learning_rate is not None and model.settings.batch_size != WHOLE_PASS
-        return cls(pipeline, model) if is_fixed and not model.rows else None
+        is_new = not model.rows and not isinstance(model.settings, VwSettings)
+        return cls(pipeline, model) if is_fixed and is_new else None
 
     def add(self, batch: Batch, predictions: Array) -> None:
         """See rows that the model has just learned, with its predictions from before."""

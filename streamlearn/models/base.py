@@ -31,6 +31,9 @@ class Model(ABC):
     # How many times as long it takes to score a feature as a linear model does. With 0, it uses the cores by itself.
     cost = 0
 
+    # What each hash is multiplied by, before any class's offset is added.
+    hash_factor = 1
+
     settings: ModelSettings
     classes: Classes | None = None
     coordinate_names: Sequence[str] = ()
@@ -136,6 +139,15 @@ class Linked(Protocol):
 
     def raw_scores(self, batch: Batch, scratch: Scratch) -> Array:
         """Rows x outputs, before the link and its limits."""
+
+
+@runtime_checkable
+class Limited(Protocol):
+    """A model that keeps its scores within a range, as Vowpal Wabbit does."""
+
+    @property
+    def score_range(self) -> tuple[float, float]:
+        """The lowest and the highest."""
 
 
 @runtime_checkable

@@ -8,6 +8,7 @@ import io
 import json
 import os
 import re
+import shlex
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -24,6 +25,7 @@ from streamlearn.models.gathered import Gathered, Stored
 from streamlearn.models.memory import usable_bytes
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.migrations import FORMAT_VERSION
+from streamlearn.pipeline.vw.sniffing import starts_as_vw_model
 
 _KEY = "streamlearn"
 _BLANK_CHECKSUM = b"0" * 32
@@ -95,6 +97,9 @@ def read_model_file(path: str) -> tuple[dict[str, Any], dict[str, Array]]:
     try:
         with open_stored(path) as file:
             start = file.read(_OPENING_BYTES)
+            if starts_as_vw_model(start):
+                command = f"streamlearn model import {shlex.quote(path)} -f MODEL"
+                raise ModelError(f"{path} is a model of Vowpal Wabbit; import it first, with: {command}")
             if not (opening := _OPENING.match(start)):
                 raise ModelError(f"{path} is not a streamlearn model, or its start is damaged")
             content = _private_copy(file, start)

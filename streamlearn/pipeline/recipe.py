@@ -13,6 +13,7 @@ from streamlearn.readers.rows import Rows
 from streamlearn.settings.input import Features, Reading, Schema
 from streamlearn.settings.learning import CompactSettings, ModelSettings
 from streamlearn.settings.lists import FORMATS
+from streamlearn.settings.vw_model import VwSettings
 
 _log = logging.getLogger(__name__)
 
@@ -97,9 +98,12 @@ class Recipe(NamedTuple):
 
 
 def require_trainable(stored: Pipeline) -> None:
-    """Refuse a compact model."""
-    if isinstance(stored.model.settings, CompactSettings):
+    """Refuse a compact model, and an imported one whose loss is only a guess."""
+    settings = stored.model.settings
+    if isinstance(settings, CompactSettings):
         raise SettingsError(f"{stored.source} {CompactSettings.refusal}")
+    if isinstance(settings, VwSettings) and not settings.is_loss_known:
+        raise SettingsError(f"{stored.source} {VwSettings.unknown_loss}")
 
 
 def _as_held(crosses: tuple[tuple[str, ...], ...], held: Layout) -> Sequence[tuple[str, ...]]:

@@ -63,7 +63,7 @@ def _contents(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, Array | Gat
     if pipeline.estimator:
         header["estimator"] = pipeline.estimator
     if pipeline.vw:
-        header["vw"] = pipeline.vw.to_json()
+        header["vw"] = pipeline.vw.after(pipeline.model).to_json()
     arrays = dict(pipeline.model.stored()) | nest("checkpoint", pipeline.checkpoint or {})
     arrays |= nest("files", pipeline.record.arrays())
     if pipeline.profile.rows:

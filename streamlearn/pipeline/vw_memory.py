@@ -5,6 +5,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, Self
 
+from streamlearn.models.base import Limited, Model
+
 
 @dataclasses.dataclass(frozen=True)
 class VwMemory:
@@ -13,6 +15,13 @@ class VwMemory:
     options: tuple[str, ...] = ()
     lowest: float = 0.0
     highest: float = 0.0
+
+    def after(self, model: Model) -> Self:
+        """With the range widened as far as an imported model has widened its own, by learning."""
+        if not isinstance(model, Limited):
+            return self
+        lowest, highest = model.score_range
+        return dataclasses.replace(self, lowest=min(self.lowest, lowest), highest=max(self.highest, highest))
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

@@ -11,6 +11,7 @@ from streamlearn.settings.learning import USUAL_BITS, Buckets, CompactSettings, 
 from streamlearn.settings.lists import Entry
 from streamlearn.settings.spelling import class_name
 from streamlearn.settings.values import Choice, Integer, Names, Number, Special, Switch
+from streamlearn.settings.vw_model import CompactVwSettings, VwSettings
 
 UNIFORM = ("uniform",)
 _CELLS = {"multinomial": "hashed", "bernoulli": "hashed", "gaussian": "numbers", "mixed": "mixed"}
@@ -196,8 +197,8 @@ class TsneSettings(Settings):
 KINDS: dict[str, type[ModelSettings]] = {
     each.family: each for each in (Learning, BayesSettings, DiscriminantSettings, NeighborSettings, PcaSettings)
 }
-# With the kind that no command trains.
-STORED_KINDS = KINDS | {CompactSettings.family: CompactSettings}
+# With the kinds that no command begins.
+STORED_KINDS = KINDS | {each.family: each for each in (CompactSettings, VwSettings, CompactVwSettings)}
 
 
 def shown_name(name: str) -> str:

@@ -51,7 +51,7 @@ def test_dropping_many_small_negative_weights_shifts_no_scores(cli, optimizer):
 @pytest.mark.parametrize("model", STORED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_every_stored_model_is_compacted_or_refused(cli, model):
     case = stored_case(model)
-    if case["command"] != "train" or model.stem.startswith(("deep", "compact")):
+    if case["command"] != "train" or model.stem.startswith(("deep", "compact", "vw-compact")):
         assert str(model) in cli("model", "compact", model, "-f", "small", code=2).err
         assert not Path("small").exists()
         return

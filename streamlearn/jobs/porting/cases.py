@@ -80,9 +80,9 @@ def _scored(model: HashedModel, row: Batch, scratch: Scratch) -> dict[str, Any]:
         contrast, salt = np.eye(1, len(names), likeliest), model.class_offsets[names[likeliest]]
     found = model.contributions(row, contrast, scratch)
     [(_, described)] = describe_rows(row, 32)
-    mask = 2**model.settings.bits - 1
+    mask, factor = 2**model.settings.bits - 1, model.hash_factor
     case["features"] = [
-        {"name": name, "hash": hashed, "index": hashed + salt & mask, "value": value, "term": term + 0}
+        {"name": name, "hash": hashed, "index": hashed * factor + salt & mask, "value": value, "term": term + 0}
         for name, (hashed, value), term in zip(
             described["names"], described["features"], found.terms.tolist(), strict=True
         )

@@ -44,7 +44,7 @@ def write_made_up(pipeline: Pipeline, folder: Path, count: int) -> tuple[Path, S
 def _lines(pipeline: Pipeline, count: int, rng: random.Random) -> list[str]:
     """A name of digits stands for its value, so it can lead to a bucket that has a weight, whatever feature gave it."""
     features, mask = pipeline.layout.features, 2 ** pipeline.settings_json()["bits"] - 1
-    indices = pipeline.model.parameters()["index"]
+    indices = pipeline.model.parameters()["index"] // pipeline.model.hash_factor
     indices = indices[indices >= 0] if indices.max() >= 0 else indices
     salt = next(iter(pipeline.model.class_offsets.values()), 0)
     known = {namespace: _known_names(pipeline, namespace) for namespace in _namespaces(pipeline)}

@@ -17,10 +17,11 @@ import numpy as np
 
 from streamlearn.cli.main import dispatch
 from tests.support import PRINTED_NUMBER, write
+from tests.vw_models.real_vw import vw
 
 TABLE = "--label y --tag id"
 DENSE = f"{TABLE} --drop site,note"
-# For each model: its rows, and the command that trains it.
+# For each model: its rows, and the command that trains it. Those that come from VW have its flags.
 CASES = {
     "bayes": ("two.vw", "train -q ua --names"),
     "bayes-table": ("rows.csv", f"train {TABLE} --positive b --numeric x1 --text note --cross site,x2"),
@@ -63,6 +64,10 @@ CASES = {
     "knn-approximate": ("rows.csv", f"knn --approximate {DENSE}"),
     "knn-regression": ("rows.csv", "knn --regression --distance l1 --label x3 --tag id --drop site,note,y"),
     "pca-exact": ("rows.csv", f"pca {DENSE}"),
+    "vw": ("two.vw", "train --loss_function logistic --logistic_min 0 --link logistic -q ua --l2 0.001"),
+    "vw-ftrl": ("three.vw", "train --ftrl --l1 0.1"),
+    "vw-oaa": ("three.vw", "train --oaa 3 --indexing 0 --loss_function logistic"),
+    "vw-compact": ("two.vw", "train --loss_function logistic --logistic_min 0 --link logistic"),
     "pca-wide": ("wide.libsvm", "pca -b 5"),
 }
 
@@ -95,24 +100,26 @@ def predicted(model: Path | str, later: Path, show: list[str]) -> list[float]:
     return [float(number) for number in re.findall(PRINTED_NUMBER, Path("out").read_text())]
 
 
+def train(name: str, command: str, source: str, options: list[str], model: Path) -> None:
+    if name.startswith("vw"):
+        vw(f"-d {source} -f vw.model {' '.join(options)}")
+        run("model", "import", "vw.model", "-f", model)
+        return
+    # A graph over as many rows as it usually takes would fill hundreds of kilobytes.
+    with mock.patch("streamlearn.models.neighbors.model.LEAST_ROWS", 40):
+        run(command, source, *options, *["-f"] * (name != "checkpoint"), model)
+
+
 def main(folder: Path) -> None:
     folder.mkdir()
     lines = []
     for name, (source, written) in CASES.items():
         (command, *options), model, later = written.split(), folder / f"{name}.model", folder / source
         later.write_text(rows(source, 5, 1))
-        # A graph over as many rows as it usually takes would fill hundreds of kilobytes.
-        with mock.patch("streamlearn.models.neighbors.model.LEAST_ROWS", 40):
-            run(
-                command,
-                write(source, rows(source, 200 if name == "deep" else 40, 0)),
-                *options,
-                *["-f"] * (name != "checkpoint"),
-                model,
-            )
-        if name.startswith("compact"):
+        train(name, command, write(source, rows(source, 200 if name == "deep" else 40, 0)), options, model)
+        if "compact" in name:
             run("model", "compact", shutil.move(model, "full"), "-f", model)
-        gives_numbers = re.search("pca|squared|regression|poisson|tweedie|quantile|hinge", name)
+        gives_numbers = re.search("pca|squared|regression|poisson|tweedie|quantile|hinge|vw-ftrl", name)
         show = [] if gives_numbers else ["--probabilities"]
         case = {
             "command": command,
@@ -121,7 +128,7 @@ def main(folder: Path) -> None:
             "before": predicted(model, later, show),
             "after": None,
         }
-        if name != "pca-wide" and not name.startswith("compact"):
+        if name != "pca-wide" and "compact" not in name:
             run(command, later, "-i", model, "-f", "continued")
             case["after"] = predicted("continued", later, show)
         lines.append(f'"{name}": {json.dumps(case)}')
