@@ -17,6 +17,7 @@ from streamlearn.settings.vw_model import VW_LOSSES
 if TYPE_CHECKING:
     from streamlearn.pipeline.vw.contents import Contents
 
+_CLASS_NAMERS = ("indexing", "named_labels")
 _log = logging.getLogger(__name__)
 
 
@@ -110,8 +111,10 @@ def _refuse_idle(contents: "Contents", given: dict[str, Any], loss: str | None) 
 
 
 def _warn_of_gaps(contents: "Contents", given: dict[str, Any], loss: str | None) -> None:
-    """Say what further learning will lack."""
+    """Say what the file left open."""
     path, counters = contents.path, contents.counters
+    if "oaa" in contents.options and not any(name in contents.options or name in given for name in _CLASS_NAMERS):
+        _log.info("its classes count from 1, as VW prints them; if its labels began at 0, give --indexing 0")
     if not loss:
         _log.warning(f"{path} doesn't tell its loss function. To go on learning, give --loss; VW's default is squared")
     elif counters:

@@ -28,6 +28,8 @@ class VwSettings(Learning):
     link: str = setting("identity", Choice(LINKS))
     normalized: bool = setting(False, Switch())
     invariant: bool = setting(False, Switch())
+    # Stands in for the squared gradients of a model that came without them, for a feature whose largest value is 1.
+    prior_squares: float = setting(0.0, Number())
     ftrl_beta: float = setting(0.0, Number())
     # Whether the range of the scores stays as it is. Otherwise it widens to take in each label.
     has_fixed_range: bool = setting(False, Switch())

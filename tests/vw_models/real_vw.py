@@ -1,9 +1,11 @@
 """The real Vowpal Wabbit, and rows for it to learn."""
 
+import functools
 import re
 import shlex
 from pathlib import Path
 
+import mmh3
 import numpy as np
 import pytest
 
@@ -51,3 +53,36 @@ def trained(flags, labels="signs", count=600):
     write("train.vw", lines(labels, count, 0))
     vw(f"-d train.vw -f vw.model {flags}")
     return "vw.model"
+
+
+def header_fields(content):
+    """The fields that VW's checksum covers, and where the first one starts."""
+    start = at = 4 + int.from_bytes(content[:4], "little")
+    fields = []
+
+    def take(size):
+        nonlocal at
+        fields.append(content[at : at + size])
+        at += size
+        return int.from_bytes(fields[-1][:4], "little")
+
+    take(take(4))
+    for size in (1, 4, 4, 4, 4):
+        take(size)
+    for _ in ("ngram", "skips"):
+        for _ in range(min(take(4), 100)):
+            take(3)
+    take(take(4))
+    return start, fields
+
+
+def header_size(content):
+    start, fields = header_fields(content)
+    return start + sum(map(len, fields)) + 8
+
+
+def resealed(content):
+    """With the checksum that its header now has."""
+    checksum = functools.reduce(lambda seed, field: mmh3.hash(field, seed, signed=False), header_fields(content)[1], 0)
+    end = header_size(content)
+    return content[: end - 4] + checksum.to_bytes(4, "little") + content[end:]

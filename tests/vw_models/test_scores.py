@@ -10,7 +10,7 @@ import pytest
 
 from streamlearn.pipeline.storage import load, save
 from streamlearn.pipeline.vw.importer import imported
-from tests.support import blocks_of, learned_content, log_loss, real_data, write
+from tests.support import blocks_of, labels_of, learned_content, log_loss, real_data, write
 from tests.vw_models.real_vw import lines, numbers_in, printed, trained, vw
 
 LOGISTIC = "--loss_function logistic --link logistic"
@@ -37,6 +37,8 @@ CASES = [
     (f"{LOGISTIC} --l1 0.0005 --predict_only_model", "signs", "--l1 0.0005"),
     (f"{LOGISTIC} --ftrl", "signs", ""),
     (f"{LOGISTIC} --ftrl --ftrl_alpha 0.2 --ftrl_beta 0.5 --l1 0.7 --l2 2 -q ua", "signs", ""),
+    (f"{LOGISTIC} --ftrl --ftrl_alpha 0.2 --ftrl_beta 0.5 --l2 2", "signs", "--l2 2"),
+    (f"{LOGISTIC} --ftrl --ftrl_alpha 0.1 --predict_only_model", "signs", "--ftrl-alpha 0.1"),
     (f"{LOGISTIC} --ftrl --predict_only_model", "signs", ""),
     (f"{LOGISTIC} --sparse_weights --id night", "signs", ""),
     (f"{LOGISTIC} --random_weights --constant 0.3 -b 9", "signs", ""),
@@ -59,6 +61,11 @@ def unsaved(flags):
     return " ".join(f"{name} {value}" for name, value in itertools.pairwise(words) if name in UNSAVED)
 
 
+def starts_otherwise(flags):
+    """Here the L1 penalty so far is applied to the weights at once, and a model without state is given some."""
+    return ("--l1" in flags and "--ftrl" not in flags) or "--predict_only_model" in flags
+
+
 def predictions(cli, rows, model, flags):
     """Ours and VW's."""
     show = ["--probabilities"] if "--oaa" in flags else []
@@ -75,7 +82,7 @@ def test_scores_and_further_learning(cli, flags, labels, told):
     write("test.vw", [*lines(labels, 200, 1), *far])
     np.testing.assert_allclose(*predictions(cli, "test.vw", "vw.model", flags), rtol=1e-5, atol=1e-5)
 
-    if ("--l1" in flags and "--ftrl" not in flags) or "--predict_only_model" in flags:
+    if starts_otherwise(flags):
         return
     cli("train", write("more.vw", lines(labels, 400, 4)), "-i", "model", "-f", "model")
     vw(f"-d more.vw -i vw.model -f vw.later {unsaved(flags)}")
@@ -83,16 +90,13 @@ def test_scores_and_further_learning(cli, flags, labels, told):
     np.testing.assert_allclose(ours, theirs, rtol=2e-3, atol=5e-3)
 
 
-@pytest.mark.parametrize(
-    ("flags", "labels", "told"), [case for case in CASES if "--predict_only" in case[0] or "--l1 0.00" in case[0]]
-)
+@pytest.mark.parametrize(("flags", "labels", "told"), [case for case in CASES if starts_otherwise(case[0])])
 def test_learning_that_starts_otherwise_is_no_worse(cli, flags, labels, told):
-    """Penalties so far are applied to the weights at once, and a model without state is given some."""
     cli("model", "import", trained(flags, labels, 3000), "-f", "model", *told.split())
     cli("train", write("more.vw", lines(labels, 300, 4)), "-i", "model", "-f", "model")
     vw(f"-d more.vw -i vw.model -f vw.later {unsaved(flags)}")
     rows = list(lines(labels, 2000, 1))
-    truth = [float(row.split()[0]) for row in rows]
+    truth = labels_of(rows)
     ours, theirs = predictions(cli, write("test.vw", rows), "vw.later", flags)
     assert log_loss(truth, ours) < 1.005 * log_loss(truth, theirs)
 
@@ -122,6 +126,15 @@ def test_criteo(cli, flags):
     cli("model", "import", "vw.model", "-f", "model")
     write("test.vw", gzip.decompress(test.read_bytes()))
     np.testing.assert_allclose(*predictions(cli, "test.vw", "vw.model", flags), rtol=0, atol=1e-4)
+
+
+def test_the_first_rows_do_not_undo_a_model_without_state(cli):
+    cli("model", "import", trained(f"{LOGISTIC} --predict_only_model", count=3000), "-f", "model")
+    rows = list(lines("signs", 2000, 1))
+    before = cli("predict", write("test.vw", rows), "-i", "model").numbers
+    cli("train", write("more.vw", lines("signs", 100, 4)), "-i", "model", "-f", "model")
+    after = cli("predict", "test.vw", "-i", "model").numbers
+    assert log_loss(labels_of(rows), after) < 1.02 * log_loss(labels_of(rows), before)
 
 
 def test_raw_scores_are_not_limited_and_logistic_gives_probabilities(cli):
@@ -175,7 +188,7 @@ def test_learning_depends_on_no_break(cli):
 def test_the_library_takes_what_vw_does_not_store(cli):
     flags = "--loss_function quantile --quantile_tau 0.2 --l2 0.001"
     pipeline = imported(trained(f"{flags} -q ua -l 0.3", "numbers"), options=[*flags.split(), "-l", "0.1"])
-    labels = [float(row.split()[0]) for row in lines("numbers", 600, 0)]
+    labels = labels_of(lines("numbers", 600, 0))
     assert pipeline.vw.options == ("--quadratic", "ua", "--learning_rate", "0.1")
     assert (pipeline.vw.lowest, pipeline.vw.highest) == pytest.approx((min(labels), max(labels)))
     save(pipeline, "model")

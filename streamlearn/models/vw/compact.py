@@ -12,7 +12,7 @@ from streamlearn.models.compact.packing import deflated, inflated
 from streamlearn.models.gathered import Gathered
 from streamlearn.models.scratch import Scratch
 from streamlearn.models.vw.model import VwModel
-from streamlearn.models.vw.scoring import CONTRACTION, GRAVITY, SLOTS, USED, WEIGHT
+from streamlearn.models.vw.scoring import ANCHOR, CONTRACTION, GRAVITY, NO_ANCHOR, SLOTS, WEIGHT
 from streamlearn.native.primitives import Array
 from streamlearn.settings.vw_model import CompactVwSettings
 
@@ -43,7 +43,7 @@ class CompactVwModel(VwModel):
             raise ValueError("its buckets don't fit its settings")
         indices = inflated(arrays["gaps"], (kept,), np.uint32).cumsum(dtype=np.uint32)
         buckets = np.zeros((kept, SLOTS), np.float32)
-        buckets[:, USED], buckets[:, WEIGHT] = 1, inflated(arrays["weights"], (kept,), np.float32)
+        buckets[:, ANCHOR], buckets[:, WEIGHT] = NO_ANCHOR, inflated(arrays["weights"], (kept,), np.float32)
         if not is_finite(buckets):
             raise ValueError("it has a weight that is not finite")
         super().restore({"totals": arrays["totals"], "indices": indices, "buckets": buckets})

@@ -12,18 +12,19 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.models.vw.losses import RowLoss
 from streamlearn.models.vw.scoring import (
+    ANCHOR,
     CONTRACTION,
     FLOAT32_MAX,
     GRAVITY,
     HIGHEST,
     LOWEST,
     MEMORY,
+    NO_ANCHOR,
     NORM_SUM,
     NORM_WEIGHT,
     ROWS,
     SQUARES,
     TIME,
-    USED,
     WEIGHT,
     PlainSum,
     truncated,
@@ -51,6 +52,7 @@ class Update(NamedTuple):
     beta: float
     power_t: float
     initial_t: float
+    prior_squares: float
     l1: float
     l2: float
 
@@ -67,6 +69,7 @@ class Update(NamedTuple):
             beta=float(settings.ftrl_beta),
             power_t=float(settings.power_t or 0),
             initial_t=float(settings.initial_t or 0),
+            prior_squares=float(settings.prior_squares),
             l1=float(settings.l1),
             l2=float(settings.l2),
         )
@@ -133,7 +136,7 @@ def _follow_leader(batch: Batch, scorer: PlainSum, update: Update, lesson: Lesso
         root = math.sqrt(old + gradient * gradient)
         pull = floats[start + MEMORY] + gradient - floats[start + WEIGHT] * (root - math.sqrt(old)) / update.rate
         stiffness = maximum(update.l2 + (update.beta + root) / update.rate, _TINY)
-        floats[start + USED], floats[start + WEIGHT] = 1, -truncated(pull, update.l1) / stiffness
+        floats[start + ANCHOR], floats[start + WEIGHT] = NO_ANCHOR, -truncated(pull, update.l1) / stiffness
         floats[start + SQUARES], floats[start + MEMORY] = minimum(root * root, FLOAT32_MAX), pull
 
 
@@ -175,7 +178,7 @@ def _scale_power(update: Update) -> Scalar:
 @inline
 def _observe(floats: Array, start: Scalar, update: Update, value: Scalar, squared_slope: Scalar) -> Scalar:
     """Add a value to its bucket's state. Returns its square as a share of the largest."""
-    floats[start + USED] = 1
+    floats[start + ANCHOR] = anchor = floats[start + ANCHOR] or np.float32(NO_ANCHOR)
     if update.is_adaptive:
         squares = (np.float64(floats[start + SQUARES]) or update.initial_t) + squared_slope * value * value
         floats[start + SQUARES] = minimum(maximum(squares, _TINY), FLOAT32_MAX)
@@ -185,7 +188,8 @@ def _observe(floats: Array, start: Scalar, update: Update, value: Scalar, square
     if abs(value) > largest:
         if largest:
             # As if the new scale had always been the scale.
-            floats[start + WEIGHT] *= math.pow(largest / abs(value), 2 * _scale_power(update))
+            kept = math.pow(largest / abs(value), 2 * _scale_power(update))
+            floats[start + WEIGHT] = anchor + (floats[start + WEIGHT] - anchor) * kept
         floats[start + MEMORY] = largest = abs(value)
     return (value / largest) ** 2
 
@@ -196,6 +200,7 @@ def _own_rate(floats: Array, start: Scalar, update: Update) -> Scalar:
     largest = np.float64(floats[start + MEMORY]) if update.is_normalized else 1.0
     if not update.is_adaptive:
         return 1 / (largest * largest)
+    squares += update.prior_squares * largest * largest
     if update.power_t == 0.5:
         return 1 / (math.sqrt(squares) * largest)
     return math.pow(squares, -update.power_t) * math.pow(largest, -2 * _scale_power(update))
@@ -208,7 +213,8 @@ def _penalize(scorer: PlainSum, update: Update, rate: Scalar) -> None:
     totals[CONTRACTION] *= maximum(1 - update.l2 * rate, 0.0)
     totals[GRAVITY] += update.l1 * rate
     if totals[CONTRACTION] < _LEAST_CONTRACTION or totals[GRAVITY] > _MOST_GRAVITY:
-        for at in range(WEIGHT, len(floats), scorer.table.stride):
-            if floats[at]:
-                floats[at] = truncated(np.float64(floats[at]), totals[GRAVITY]) * totals[CONTRACTION]
+        for start in range(0, len(floats), scorer.table.stride):
+            if floats[start + ANCHOR]:
+                weight = truncated(np.float64(floats[start + WEIGHT]), totals[GRAVITY]) * totals[CONTRACTION]
+                floats[start + ANCHOR], floats[start + WEIGHT] = NO_ANCHOR, weight
         totals[GRAVITY], totals[CONTRACTION] = 0.0, 1.0

@@ -6,7 +6,17 @@ import numpy as np
 
 from streamlearn.models.arrays import Arrays
 from streamlearn.models.online import Changes
-from streamlearn.models.vw.scoring import CONTRACTION, GRAVITY, HIGHEST, LOWEST, ROWS, WEIGHT, penalized
+from streamlearn.models.vw.scoring import (
+    ANCHOR,
+    CONTRACTION,
+    GRAVITY,
+    HIGHEST,
+    LOWEST,
+    NO_ANCHOR,
+    ROWS,
+    WEIGHT,
+    penalized,
+)
 from streamlearn.native.primitives import Array
 
 
@@ -19,13 +29,15 @@ def merge_arrays(parts: Sequence[Arrays]) -> dict[str, Array]:
     sums, held = np.zeros((len(indices), parts[0]["buckets"].shape[1])), np.zeros((len(indices), 1))
     for part, share in zip(parts, shares, strict=True):
         buckets, places = part["buckets"].astype(np.float64), indices.searchsorted(part["indices"])
-        buckets[:, WEIGHT] = penalized(buckets[:, WEIGHT], *part["totals"][[GRAVITY, CONTRACTION]])
+        buckets[:, [ANCHOR, WEIGHT]] = penalized(buckets[:, [ANCHOR, WEIGHT]], *part["totals"][[GRAVITY, CONTRACTION]])
         sums[places] += share * buckets
         held[places] += share
     merged = np.average(totals, axis=0, weights=shares)
     merged[[ROWS, GRAVITY, CONTRACTION]] = totals[:, ROWS].sum(), 0, 1
     merged[[LOWEST, HIGHEST]] = totals[:, LOWEST].min(), totals[:, HIGHEST].max()
-    return {**parts[0], "totals": merged, "indices": indices, "buckets": (sums / held).astype(np.float32)}
+    means = (sums / held).astype(np.float32)
+    means[abs(means[:, ANCHOR]) < NO_ANCHOR, ANCHOR] = NO_ANCHOR
+    return {**parts[0], "totals": merged, "indices": indices, "buckets": means}
 
 
 class VwChanges(Changes):

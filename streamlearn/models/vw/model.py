@@ -18,6 +18,7 @@ from streamlearn.models.scratch import Scratch
 from streamlearn.models.vw.loop import Update, learn_rows
 from streamlearn.models.vw.merging import VwChanges, merge_arrays
 from streamlearn.models.vw.scoring import (
+    ANCHOR,
     CONTRACTION,
     GRAVITY,
     HIGHEST,
@@ -26,7 +27,6 @@ from streamlearn.models.vw.scoring import (
     SLOTS,
     SQUARES,
     TOTALS,
-    USED,
     WEIGHT,
     PlainSum,
     penalized,
@@ -120,7 +120,7 @@ class VwModel(HashedModel):
         totals[:] = arrays["totals"].reshape(TOTALS)
         self._weights.restore(arrays)
         require_counts(totals[:LOWEST], arrays["buckets"][:, SQUARES])
-        if totals[LOWEST] > totals[HIGHEST] or not totals[CONTRACTION] or (arrays["buckets"][:, USED] != 1).any():
+        if totals[LOWEST] > totals[HIGHEST] or not totals[CONTRACTION] or not arrays["buckets"][:, ANCHOR].all():
             raise ValueError("its range, its penalties or its buckets are impossible")
 
     def merge(self, others: Sequence[Self]) -> None:

@@ -11,10 +11,12 @@ from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, maximum, minimum, prefetch
 from streamlearn.optimizers.protocol import Clock
 
-# The slots of a bucket. USED is 1, and SQUARES is the sum of the squared gradients. MEMORY is the largest value under
-# --normalized, and z under --ftrl.
-USED, WEIGHT, SQUARES, MEMORY = range(4)
+# The slots of a bucket. SQUARES is the sum of the squared gradients. MEMORY is the largest value under --normalized,
+# and z under --ftrl. ANCHOR is a weight that came without these, and so is not rescaled when a larger value comes.
+ANCHOR, WEIGHT, SQUARES, MEMORY = range(4)
 SLOTS = 4
+# As good as 0, which in the first slot would mean that the bucket is not in use.
+NO_ANCHOR = float(np.finfo(np.float32).tiny)
 # The places in `totals`. TIME is the weight of all the rows, and the next two are over the normalized ones: their
 # weight, and the sum of their squared lengths. The penalties have so far shrunk every weight towards 0 by GRAVITY, and
 # then multiplied it by CONTRACTION. A prediction rests on a score between LOWEST and HIGHEST.

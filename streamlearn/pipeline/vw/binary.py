@@ -28,6 +28,10 @@ class Header(NamedTuple):
     bits: int
     options: str
 
+    @property
+    def is_before_9_2(self) -> bool:
+        return self.version.startswith(("9.0.", "9.1."))
+
 
 class Counters(NamedTuple):
     """What a model has for resuming, in the file's order. Those of examples and losses are of its latest run."""

@@ -12,7 +12,7 @@ from streamlearn.features.tokens import CONSTANT_HASH
 from streamlearn.files.sources import open_stored
 from streamlearn.models.memory import require_memory
 from streamlearn.models.vw.model import hash_factor_of
-from streamlearn.models.vw.scoring import MEMORY, SLOTS, SQUARES, USED, WEIGHT, penalized
+from streamlearn.models.vw.scoring import ANCHOR, MEMORY, NO_ANCHOR, SLOTS, SQUARES, WEIGHT, penalized
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.vw.binary import Counters, Header, VwFile
 from streamlearn.pipeline.vw.clues import evident_loss
@@ -66,7 +66,7 @@ def _read(file: VwFile, *, is_whole: bool, is_sparse: bool) -> Contents:
         if not 1 <= header.bits <= _MOST_BITS:
             raise SettingsError(f"it has -b {header.bits}, and the limit is {_MOST_BITS}")
         require_memory(4 * SLOTS << header.bits, "it takes a machine with more")
-        layout, hash_factor = layout_of(options), hash_factor_of(classes_of(options))
+        layout, hash_factor = layout_of(options), hash_factor_of(classes_of(options, header))
     counters = file.counters(header)
     slots = _slots(Rule.of(options)) if counters else [WEIGHT]
     indices, floats = file.records(header.bits, len(slots))
@@ -82,14 +82,16 @@ def _read(file: VwFile, *, is_whole: bool, is_sparse: bool) -> Contents:
         raise file.damage(symptom + ("" if is_whole else way_out))
 
     buckets = np.zeros((len(rising), SLOTS), np.float32)
-    buckets[:, USED], buckets[:, slots] = 1, floats[order]
+    buckets[:, ANCHOR], buckets[:, slots] = NO_ANCHOR, floats[order]
     if buckets[:, [SQUARES] if "ftrl" in options else [SQUARES, MEMORY]].min(initial=0) < 0:
         raise file.damage("it has a negative sum of squares or scale")
     # Under --initial_t, VW saves even the buckets that no row has touched.
-    blank = np.array([1, 0, counters.initial_t if counters and SQUARES in slots else 0, 0], np.float32)
+    blank = np.array([NO_ANCHOR, 0, counters.initial_t if counters and SQUARES in slots else 0, 0], np.float32)
     is_used = (buckets != blank).any(axis=1)
     if counters:
         buckets[:, WEIGHT] = penalized(buckets[:, WEIGHT], counters.gravity, counters.contraction)
+    else:
+        np.copyto(buckets[:, ANCHOR], buckets[:, WEIGHT], where=abs(buckets[:, WEIGHT]) > NO_ANCHOR)
     return Contents(file.path, header, options, counters, rising[is_used], buckets[is_used])
 
 
@@ -102,7 +104,8 @@ def _slots(rule: Rule) -> list[int]:
 
 def _needs_constant(header: Header, layout: Layout, counters: Counters | None) -> bool:
     """Whether it has a constant feature, and has learned anything."""
-    if layout.features.noconstant:
+    # Until 9.2, VW didn't save --noconstant.
+    if layout.features.noconstant or header.is_before_9_2:
         return False
     if counters:
         return counters.loss_sum != 0 or counters.norm_weight > counters.initial_t

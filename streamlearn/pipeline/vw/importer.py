@@ -21,13 +21,15 @@ from streamlearn.pipeline.vw.translation import (
     classes_of,
     descent_settings,
     ftrl_settings,
-    given_ftrl,
     layout_of,
 )
 from streamlearn.pipeline.vw_memory import VwMemory
 from streamlearn.settings.vw_model import VW_LOSSES, VwSettings
 
 __all__ = ["imported", "is_vw_model", "pipeline_of"]
+
+# A model without state learns on as if each feature had had so many rows, with errors of the usual size.
+_PRIOR_ROWS, _USUAL_SLOPE = 20, 0.5
 
 
 def imported(path: str, *, loss: str | None = None, options: Sequence[str] = ()) -> Pipeline:
@@ -45,11 +47,12 @@ def pipeline_of(contents: Contents, words: Sequence[str], *, is_loss_known: bool
     options = contents.options.plus(words)
     with blaming(contents.path):
         layout = layout_of(options)
-        settings = _loss_settings(contents, options) | _rule_settings(contents, options)
+        settings = _loss_settings(contents, options)
+        settings |= _rule_settings(contents, options, settings["vw_loss"])
         complete = VwSettings(bits=contents.header.bits, is_loss_known=is_loss_known, **settings).complete()
         model = new_model(complete, layout)
         totals = _totals(contents, options, complete)
-        _match_pulls(contents, options, complete)
+        _match_pulls(contents, complete)
     model.restore({"totals": totals, "indices": contents.indices, "buckets": contents.buckets})
     memory = VwMemory(options.kept(), float(totals[scoring.LOWEST]), float(totals[scoring.HIGHEST]))
     return Pipeline(layout, model, source=contents.path, vw=memory)
@@ -60,8 +63,8 @@ def _loss_settings(contents: Contents, options: Options) -> dict[str, Any]:
     loss = options.last("loss_function") or contents.evident_loss or ("logistic" if has_log_range else "squared")
     if loss not in VW_LOSSES:
         raise SettingsError(f"the loss function {loss!r:.40} is not one of {', '.join(VW_LOSSES)}")
-    classes = classes_of(options)
-    if len(classes or ()) != len(classes_of(contents.options) or ()):
+    classes = classes_of(options, contents.header)
+    if len(classes or ()) != len(classes_of(contents.options, contents.header) or ()):
         raise SettingsError(f"it was not trained with --oaa {options.last('oaa')}")
     return {
         "loss": "softmax" if classes else loss,
@@ -74,18 +77,26 @@ def _loss_settings(contents: Contents, options: Options) -> dict[str, Any]:
     }
 
 
-def _rule_settings(contents: Contents, options: Options) -> dict[str, Any]:
+def _rule_settings(contents: Contents, options: Options, loss: str) -> dict[str, Any]:
+    counters = contents.counters
     # The state is of use only to the rule that made it.
-    rule = Rule.of(contents.options if contents.counters else options)
+    rule = Rule.of(contents.options if counters else options)
+    if rule.is_ftrl and (counters or "ftrl_alpha" in options):
+        return ftrl_settings(options, evident_ftrl(contents.buckets))
     if rule.is_ftrl:
-        return ftrl_settings(given_ftrl(options) or evident_ftrl(contents.buckets) or Ftrl())
-    return descent_settings(rule, options, contents.counters)
+        # Nothing tells FTRL's rate, which unlike the default rule's has to suit the size of the values.
+        rule = Rule.of(Options())
+    settings = descent_settings(rule, options, counters)
+    if not counters and rule.is_adaptive and rule.is_normalized:
+        # VW takes a trained model for a blank one here, and its first steps undo much of what it knew.
+        slope = (contents.header.highest - contents.header.lowest) / 3 if loss == "squared" else _USUAL_SLOPE
+        settings["prior_squares"] = min(_PRIOR_ROWS * slope**2, 1e30) if len(contents.indices) else 0.0
+    return settings
 
 
-def _match_pulls(contents: Contents, options: Options, settings: VwSettings) -> None:
+def _match_pulls(contents: Contents, settings: VwSettings) -> None:
     """FTRL works a weight out afresh at each step, and would lose any that its settings and state don't lead to."""
-    is_as_asked = contents.counters and given_ftrl(options)
-    if settings.optimizer == "ftrl" and not is_as_asked:
+    if settings.optimizer == "ftrl":
         ftrl = Ftrl(settings.learning_rate or 0, settings.ftrl_beta, settings.l1, settings.l2)
         contents.buckets[:, MEMORY] = ftrl.pulls(contents.buckets).clip(-scoring.FLOAT32_MAX, scoring.FLOAT32_MAX)
 

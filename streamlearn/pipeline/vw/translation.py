@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from streamlearn.errors import SettingsError
 from streamlearn.features.layout import Layout
-from streamlearn.pipeline.vw.binary import Counters
+from streamlearn.pipeline.vw.binary import Counters, Header
 from streamlearn.pipeline.vw.clues import Ftrl
 from streamlearn.pipeline.vw.options import Options
 from streamlearn.settings.input import Features, Schema
@@ -49,7 +49,7 @@ def layout_of(options: Options) -> Layout:
     return Layout(Schema(format="vw", cells="hashed").complete(), features)
 
 
-def classes_of(options: Options) -> list[str] | None:
+def classes_of(options: Options, header: Header) -> list[str] | None:
     """The names of the classes of --oaa, in the order of their buckets."""
     if "oaa" not in options:
         return None
@@ -62,8 +62,10 @@ def classes_of(options: Options) -> list[str] | None:
         if len(names) != count:
             raise SettingsError(f"--oaa {count} comes with {len(names)} --named_labels")
         return names
-    first = 0 if options.last("indexing") == "0" else 1
-    return list(map(str, range(first, first + count)))
+    middle = list(map(str, range(1, count)))
+    if options.last("indexing") != "0":
+        return [*middle, str(count)]
+    return [*middle, "0"] if header.is_before_9_2 else ["0", *middle]
 
 
 def class_weights_of(options: Options) -> list[tuple[str, float]] | None:
@@ -95,12 +97,13 @@ def descent_settings(rule: Rule, options: Options, counters: Counters | None) ->
     }
 
 
-def given_ftrl(options: Options) -> Ftrl | None:
-    """None if the options say nothing of it."""
-    names = ("ftrl_alpha", "ftrl_beta", "l1", "l2")
-    return Ftrl(*map(options.number, names, Ftrl())) if any(name in options for name in names) else None
-
-
-def ftrl_settings(ftrl: Ftrl) -> dict[str, Any]:
-    """Those of `VwSettings`."""
-    return {"optimizer": "ftrl", "learning_rate": ftrl.alpha, "ftrl_beta": ftrl.beta, "l1": ftrl.l1, "l2": ftrl.l2}
+def ftrl_settings(options: Options, evident: Ftrl | None) -> dict[str, Any]:
+    """Those of `VwSettings`. What the options leave out is as the state shows, or else VW's default."""
+    usual = evident or Ftrl()
+    l2 = options.number("l2", 0.0)
+    # The state shows only the sum of beta and alpha times l2.
+    beta = options.number("ftrl_beta", max(evident.beta - evident.alpha * l2, 0.0) if evident else usual.beta)
+    if evident and "l2" not in options:
+        l2 = max(evident.beta - beta, 0.0) / evident.alpha
+    alpha, l1 = options.number("ftrl_alpha", usual.alpha), options.number("l1", usual.l1)
+    return {"optimizer": "ftrl", "learning_rate": alpha, "ftrl_beta": beta, "l1": l1, "l2": l2}
