@@ -50,11 +50,11 @@ def test_damage(cli, monkeypatch, flags, labels):
         write("odd", spoiled(content, rng))
         loss = rng.choice(["squared", "logistic", "poisson"])
         with warnings.catch_warnings(action="error"):
-            result = cli("model", "import", "odd", "-f", "model", "--loss", loss, code=None)
+            result = cli("model", "import", "odd", "-f", "model", "--loss", loss, "--json", code=None)
             codes.add(result.code)
             assert result.code == 0 or (result.code == 1 and "odd" in result.err), result.err
             if not result.code:
-                show = ["--probabilities"] if "oaa" in flags else []
+                show = ["--probabilities"] if "classes" in result.json else []
                 out = cli("predict", "rows.vw", "-i", "model", *show).out
                 assert not {"nan", "inf", "-inf"} & set(out.replace(":", " ").split())
                 assert cli("train", "rows.vw", "-i", "model", "-f", "new", code=None).code in (0, 1)

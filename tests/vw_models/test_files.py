@@ -78,7 +78,7 @@ def opens(content):
     return True
 
 
-@pytest.mark.parametrize("flags", ["", "--ftrl", "--predict_only_model", "--oaa 3"])
+@pytest.mark.parametrize("flags", ["", "--ftrl", "--predict_only_model", "--oaa 3", "--noconstant --sgd"])
 def test_cuts(flags):
     """Only one that takes whole weights from the very end can pass."""
     rng = np.random.default_rng(0)
@@ -89,6 +89,9 @@ def test_cuts(flags):
     vw(f"-d train.vw -f vw.model -b 16 {flags}")
     content = Path("vw.model").read_bytes()
     sizes = [*range(400), *range(400, len(content), 97), *range(len(content) - 40, len(content))]
+    if "--noconstant" in flags:
+        # Nor does anything tell a few weights from a small model.
+        sizes = [size for size in sizes if not header_size(content) + COUNTER_BYTES < size < 1000]
     assert opens(content)
     assert min(size for size in [*sizes, len(content)] if opens(content[:size])) > 0.97 * len(content)
     assert not [size for size in sizes if (len(content) - size) % 8 and opens(content[:size])]

@@ -135,6 +135,7 @@ def _follow_leader(batch: Batch, scorer: PlainSum, update: Update, lesson: Lesso
         old = np.float64(floats[start + SQUARES])
         root = math.sqrt(old + gradient * gradient)
         pull = floats[start + MEMORY] + gradient - floats[start + WEIGHT] * (root - math.sqrt(old)) / update.rate
+        pull = minimum(maximum(pull, -FLOAT32_MAX), FLOAT32_MAX)
         stiffness = maximum(update.l2 + (update.beta + root) / update.rate, _TINY)
         floats[start + ANCHOR], floats[start + WEIGHT] = NO_ANCHOR, -truncated(pull, update.l1) / stiffness
         floats[start + SQUARES], floats[start + MEMORY] = minimum(root * root, FLOAT32_MAX), pull

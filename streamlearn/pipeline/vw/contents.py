@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.errors import ModelError, SettingsError
-from streamlearn.features.layout import Layout
 from streamlearn.features.tokens import CONSTANT_HASH
 from streamlearn.files.sources import open_stored
 from streamlearn.models.memory import require_memory
@@ -73,10 +72,11 @@ def _read(file: VwFile, *, is_whole: bool, is_sparse: bool) -> Contents:
 
     order = indices.argsort(kind="stable")
     rising = indices[order]
-    needs_constant = _needs_constant(header, layout, counters)
     symptom = disorder(indices, rising, is_sparse=is_sparse or is_whole)
-    if not symptom and not is_whole:
-        symptom = missing_end(rising, header.bits, hash_factor, needs_constant=needs_constant)
+    if not symptom and not is_whole and _has_learned(header, counters):
+        # Until 9.2, VW didn't save --noconstant.
+        has_constant = not layout.features.noconstant and not header.is_before_9_2
+        symptom = missing_end(rising, header.bits, hash_factor, has_constant=has_constant)
     if symptom:
         way_out = "; if it is just as VW wrote it, give --whole to 'streamlearn model import'"
         raise file.damage(symptom + ("" if is_whole else way_out))
@@ -102,11 +102,7 @@ def _slots(rule: Rule) -> list[int]:
     return [WEIGHT, *([SQUARES] if rule.is_adaptive else []), *([MEMORY] if rule.is_normalized else [])]
 
 
-def _needs_constant(header: Header, layout: Layout, counters: Counters | None) -> bool:
-    """Whether it has a constant feature, and has learned anything."""
-    # Until 9.2, VW didn't save --noconstant.
-    if layout.features.noconstant or header.is_before_9_2:
-        return False
+def _has_learned(header: Header, counters: Counters | None) -> bool:
     if counters:
         return counters.loss_sum != 0 or counters.norm_weight > counters.initial_t
     return header.lowest < header.highest

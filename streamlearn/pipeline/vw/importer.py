@@ -79,18 +79,20 @@ def _loss_settings(contents: Contents, options: Options) -> dict[str, Any]:
 
 def _rule_settings(contents: Contents, options: Options, loss: str) -> dict[str, Any]:
     counters = contents.counters
+    # A blank model may have a weight for the constant.
+    has_lost_state = not counters and len(contents.indices) > 1
     # The state is of use only to the rule that made it.
     rule = Rule.of(contents.options if counters else options)
-    if rule.is_ftrl and (counters or "ftrl_alpha" in options):
+    if rule.is_ftrl and ("ftrl_alpha" in options or not has_lost_state):
         return ftrl_settings(options, evident_ftrl(contents.buckets))
     if rule.is_ftrl:
         # Nothing tells FTRL's rate, which unlike the default rule's has to suit the size of the values.
         rule = Rule.of(Options())
     settings = descent_settings(rule, options, counters)
-    if not counters and rule.is_adaptive and rule.is_normalized:
+    if has_lost_state and rule.is_adaptive and rule.is_normalized:
         # VW takes a trained model for a blank one here, and its first steps undo much of what it knew.
         slope = (contents.header.highest - contents.header.lowest) / 3 if loss == "squared" else _USUAL_SLOPE
-        settings["prior_squares"] = min(_PRIOR_ROWS * slope**2, 1e30) if len(contents.indices) else 0.0
+        settings["prior_squares"] = min(_PRIOR_ROWS * slope**2, 1e30)
     return settings
 
 

@@ -12,6 +12,8 @@ _PARTS = 8
 _SURELY_DUE = 30
 # How far a part's count may be from their mean, in standard deviations, for indices to count as spread evenly.
 _MOST_DEVIATIONS = 5
+# Numbered features use at least this share of their stretch, which is at most this share of the table.
+_NUMBERED_FULLNESS, _NUMBERED_REACH = 0.9, 0.25
 
 
 def disorder(indices: Array, rising: Array, *, is_sparse: bool) -> str | None:
@@ -24,23 +26,26 @@ def disorder(indices: Array, rising: Array, *, is_sparse: bool) -> str | None:
     return None
 
 
-def missing_end(indices: Array, bits: int, hash_factor: int, *, needs_constant: bool) -> str | None:
-    """What shows that rising indices have lost their end, if anything.
+def missing_end(indices: Array, bits: int, hash_factor: int, *, has_constant: bool) -> str | None:
+    """What shows that a trained model's rising indices have lost their end, if anything.
 
-    >>> missing_end(np.arange(0, 2**17, 9), 18, 1, needs_constant=True)
+    >>> missing_end(np.arange(0, 2**17, 9), 18, 1, has_constant=True)
     'its evenly spread weights stop at bucket 131,067 of 262,144'
     """
-    last = int(indices[-1]) if len(indices) else -1
-    if needs_constant and last < CONSTANT_HASH * hash_factor % 2**bits:
+    if not len(indices):
+        return "it has no weights"
+    last = int(indices[-1])
+    if has_constant and last < CONSTANT_HASH * hash_factor % 2**bits:
         return "its weights stop before the constant's"
     # The classes' buckets of a feature go together.
-    hashes, room = np.unique(indices // hash_factor), 2**bits // hash_factor
+    hashes, room = indices.astype(np.int64) // hash_factor, 2**bits // hash_factor
+    hashes = hashes[np.diff(hashes, prepend=-1) > 0]
     span = last // hash_factor + 1
-    if not span or len(hashes) / span * (room - span) < _SURELY_DUE:
+    if len(hashes) / span * (room - span) < _SURELY_DUE:
         return None
     # Features that are numbered from 0 up fill the start of the table. Only the constant would come after them.
-    are_numbered = not needs_constant and 2 * len(hashes) > span
-    counts = np.bincount(hashes.astype(np.int64) * _PARTS // span, minlength=_PARTS)
+    are_numbered = not has_constant and len(hashes) > _NUMBERED_FULLNESS * span and span < _NUMBERED_REACH * room
+    counts = np.bincount(hashes * _PARTS // span, minlength=_PARTS)
     are_even = counts.min() > 0 and abs(counts - counts.mean()).max() <= _MOST_DEVIATIONS * counts.mean() ** 0.5
     if are_even and not are_numbered:
         return f"its evenly spread weights stop at bucket {last:,} of {2**bits:,}"
