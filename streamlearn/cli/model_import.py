@@ -43,8 +43,8 @@ _log = logging.getLogger(__name__)
     option("-l", "--learning-rate", values=Number(positive=True), help="The rate for further learning."),
     option("--l1", values=Number(), help="The L1 penalty, likewise."),
     option("--l2", values=Number(), help="The L2 penalty."),
-    option("--ftrl-alpha", values=Number(positive=True), help="By default FTRL's state shows this,"),
-    option("--ftrl-beta", values=Number(), help="this, and the penalties."),
+    option("--ftrl-alpha", values=Number(positive=True), help="FTRL's rate. By default its state shows it."),
+    option("--ftrl-beta", values=Number(), help="Likewise."),
 )
 @section("Run", option("--json", "as_json", is_flag=True, help="Print what 'model info --json' would."), QUIET)
 def import_model(path: str, model_out: str, is_whole: bool, as_json: bool, **unsaved: Any) -> None:

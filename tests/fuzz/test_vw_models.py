@@ -46,6 +46,7 @@ def test_damage(cli, monkeypatch, flags, labels):
     monkeypatch.setattr("streamlearn.models.memory.usable_bytes", lambda: 2**28)
     content, codes = Path(trained(flags, labels, 30)).read_bytes(), set()
     write("rows.vw", lines(labels, 5, 1))
+    write("new.vw", (line[line.index("|") :] for line in lines(labels, 5, 1)))
     for rng in seeds(60):
         write("odd", spoiled(content, rng))
         loss = rng.choice(["squared", "logistic", "poisson"])
@@ -55,7 +56,7 @@ def test_damage(cli, monkeypatch, flags, labels):
             assert result.code == 0 or (result.code == 1 and "odd" in result.err), result.err
             if not result.code:
                 show = ["--probabilities"] if "classes" in result.json else []
-                out = cli("predict", "rows.vw", "-i", "model", *show).out
+                out = cli("predict", "new.vw", "-i", "model", *show).out
                 assert not {"nan", "inf", "-inf"} & set(out.replace(":", " ").split())
                 assert cli("train", "rows.vw", "-i", "model", "-f", "new", code=None).code in (0, 1)
     assert codes == {0, 1}
