@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.core.typing import templates
 
 from streamlearn.native.primitives import (
+    BIT_PLACES,
     absolute,
     bitmask,
     bits_of,
@@ -34,6 +35,7 @@ from streamlearn.native.primitives import (
     prefetch,
     sqrt,
     store,
+    store_bit_places,
     store_lanes,
     total,
     trailing_zeros,
@@ -41,7 +43,7 @@ from streamlearn.native.primitives import (
     widen,
     wrap32,
 )
-from streamlearn.native.target import BOUNDS_CHECKED
+from streamlearn.native.target import BOUNDS_CHECKED, processor
 
 Definition: TypeAlias = tuple[Any, Callable[..., Any]] | None
 _INT = ir.IntType(32)
@@ -315,6 +317,28 @@ def _bitmask(kind: Any) -> Definition:
 @_defines(trailing_zeros)
 def _trailing_zeros(kind: Any) -> Definition:
     return types.int64, lambda code, word: code.builder.cttz(code.convert(word, kind, types.uint64), cgutils.false_bit)
+
+
+@_defines(store_bit_places)
+def _store_bit_places(span: Any, index: Any, word_type: Any, base_type: Any) -> Definition:
+    def at_once(code: Code, array: Any, at: Any, word: Any, base: Any) -> Any:
+        every = ir.VectorType(ir.IntType(8), 64)(list(range(64)))
+        chosen = code.builder.bitcast(word, ir.VectorType(ir.IntType(1), 64))
+        packed = code.call("llvm.x86.avx512.mask.compress.v64i8", every.type, every, every, chosen)
+        places = code.builder.zext(code.shuffle(packed, list(range(16))), ir.VectorType(_INT, 16))
+        code.store(array, at, index, code.builder.add(places, code.convert(base, base_type, Vector(types.uint32, 16))))
+        return code.call("llvm.x86.bmi.pdep.64", _WORD, _WORD(-1 << BIT_PLACES), word)
+
+    def in_turn(code: Code, array: Any, at: Any, word: Any, base: Any) -> Any:
+        builder = code.builder
+        at, base = code.convert(at, index, types.int64), code.convert(base, base_type, types.uint32)
+        for step in range(BIT_PLACES):
+            place = builder.trunc(builder.cttz(word, cgutils.false_bit), _INT)
+            code.store(array, builder.add(at, _WORD(step)), types.int64, builder.add(base, place))
+            word = builder.and_(word, builder.sub(word, _WORD(1)))
+        return word
+
+    return word_type, at_once if {"+avx512vbmi2", "+bmi2"} <= set(processor()[1].split(",")) else in_turn
 
 
 @_defines(count_ones)

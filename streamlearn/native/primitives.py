@@ -14,6 +14,8 @@ Vector: TypeAlias = Any
 Lanes: TypeAlias = Any
 Array: TypeAlias = NDArray[Any]
 
+BIT_PLACES = 12
+
 
 class KernelOnlyError(RuntimeError):
     """A primitive was called from the interpreter."""
@@ -86,6 +88,14 @@ def bitmask(condition: Vector) -> Scalar:
 
 def trailing_zeros(word: Scalar) -> Scalar:
     """The position of the lowest set bit, or 64."""
+    raise KernelOnlyError
+
+
+def store_bit_places(array: Array, at: Scalar, word: Scalar, base: Scalar) -> Scalar:
+    """Write `base` plus the position of each of a word's first set bits, as uint32. Returns the bits that are left.
+
+    It writes `BIT_PLACES` items, and may overwrite four more. That spares the branch of a loop over the bits.
+    """
     raise KernelOnlyError
 
 

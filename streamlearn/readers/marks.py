@@ -3,21 +3,18 @@
 import numpy as np
 
 from streamlearn.native.kernel import inline, kernel
-from streamlearn.native.primitives import Array, Scalar, bitmask, count_ones, load_vector, trailing_zeros
+from streamlearn.native.primitives import BIT_PLACES, Array, Scalar, bitmask, count_ones, load_vector, store_bit_places
 
 _LF = ord("\n")
 
 
 @inline
 def append_marks(marks: Array, count: Scalar, base: Scalar, found: Scalar) -> Scalar:
-    """Append the position of each bit of `found`, and return the new count. It overwrites up to 12 more marks."""
+    """Append the position of each bit of `found`, and return the new count. It overwrites up to 16 more marks."""
     new_count = count + count_ones(found)
-    # Writing a fixed number, needed or not, spares the branch that a loop over the bits would mispredict.
     while count < new_count:
-        for step in range(12):
-            marks[count + step] = base + trailing_zeros(found)
-            found &= found - np.uint64(1)
-        count += 12
+        found = store_bit_places(marks, count, found, base)
+        count += BIT_PLACES
     return new_count
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.batch import MAX_ROW_FEATURES, Batch, expect_features, skip_row
-from streamlearn.features.murmur import FINISHED, QUEUE_LENGTH, HashQueue, drain, enqueue, murmur
+from streamlearn.features.murmur import FINISHED, QUEUE_LENGTH, QUEUED_BYTES, HashQueue, drain, enqueue, murmur
 from streamlearn.features.tokens import CONSTANT_HASH, CONSTANT_NAMESPACE, DEFAULT_LETTER, hash_name, pack_namespace
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import (
@@ -48,6 +48,7 @@ from streamlearn.readers.numbers import FLOAT32_MAX, POINT, read_number, short_i
 _TAB, _LF, _CR, _SPACE, _QUOTE, _NINE, _COLON, _BAR = b"\t\n\r '9:|"
 # Few enough for the text and its marks to stay in the fastest cache from the first pass to the second.
 _WINDOW_BYTES = 2**13
+_FILLED = 32
 _ONE, _ZERO, _MINUS_ONE = (int.from_bytes(label, "little") for label in (b"1 |", b"0 |", b"-1 |"))
 BOM = int.from_bytes(b"\xef\xbb\xbf", "little")
 
@@ -170,6 +171,31 @@ def _read_value(text: Array, start: Scalar, end: Scalar) -> tuple[Scalar, Scalar
 
 
 @inline
+def _read_names(
+    text: Array, mark: Scalar, batch: Batch, scratch: Scratch, count: Scalar, drained: Scalar, seed: Scalar
+) -> tuple[Scalar, Scalar]:
+    """The fastest path, for a run of short names without values. It takes and returns what `_read_common` does."""
+    marks, queue, first = scratch.marks, scratch.queue, count - drained
+    slot, end = first, np.int64(marks[mark - 1])
+    while slot < QUEUE_LENGTH:
+        start, end = end + 1, np.int64(marks[mark + slot - first])
+        name, stop = load_vector(text, start, 16), text[end]
+        first_letter = trailing_zeros(bitmask(name > _NINE) | 2**16)
+        if (first_letter >= end - start) | (end - start > QUEUED_BYTES) | (stop == _COLON):
+            break
+        store(queue.tails, 4 * slot, name)
+        queue.lengths[slot] = end - start
+        slot += 1
+        if stop != _SPACE:
+            break
+    for at in range(0, slot - first, _FILLED):
+        store(batch.hashes, count + at, broadcast(wrap32(seed), _FILLED))
+        store(batch.values, count + at, broadcast(np.float32(1), _FILLED))
+        store(scratch.name_starts, count + at, load_vector(marks, mark - 1 + at, _FILLED) + 1)
+    return mark + slot - first, drained + slot
+
+
+@inline
 def _read_common(
     text: Array,
     mark: Scalar,
@@ -266,7 +292,9 @@ def _read_namespace(
         if token == marks[mark] and text[token] != _COLON:
             mark += 1
         elif common:
-            mark, count = _read_common(text, mark, batch, scratch, count, drained, seed, options.keep_zeros)
+            mark, count = _read_names(text, mark, batch, scratch, count, drained, seed)
+            if text[marks[mark - 1]] == _SPACE:
+                mark, count = _read_common(text, mark, batch, scratch, count, drained, seed, options.keep_zeros)
         if mark == before:
             fault, mark, hashed, number = _read_feature(text, mark, marks, seed, options.hash_all)
             # As in VW, the namespace's weight doesn't apply to `name:text`.
