@@ -38,6 +38,9 @@ class Linear(NamedTuple):
 
     Features are taken eight at a time, one in each lane of a vector. `forward` and `backward` each prefetch half of the
     coming buckets, so that memory is kept busy during both.
+
+    In a large table nearly every rare feature costs a page walk and a miss. These gained nothing: other prefetch hints
+    and distances, prefetching whole rows in a burst or from another core, and keeping the commonest buckets together.
     """
 
     table: Table
