@@ -59,7 +59,7 @@ class CodeTables(Weights):
         settings = self._settings
         floats = zeroed_floats(2**settings.bits, _WAY_OUT, is_sparse=self._listed is not None)
         self.table = Table(floats, 2**settings.bits - 1, 1, 1)
-        self._factors = self._own = None
+        self._factors = self._fields = None
         if settings.model == "ffm":
             self.set_fields(fields)
         elif settings.factors:

@@ -8,7 +8,18 @@ from streamlearn.batch import Batch
 from streamlearn.models.gradient.factors import LANES, Factors
 from streamlearn.models.gradient.linear import Linear
 from streamlearn.native.kernel import inline
-from streamlearn.native.primitives import Array, Scalar, broadcast, load_vector, store, total
+from streamlearn.native.primitives import (
+    Array,
+    Scalar,
+    Vector,
+    broadcast,
+    lane_numbers,
+    load_vector,
+    minimum,
+    store,
+    total,
+    where,
+)
 from streamlearn.optimizers.protocol import Clock
 
 _QUAD, _PREFETCH_AHEAD = 4, 2
@@ -18,13 +29,6 @@ _SHARING = np.float32(0.5)
 def lanes_in_use(factors: int, fields: int) -> Array:
     """Each field's factors start at a multiple of four lanes."""
     return np.tile(np.arange(factors + -factors % _QUAD) < factors, fields)
-
-
-def own_lanes(factors: int, fields: int, lanes: int) -> Array:
-    """Fields x lanes, with 1 in each field's own."""
-    field_of_lane = np.arange(lanes) // len(lanes_in_use(factors, 1))
-    own: Array = field_of_lane == np.arange(fields)[:, None]
-    return own.astype(np.float32)
 
 
 class Ffm(NamedTuple):
@@ -40,7 +44,6 @@ class Ffm(NamedTuple):
     field_lanes: int
     sums: Array  # S, a row of lanes for each field
     partners: Array  # S transposed, from `forward` to `backward`
-    own: Array  # in the same shape: 1 where a field meets itself
 
     @inline
     def forward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock) -> Scalar:
@@ -61,12 +64,15 @@ class Ffm(NamedTuple):
         squares = products = zero
         for at in range(first, batch.offsets[row + 1]):
             if batch.namespaces[at]:
-                start = (batch.namespaces[at] - 1) * width
+                field, value = batch.namespaces[at] - 1, self.linear.scaled[at - first]
+                hashed, coming = batch.hashes[at] + salt, batch.hashes[at + _PREFETCH_AHEAD] + salt
                 for lane in range(0, width, LANES):
-                    self.factors.fetch_block(batch.hashes[at + _PREFETCH_AHEAD] + salt, lane)
-                    term = self.factors.read(batch.hashes[at] + salt, lane, clock) * self.linear.scaled[at - first]
-                    store(self.sums, start + lane, load_vector(self.sums, start + lane, LANES) + term)
-                    squares = squares + term * term * load_vector(self.own, start + lane, LANES)
+                    self.factors.fetch_block(coming, lane)
+                    term = self.factors.read(hashed, lane, clock) * value
+                    store(self.sums, field * width + lane, load_vector(self.sums, field * width + lane, LANES) + term)
+                for lane in range(field * self.field_lanes & -LANES, (field + 1) * self.field_lanes, LANES):
+                    term = self.factors.read(hashed, lane, clock) * value
+                    squares = squares + where(_is_own(self, field, lane), term * term, 0)
         for quad in range(0, self.field_lanes, _QUAD):
             for field in range(self.fields):
                 for other in range(self.fields):
@@ -80,11 +86,11 @@ class Ffm(NamedTuple):
     def share_of(self, batch: Batch, row: Scalar, at: Scalar, salt: Scalar, clock: Clock) -> Scalar:
         """As `Fm.share_of`."""
         width, products = len(self.factors.in_use), broadcast(np.float32(0), LANES)
-        start = (batch.namespaces[at] - 1) * width
+        field = batch.namespaces[at] - 1
         for lane in range(0, width if batch.namespaces[at] else 0, LANES):
             term = self.factors.read(batch.hashes[at] + salt, lane, clock) * self.linear.scaled[at - batch.offsets[row]]
-            itself = term * load_vector(self.own, start + lane, LANES)
-            products = products + term * (load_vector(self.partners, start + lane, LANES) - itself)
+            itself = where(_is_own(self, field, lane), term, 0)
+            products = products + term * (load_vector(self.partners, field * width + lane, LANES) - itself)
         return total(products) * np.float32(0.5)
 
     @inline
@@ -93,17 +99,27 @@ class Ffm(NamedTuple):
         first, table, width = batch.offsets[row], self.linear.table, len(self.factors.in_use)
         slowed = self.factors.slowed(clock, batch.offsets[row + 1] - first)
         _share(self)
+        # These steps need nothing from memory, so they fetch the next row's factors meanwhile.
+        coming, next_end = batch.offsets[row + 1], batch.offsets[minimum(row + 2, len(batch.labels))]
         for at in range(first, batch.offsets[row + 1]):
             if batch.namespaces[at]:
                 hashed, value = batch.hashes[at] + salt, self.linear.scaled[at - first]
                 slope, is_new = gradient * value, table.floats[table.bucket(hashed)] == 0
-                start = (batch.namespaces[at] - 1) * width
+                while coming < next_end and not batch.namespaces[coming]:
+                    coming += 1
+                field, coming_hash = batch.namespaces[at] - 1, batch.hashes[coming] + salt
+                coming = minimum(coming + 1, next_end)
                 for lane in range(0, width, LANES):
-                    partners, own = (
-                        load_vector(self.partners, start + lane, LANES),
-                        load_vector(self.own, start + lane, LANES),
-                    )
-                    self.factors.update(hashed, lane, slowed, partners * slope, own * (slope * value), is_new)
+                    self.factors.fetch_block(coming_hash, lane)
+                    partners = load_vector(self.partners, field * width + lane, LANES)
+                    own_slope = where(_is_own(self, field, lane), broadcast(slope * value, LANES), 0)
+                    self.factors.update(hashed, lane, slowed, partners * slope, own_slope, is_new)
+
+
+@inline
+def _is_own(ffm: Ffm, field: Scalar, lane: Scalar) -> Vector:
+    """Which lanes of a block are those in which a field meets itself. Lanes before them wrap around."""
+    return lane_numbers(LANES) + (lane - field * ffm.field_lanes) < ffm.field_lanes
 
 
 @inline

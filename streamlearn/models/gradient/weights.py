@@ -9,7 +9,7 @@ from streamlearn.losses.protocol import Loss
 from streamlearn.models.arrays import Arrays
 from streamlearn.models.gathered import Gathered, copied_out
 from streamlearn.models.gradient.factors import LANES, Factors, Tuning
-from streamlearn.models.gradient.ffm import Ffm, lanes_in_use, own_lanes
+from streamlearn.models.gradient.ffm import Ffm, lanes_in_use
 from streamlearn.models.gradient.fm import Fm
 from streamlearn.models.gradient.linear import Linear
 from streamlearn.models.gradient.methods import factor_optimizer, method_of
@@ -37,8 +37,8 @@ class Weights:
     """
 
     _factors: Factors | None
-    # Only in a field-aware model: see `Ffm.own`.
-    _own: Array | None
+    # None unless the model is field-aware.
+    _fields: int | None
 
     def __init__(self, settings: Learning, loss: Loss, width: int) -> None:
         self._settings, self._loss, self._width = settings, loss, width
@@ -64,12 +64,12 @@ class Weights:
         """The scorer of the table, with any factors around it."""
         if self._factors is None:
             return linear
-        if self._own is None:
+        if self._fields is None:
             return Fm(linear, self._factors, scratch.array("sums", self._factors.in_use.shape, np.float32))
-        sums = scratch.array("sums", self._own.shape, np.float32)
-        partners = scratch.array("partners", self._own.shape, np.float32)
+        size = self._fields * len(self._factors.in_use)
+        sums, partners = scratch.aligned_floats("sums", size), scratch.aligned_floats("partners", size)
         field_lanes = len(lanes_in_use(self._settings.factors or 0, 1))
-        return Ffm(linear, self._factors, len(self._own), field_lanes, sums, partners, self._own)
+        return Ffm(linear, self._factors, self._fields, field_lanes, sums, partners)
 
     def set_fields(self, fields: int) -> None:
         """Widen the factors of a field-aware model to this many fields."""
@@ -77,8 +77,7 @@ class Weights:
         wider = self._new_factors(lanes_in_use(factor_count, fields))
         if self._factors:
             wider.inherit(self._factors, self._used())
-        self._factors = wider
-        self._own = own_lanes(factor_count, fields, len(wider.in_use))
+        self._factors, self._fields = wider, fields
 
     @property
     def cost(self) -> int:
@@ -110,7 +109,7 @@ class Weights:
     def _allocate(self, fields: int) -> None:
         settings = self._settings
         self.table = Table.allocate(settings.bits, self._width, is_sparse=self._listed is not None)
-        self._factors = self._own = None
+        self._factors = self._fields = None
         if settings.model == "ffm":
             self.set_fields(fields)
         elif settings.factors:
@@ -118,7 +117,7 @@ class Weights:
 
     def _make_dense(self) -> None:
         arrays, self._listed = copied_out(self.stored()), None
-        self._allocate(0 if self._own is None else len(self._own))
+        self._allocate(self._fields or 0)
         self.restore(arrays)
 
     def _used(self) -> Array:
