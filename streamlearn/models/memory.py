@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import mmap
 import os
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.errors import ModelError
+from streamlearn.native.pages import sparse_zeros
 
 _PROCESS = Path("/proc/self")
 _CACHE_LINE_FLOATS = 16
@@ -68,18 +68,14 @@ def _need(needed: int) -> str:
 def zeroed_floats(count: int, way_out: str, *, is_sparse: bool = False) -> NDArray[np.float32]:
     """Zeros that start on a cache line.
 
-    NumPy asks for huge pages, which make a random access much quicker. With `is_sparse`, only the small pages that are
-    written cost memory and time.
+    NumPy asks for huge pages, which make a random access much quicker. For `is_sparse`, see `sparse_zeros`.
 
     >>> zeroed_floats(3, "ask for fewer").ctypes.data % 64
     0
     """
     try:
-        if is_sparse and count:
-            pages = mmap.mmap(-1, 4 * count, mmap.MAP_PRIVATE)
-            with contextlib.suppress(OSError, AttributeError):
-                pages.madvise(mmap.MADV_NOHUGEPAGE)
-            return np.frombuffer(pages, np.float32)
+        if is_sparse:
+            return sparse_zeros(count, np.float32)
         floats = np.zeros(count + _CACHE_LINE_FLOATS, np.float32)
     except (MemoryError, OSError):
         raise ModelError(f"{_need(4 * count)}, which this process can't get; {way_out}") from None

@@ -12,10 +12,11 @@ from streamlearn.models.memory import zeroed_floats
 from streamlearn.native.primitives import Array
 
 Result = TypeVar("Result")
-# A thread that is slowed, as by a parser on its core, leaves its later runs to the others.
-_RUNS_PER_THREAD = 4
 # Less work than this is not worth the interpreter's time for a run.
 _LEAST_RUN_FEATURES = 2**15
+# A thread that is slowed, as by a parser on its core, leaves its later runs to the others. That pays only if the runs
+# are still so many times the least.
+_RUNS_PER_THREAD, _LONG_RUN = 4, 4
 
 
 class Scratch:
@@ -44,7 +45,8 @@ class Scratch:
         `cost` is how many times as long a feature takes as in a linear model.
         """
         worth = int(batch.offsets[-1] - batch.offsets[0]) * cost // _LEAST_RUN_FEATURES
-        count = min(self.threads * _RUNS_PER_THREAD, worth, batch.rows)
+        spare_runs = min(worth // _LONG_RUN, self.threads * _RUNS_PER_THREAD)
+        count = min(max(self.threads, spare_runs), worth, batch.rows)
         if self.threads == 1 or count <= 1:
             return [work(batch, self)]
         waiting, results = iter(range(count)), {}

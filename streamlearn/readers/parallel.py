@@ -11,7 +11,7 @@ Result = TypeVar("Result")
 
 def in_flight(threads: int) -> int:
     """The most tasks that exist at once, counting the one being made and the one whose result is in use."""
-    return threads + 3
+    return threads + 2
 
 
 def in_order(tasks: Generator[Callable[[], Result], None, None], threads: int) -> Iterator[Result]:

@@ -13,6 +13,7 @@ from streamlearn.errors import DataError
 from streamlearn.features.layout import Layout
 from streamlearn.features.murmur import HashQueue
 from streamlearn.labels.target import Target
+from streamlearn.native.pages import sparse_zeros
 from streamlearn.native.primitives import Array
 from streamlearn.readers.label_kernel import LabelRule
 from streamlearn.readers.parallel import in_flight
@@ -20,6 +21,7 @@ from streamlearn.settings.input import Reading
 
 # Short lines can stand for rows of many cells, so a block is limited in these too.
 MOST_BLOCK_CELLS = 2**20
+_LEAST_SPARSE_ITEMS = 2**18
 _log = logging.getLogger(__name__)
 
 
@@ -78,7 +80,8 @@ class Workspace:
     def array(self, name: str, size: int, dtype: type[Any]) -> Array:
         """The buffer of this name, with at least `size` items and SLACK more. Its content is arbitrary."""
         if name not in self._arrays or len(self._arrays[name]) < size + SLACK:
-            self._arrays[name] = np.empty(size + size // 8 + SLACK, dtype)
+            allocate = sparse_zeros if size >= _LEAST_SPARSE_ITEMS else np.empty
+            self._arrays[name] = allocate(size + size // 8 + SLACK, dtype)
         return self._arrays[name]
 
     def matrix(self, rows: int, width: int) -> Array:

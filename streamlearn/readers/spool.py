@@ -18,6 +18,7 @@ import numpy as np
 from streamlearn.batch import FILE_SHIFT, SLACK, Batch, Origin, concatenate
 from streamlearn.errors import DataError, writing
 from streamlearn.native.primitives import Array
+from streamlearn.readers.packing import Packed, pack, unpack
 from streamlearn.readers.parallel import in_order
 
 MAGIC = b"streamlearn rows"
@@ -28,19 +29,22 @@ _BATCH_CHUNKS = 4
 _FEW_ROWS = 16
 _MOST_LABEL_NAMES = 2**14
 _TRAILER = struct.Struct("<Q16s")
-# In the order of Batch's fields: each array's type, the count that gives its length, and how much longer it is.
-_ROWS, _FEATURES, _TAG_BYTES, _NUMBERS = range(4)
-_ARRAYS = [
-    ("i8", _ROWS, 1),
-    *((kind, _FEATURES, SLACK) for kind in ("u4", "f4", "u4")),
-    *((kind, _ROWS, 0) for kind in ("f8", "f4", "f4", "i8")),
-    ("i8", _ROWS, 1),
-    ("u1", _TAG_BYTES, 0),
-    ("f8", _NUMBERS, 0),
-]
+_ROWS, _FEATURES, _TAG_BYTES, _NUMBERS, _WORDS = range(5)
+# A batch's arrays: the type of each, the count that gives its length, and how much longer it is.
+_PLAIN_ARRAYS = {
+    "offsets": ("i8", _ROWS, 1),
+    "hashes": ("u4", _FEATURES, SLACK),
+    "labels": ("f8", _ROWS, 0),
+    "importances": ("f4", _ROWS, 0),
+    "initials": ("f4", _ROWS, 0),
+    "lines": ("i8", _ROWS, 0),
+    "tag_offsets": ("i8", _ROWS, 1),
+    "tags": ("u1", _TAG_BYTES, 0),
+    "numbers": ("f8", _NUMBERS, 0),
+}
+_ARRAYS = _PLAIN_ARRAYS | {"values": ("f4", _FEATURES, SLACK), "namespaces": ("u4", _FEATURES, SLACK)}
 
-
-_Chunk: TypeAlias = tuple[int, int, int, int, int, str]  # the position, the four counts, the checksum
+_Chunk: TypeAlias = tuple[int, int, int, int, int, int, str]  # the position, the five counts, the checksum
 
 
 class Spool(Origin):
@@ -160,10 +164,11 @@ class Spool(Origin):
         self.has_blocks |= len(steps) > _FEW_ROWS and not ((steps > 0).any() and (steps < 0).any())
         if not self._chunks:
             self._write(MAGIC)
-        position, arrays = self._file.tell(), [array.reshape(-1) for array in batch[:-1]]
+        position, packed = self._file.tell(), pack(batch.values, batch.namespaces)
+        arrays = [*(getattr(batch, name).reshape(-1) for name in _PLAIN_ARRAYS), *packed]
         for array in arrays:
             self._write(array.data)
-        counts = batch.rows, len(batch.values) - SLACK, len(batch.tags), batch.numbers.size
+        counts = batch.rows, len(batch.values) - SLACK, len(batch.tags), batch.numbers.size, len(packed.words)
         self._chunks.append((position, *counts, _checksum(arrays)))
 
     def _write(self, data: bytes | memoryview) -> None:
@@ -173,21 +178,24 @@ class Spool(Origin):
 
     def _read_chunks(self, chunks: Sequence[_Chunk]) -> Batch:
         """Each chunk's arrays are read straight into their place, over the extra items of the chunk before."""
-        totals, done = np.sum([counts for _, *counts, _ in chunks], axis=0), np.zeros(4, np.int64)
-        arrays: list[Array] = [np.empty(totals[count] + extra, kind) for kind, count, extra in _ARRAYS]
+        totals, done = np.sum([counts for _, *counts, _ in chunks], axis=0), np.zeros(5, np.int64)
+        arrays = {name: np.empty(totals[count] + extra, kind) for name, (kind, count, extra) in _ARRAYS.items()}
         for position, *counts, checksum in chunks:
-            parts = [
-                array[done[count] : done[count] + counts[count] + extra]
-                for array, (_, count, extra) in zip(arrays, _ARRAYS, strict=True)
-            ]
-            os.preadv(self._file.fileno(), [part.data for part in parts], position)
-            if _checksum(parts) != checksum:
+            parts = {
+                name: arrays[name][done[count] : done[count] + counts[count] + extra]
+                for name, (_, count, extra) in _ARRAYS.items()
+            }
+            packed = Packed(np.empty(counts[_FEATURES] + SLACK, np.uint8), np.empty(counts[_WORDS], np.uint32))
+            stored = [*(parts[name] for name in _PLAIN_ARRAYS), *packed]
+            os.preadv(self._file.fileno(), [part.data for part in stored], position)
+            if _checksum(stored) != checksum:
                 raise DataError(f"{self._name} is damaged; delete it and run again")
-            placed = Batch._make([*parts, self])
-            np.add(placed.offsets, done[_FEATURES], out=placed.offsets)
-            np.add(placed.tag_offsets, done[_TAG_BYTES], out=placed.tag_offsets)
+            unpack(packed, parts["values"], parts["namespaces"])
+            parts["offsets"] += done[_FEATURES]
+            parts["tag_offsets"] += done[_TAG_BYTES]
             done += counts
-        return Batch._make([*arrays[:-1], arrays[-1].reshape(totals[_ROWS], -1), self])
+        arrays["numbers"] = arrays["numbers"].reshape(totals[_ROWS], -1)
+        return Batch(**arrays, origin=self)
 
 
 def _checksum(arrays: Iterable[Array]) -> str:

@@ -157,10 +157,13 @@ class Stream:
         piece.comment()
         assert self._part
         piece.names = self._part.names
-        batch.lines[:] = self._part.located(batch.lines) if self._part.ends.size else batch.lines + self._lines_before
+        if self._part.ends.size:
+            batch.lines[:] = self._part.located(batch.lines)
+        else:
+            np.add(batch.lines, self._lines_before, out=batch.lines)
         if self._total_bytes:
             counts.share_read = min((self._bytes_before + piece.file_position) / self._total_bytes, 1)
-        bad = np.flatnonzero(piece.faults)
+        bad = np.flatnonzero(piece.faults != 0)
         allowed = limit - self._span.skipped_before - counts.skipped
         reported = min(allowed, max(MOST_WARNINGS - counts.skipped, 0))
         for row in bad[:reported]:

@@ -53,8 +53,9 @@ class Weights:
             return
         hashes = batch.hashes[batch.offsets[0] : batch.offsets[-1]]
         if len(hashes) * len(salts) <= _MOST_LISTED_FEATURES:
-            buckets = (np.unique(hashes)[:, None] + salts) & self.table.mask
-            listed = np.union1d(self._listed, buckets).astype(np.uint32)
+            buckets = np.sort(np.append(self._listed, (hashes[:, None] + salts) & self.table.mask))
+            # `np.unique` would import masked arrays, which takes longer than a small run's learning.
+            listed = buckets[np.diff(buckets, prepend=-1) > 0].astype(np.uint32)
             if len(listed) <= _MOST_SPARSE_BUCKETS:
                 self._listed = listed
                 return
