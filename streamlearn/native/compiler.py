@@ -16,10 +16,17 @@ from llvmlite import ir
 from numba import extending, types
 
 from streamlearn.errors import StreamlearnError, quote
+from streamlearn.native.front_end import FrontEnd
 from streamlearn.native.lowering import Span
 from streamlearn.native.target import BOUNDS_CHECKED, ENTRY, Layout, processor
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "forceinline": True,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": FrontEnd,
+}
 _WORD = ir.IntType(64)
 _TRIAL = """
 import sys, llvmlite.binding as llvm
@@ -113,7 +120,7 @@ def _entry_point(function: Callable[..., Any], argument_types: Any) -> Any:
 
     call = extending.intrinsic(type_call)
     signature = types.int64(types.CPointer(types.int64))
-    return numba.cfunc(signature, _nrt=False)(lambda words: call(words))
+    return numba.cfunc(signature, _nrt=False, pipeline_class=FrontEnd)(lambda words: call(words))
 
 
 def _numba_type(layout: Layout) -> Any:
