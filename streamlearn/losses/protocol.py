@@ -89,10 +89,15 @@ class Loss(ABC):
     factor_l2: ClassVar[float] = 0.001
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
+        return type(other) is type(self) and other._shape == self._shape
 
     def __hash__(self) -> int:
         return hash(type(self))
+
+    @property
+    def _shape(self) -> dict[str, Any]:
+        """What its settings have set."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     @abstractmethod
     def rule(self, salts: Array, *, has_baseline: bool) -> Rule:
@@ -105,6 +110,10 @@ class Loss(ABC):
     @abstractmethod
     def losses(self, predictions: Array, targets: Array) -> Array:
         """Each row's loss."""
+
+    def learn_within(self, lowest: float, highest: float) -> None:
+        """Have its rules count no error in a score beyond this range and the labels', since the caller clips it."""
+        return
 
     def errors(self, predictions: Array, targets: Array) -> tuple[Array, Array]:
         """For predictions that are no probabilities: each row's negative gradient and curvature, in one unit."""

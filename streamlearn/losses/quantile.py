@@ -57,15 +57,16 @@ class QuantileRule(NamedTuple):
     @inline
     def differentiate(self, scores: Array, label: Scalar, weight_sum: Scalar, gradients: Array) -> None:
         """Over the density of the errors, which makes it a Newton step of curvature 1."""
-        unit, sums = self.unit(weight_sum), self.sums
+        unit, sums, score = self.unit(weight_sum), self.sums, self.squared.clipped(scores[0])
         sums[_ERRORS] += 1
-        sums[_ERROR] += (abs(scores[0] - label) - sums[_ERROR]) * maximum(1 / sums[_ERRORS], _LEAST_NEW_SHARE)
-        slope = np.float64(scores[0] > label) - self.tau
+        sums[_ERROR] += (abs(score - label) - sums[_ERROR]) * maximum(1 / sums[_ERRORS], _LEAST_NEW_SHARE)
+        is_clipped_to_label = (score == label) & (score != scores[0])
+        slope = 0.0 if is_clipped_to_label else np.float64(score > label) - self.tau
         gradients[0] = slope * self.stretch * minimum(sums[_ERROR] / unit, _MOST_ERROR) if unit else 0.0
 
     @inline
     def curvature(self, score: Scalar, gradient: Scalar, label: Scalar, output: Scalar, weight_sum: Scalar) -> Scalar:
-        return 1.0
+        return self.squared.curvature(score, gradient, label, output, weight_sum)
 
     @inline
     def plausible(self, label: Scalar, rows: Scalar, weight_sum: Scalar) -> Scalar:
@@ -83,11 +84,12 @@ class Quantile(Squared):
     key, title, relative_key = "pinball_loss", "pinball loss", "d2"
 
     def __init__(self, quantile_tau: float = 0.5) -> None:
+        super().__init__()
         self.tau = quantile_tau
 
     def rule(self, salts: Array, *, has_baseline: bool) -> Rule:
         sums, stretch = np.zeros(SUMS + 2), _DEVIATIONS_PER_ERROR / _density(self.tau)
-        return QuantileRule(sums, SquaredRule(sums[:SUMS], has_baseline), float(self.tau), stretch)
+        return QuantileRule(sums, SquaredRule(sums[:SUMS], has_baseline, self._limits), float(self.tau), stretch)
 
     def figure(self, mean_loss: Any) -> Any:
         return mean_loss

@@ -22,6 +22,7 @@ class SquaredRule(NamedTuple):
     sums: Array
     # Without a baseline the weights must carry the mean too, so spread and range are then measured from zero.
     has_baseline: bool
+    limits: Array  # those of `Loss.learn_within`
 
     @inline
     def outputs(self) -> Scalar:
@@ -58,14 +59,20 @@ class SquaredRule(NamedTuple):
         return np.float64(score)
 
     @inline
+    def clipped(self, score: Scalar) -> Scalar:
+        lowest, highest = minimum(self.limits[0], self.sums[_LOWEST]), maximum(self.limits[1], self.sums[_HIGHEST])
+        return minimum(maximum(np.float64(score), lowest), highest)
+
+    @inline
     def differentiate(self, scores: Array, label: Scalar, weight_sum: Scalar, gradients: Array) -> None:
         """No error counts for more than the labels' range, so that a step that overshoots can't start a spiral."""
         unit, most = self.unit(weight_sum), self.sums[_HIGHEST] - self.sums[_LOWEST]
-        gradients[0] = minimum(maximum(scores[0] - label, -most), most) / unit if unit else 0.0
+        gradients[0] = minimum(maximum(self.clipped(scores[0]) - label, -most), most) / unit if unit else 0.0
 
     @inline
     def curvature(self, score: Scalar, gradient: Scalar, label: Scalar, output: Scalar, weight_sum: Scalar) -> Scalar:
-        return 1.0
+        """A score that is clipped to its label says nothing of the weights."""
+        return 0.0 if (self.clipped(score) == label) & (score != label) else 1.0
 
     @inline
     def plausible(self, label: Scalar, rows: Scalar, weight_sum: Scalar) -> Scalar:
@@ -99,8 +106,14 @@ class Squared(Loss):
     # Errors are measured in standard deviations, and are larger than those of a probability.
     factor_l2 = 0.06
 
+    def __init__(self) -> None:
+        self._limits = np.array([-np.inf, np.inf])
+
     def rule(self, salts: Array, *, has_baseline: bool) -> Rule:
-        return SquaredRule(np.zeros(SUMS), has_baseline)
+        return SquaredRule(np.zeros(SUMS), has_baseline, self._limits)
+
+    def learn_within(self, lowest: float, highest: float) -> None:
+        self._limits[:] = lowest, highest
 
     def figure(self, mean_loss: Any) -> Any:
         return np.sqrt(mean_loss)

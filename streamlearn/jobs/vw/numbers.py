@@ -44,6 +44,7 @@ class Numbers(Form):
                 f"the least prediction would be {self._lowest:g} and the greatest {self._highest:g}; "
                 "give both --min_prediction and --max_prediction"
             )
+        self.model.loss.learn_within(self._lowest, self._highest)
         self._warned: set[str] = set()
 
     def memory(self) -> VwMemory:
