@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import click
 
 from streamlearn.cli.misreadings import refuse_misreadings
-from streamlearn.cli.vw_options import counterpart
+from streamlearn.cli.vw_options import advice
 from streamlearn.settings.base import Setting, Settings, flag
 from streamlearn.settings.values import Switch, Values
 
@@ -51,9 +51,9 @@ class Command(click.Command):
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
-            instead = counterpart(error.option_name)
-            if instead:
-                raise click.UsageError(f"in place of VW's {error.option_name}, use {instead}.", ctx) from None
+            of_vw = advice(error.option_name)
+            if of_vw:
+                raise click.UsageError(of_vw, ctx) from None
             listed = [name for each in self.params if isinstance(each, _Option) for name in each.suggested]
             raise click.NoSuchOption(error.option_name, possibilities=listed, ctx=ctx) from None
 

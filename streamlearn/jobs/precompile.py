@@ -16,7 +16,11 @@ from streamlearn.jobs.learn import learn
 from streamlearn.jobs.local import LocalRunner
 from streamlearn.jobs.predict import Presentation, predict
 from streamlearn.jobs.runner import Training
+from streamlearn.jobs.vw.command_line import CommandLine
+from streamlearn.jobs.vw.forms import form_of
+from streamlearn.jobs.vw.rule import blank_pipeline
 from streamlearn.models.deep.columns import SURVEY_ROWS
+from streamlearn.models.scratch import Scratch
 from streamlearn.native.cache import cache_folder, writable_folder
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.recipe import Recipe
@@ -50,6 +54,7 @@ def precompile(learning: Learning) -> None:
         every_stage = Features(bin=("",), ngram=("2",), interactions=("  ",), ignore="b")
         _train(Recipe(Schema(positive="1"), every_stage, Learning()), lines)
         _compile_for_numbers(learning, folder)
+        _compile_for_vw(lines)
         for rows in others:
             is_table = FORMATS[rows.format].is_table
             for settings in (Learning(), BayesSettings(kind="mixed")) if is_table else (Learning(),):
@@ -64,6 +69,15 @@ def _compile_for_numbers(learning: Learning, folder: Path) -> None:
     seen, beyond = (Files([Source(str(folder / name))], ["csv"]) for name in ("seen.csv", "beyond.csv"))
     pipeline = _train(Recipe(Schema(label="y", numeric=("z",)), Features(), learning), seen)
     predict(pipeline, beyond, Reading(), Presentation(), str(folder / "predictions"))
+
+
+def _compile_for_vw(lines: Files) -> None:
+    """`streamlearn vw` has digits of its own, and may learn by VW's rule."""
+    line = CommandLine([])
+    form = form_of(line, blank_pipeline(line))
+    for batch in lines.batches(form.pipeline.layout, form.target, Reading()):
+        form.model.learn(batch, Scratch())
+        form.lines(form.scored(batch, form.score(batch, Scratch())))
 
 
 def _train(recipe: Recipe, rows: Files, *, names: bool = False) -> Pipeline:

@@ -9,6 +9,7 @@ from streamlearn.files.sources import stored_size
 from streamlearn.pipeline.model_file import stored_checksum
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.storage import save
+from streamlearn.pipeline.vw.sniffing import is_vw_model
 
 
 class ModelOutput:
@@ -26,7 +27,7 @@ class ModelOutput:
             raise SettingsError(f"{option} would write a binary model to the terminal; name a file")
         with writing(path):
             self.is_taken = is_replaceable(path) and stored_size(path) > 0
-        if self.is_taken and self.checksum() is None:
+        if self.is_taken and self.checksum() is None and not (is_vw and is_vw_model(path)):
             raise SettingsError(
                 f"{option} {path} would overwrite a file that is not a model; choose another name, or delete it first"
             )

@@ -30,13 +30,13 @@ class _VwDigits(NamedTuple):
             return _write_six_digits(text, at, size)
         if size == math.floor(size):
             return write_digits(text, at, np.uint64(size), 0)
-        return write_digits(text, at, np.uint64(size * 1e6 + 0.5), 6)
+        return write_digits(text, at, np.uint64(np.rint(size * 1e6)), 6)
 
 
 @inline
 def _write_six_digits(text: Array, at: Scalar, size: Scalar) -> Scalar:
     exponent = math.floor(math.log10(size))
-    digits = np.int64(size / math.pow(10.0, exponent - 5) + 0.5)
+    digits = np.int64(np.rint(size / math.pow(10.0, exponent - 5)))
     if digits >= 10**6:
         digits //= 10
         exponent += 1

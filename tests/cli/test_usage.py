@@ -72,6 +72,7 @@ def test_vw_spellings(cli):
 def test_other_vw_options_are_answered_with_their_counterparts(cli):
     assert "--loss softmax" in cli("train", "--oaa", 3, code=2).err
     assert "the default" in cli("train", "--save_resume", code=2).err
+    assert "streamlearn vw" in cli("train", "--min_prediction", 0, code=2).err
 
 
 def test_progress_goes_to_stderr_and_quiet_keeps_warnings(cli):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import real_data
 from tests.vw.both import run_script
 
 LOGISTIC = "--loss_function logistic"
@@ -103,3 +104,11 @@ def test_a_script_runs_as_under_vw(script, vw, ours):
         assert shape_of(Path("ours", name).read_text(), has_classes) == shape_of(
             Path("theirs", name).read_text(), has_classes
         )
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_a_real_log_is_learned_at_least_as_well_with_vws_usual_rate(loss, vw, ours):
+    train, test = (real_data(f"criteo/{name}.vw.gz") for name in ("train", "test"))
+    script = f"-d {train} --loss_function {loss} -l 0.5 -f m; -d {test} --loss_function {loss} -t -i m"
+    for theirs, found in zip(run_script(script, "theirs", vw), run_script(script, "ours", ours), strict=True):
+        assert found.loss <= theirs.loss

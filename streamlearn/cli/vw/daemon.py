@@ -66,6 +66,7 @@ def _check(line: CommandLine) -> None:
         raise SettingsError("the daemon answers with the model of -i, and doesn't learn; give -i and -t")
     written = ("predictions", "raw_predictions", "readable_model", "invert_hash", "final_regressor")
     unwritten = [spelled(name) for name in written if line.get(name, os.devnull) != os.devnull]
+    unwritten += line.words(["audit"])
     if unwritten:
         raise SettingsError(f"the daemon answers on its port, and doesn't write {' or '.join(unwritten)}")
     for name in filter(line.__contains__, _FILES):

@@ -44,7 +44,8 @@ class Input:
     def passes(self, form: Form, reading: Reading, names: Names | None, files: contextlib.ExitStack) -> Passes:
         """Open the rows. `names` collects those of their features."""
         layout, target, cache = form.pipeline.layout, form.target, self.cache
-        stream = self.rows.batches(layout, target, reading, named=names is not None)
+        needs_names = names is not None or "audit" in self._line
+        stream = self.rows.batches(layout, target, reading, named=needs_names)
         batches = first_rows(stream, self.limit)
         if names:
             batches = with_names(batches, NameCollector(layout, names))
@@ -59,7 +60,7 @@ class Input:
         else:
             choice = choice_of_rows(self.rows, layout, target, reading.skip_bad, self.limit)
             opened = VwCache.of_rows(cache, self.rows, way, choice, files, is_killed="kill_cache" in self._line)
-        self.is_cached = passes.use(opened, needs_names=names is not None)
+        self.is_cached = passes.use(opened, needs_names=needs_names and not self.is_cache_alone)
         return passes
 
     def describe(self) -> list[str]:

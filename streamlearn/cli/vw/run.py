@@ -9,12 +9,13 @@ import click
 from streamlearn.cli.vw.inputs import Input
 from streamlearn.cli.vw.model import pipeline_for, stored_model
 from streamlearn.cli.vw.outputs import Outputs
-from streamlearn.cli.vw.translation import given_by, replaced_note
+from streamlearn.cli.vw.translation import given_by
 from streamlearn.jobs.intake import Intake
 from streamlearn.jobs.vw.command_line import CommandLine
 from streamlearn.jobs.vw.form import Form
 from streamlearn.jobs.vw.forms import form_of
 from streamlearn.jobs.vw.passes import Session
+from streamlearn.jobs.vw.rule import learner_note
 from streamlearn.report.vw_text import TABLE_HEADER, summary_text
 from streamlearn.settings.input import Reading
 from streamlearn.settings.learning import Repeating
@@ -26,7 +27,7 @@ _log = logging.getLogger(__name__)
 def run_line(line: CommandLine) -> None:
     """VW's own messages take the place of ours, but for warnings and errors."""
     logging.getLogger("streamlearn").setLevel(logging.WARNING)
-    show, note = _driver_output(line), replaced_note(line)
+    show = _driver_output(line)
     stored = stored_model(line)
     given, source = given_by(line), Input(line)
     form = form_of(line, pipeline_for(line, given, stored, source.rows))
@@ -36,14 +37,14 @@ def run_line(line: CommandLine) -> None:
     intake = _intake(form, source)
     with contextlib.ExitStack() as files:
         rows = source.passes(form, reading, outputs.names, files)
-        session = Session(form, outputs.writers(files), show, reading.parsers)
+        session = Session(form, outputs.writers(files), outputs.audit(files), show, reading.parsers)
         if show:
-            show("\n".join([*_opening(form, source), *filter(None, [note]), TABLE_HEADER]))
+            show("\n".join([*_opening(form, source), TABLE_HEADER]))
         for number in session.passes(rows, source.limit if source.is_cache_alone else None):
             outputs.save_pass(session.latest(), number)
         pipeline = session.best()
         outputs.save(pipeline.replace(record=(intake and intake.finish()) or pipeline.record))
-    if line.learns and not session.learned and (rows.counts.rows or "final_regressor" in line) and not stored:
+    if line.learns and not session.learned and "final_regressor" in line and (line.inputs or "no_stdin" not in line):
         _log.warning(f"no row of {rows.counts.name} was learned")
     if show:
         show(summary_text(session.tally.summary()))
@@ -66,4 +67,6 @@ def _opening(form: Form, source: Input) -> list[str]:
     line = form.line
     lines = ["only testing"] if "testonly" in line else []
     lines += [f"{title} = {line[name]}" for name, title in _ANNOUNCED.items() if name in line]
-    return [*lines, *source.describe(), f"Num weight bits = {form.model.settings.bits}"]
+    lines += [*source.describe(), f"Num weight bits = {form.model.settings.bits}"]
+    note = learner_note(line, has_rule=form.has_rule)
+    return [*lines, note] if note else lines

@@ -12,6 +12,7 @@ from streamlearn.jobs.vw.classes import class_names
 from streamlearn.jobs.vw.command_line import CommandLine
 from streamlearn.jobs.vw.flags import LOSSES, Role, spelled
 from streamlearn.jobs.vw.passes import EARLY_TERMINATE
+from streamlearn.jobs.vw.rule import learner_note, need_of_rule
 from streamlearn.settings.base import flag
 from streamlearn.settings.learning import USUAL_BITS
 from streamlearn.settings.lists import LOSSES as NATIVE_LOSSES
@@ -20,14 +21,14 @@ DAEMON_PORT = 26542
 # The flags that only shape VW's outputs and passes, which no native command has.
 _ONLY_HERE = (
     "link binary scores min_prediction max_prediction logistic_min logistic_max examples holdout_period holdout_after "
-    "readable_model invert_hash save_per_pass"
+    "readable_model invert_hash save_per_pass audit"
 )
 
 
 def native_loss(line: CommandLine) -> str | None:
     """The loss that learns. None leaves it to the model of -i."""
     if "oaa" in line:
-        return "softmax"
+        return None if "initial_regressor" in line else "softmax"
     if "initial_regressor" in line and not (line.learns and "loss_function" in line):
         return None
     return LOSSES[line.get("loss_function", "squared")]
@@ -48,14 +49,6 @@ def given_by(line: CommandLine) -> Given:
         raise SettingsError(error.format_message()) from None
 
 
-def replaced_note(line: CommandLine) -> str | None:
-    """What to say, once, of VW's rates and penalties."""
-    names = line.of_role(Role.REPLACED)
-    if line.learns and line.get("learning_rate") == 0:
-        raise SettingsError("-l 0 would learn nothing; for that, give -t")
-    return f"the self-tuning learner replaces {', '.join(map(spelled, names))}" if names and line.learns else None
-
-
 def dry_run(line: CommandLine) -> str:
     """The nearest native command, and comments on what it leaves out."""
     given_by(line)
@@ -69,7 +62,8 @@ def dry_run(line: CommandLine) -> str:
         left_out.append("-r")
     if "classweight" in line and "--class-weight" not in words:
         left_out.append("--classweight")
-    comments = [replaced_note(line), left_out and f"only 'streamlearn vw' acts on {', '.join(left_out)}"]
+    note = learner_note(line, has_rule=need_of_rule(line) is not None)
+    comments = [note, left_out and f"only 'streamlearn vw' acts on {', '.join(left_out)}"]
     return "\n".join([shlex.join(["streamlearn", *words]), *(f"# {each}" for each in comments if each)])
 
 

@@ -1,4 +1,4 @@
-"""VW's --oaa, over softmax: a class in, and a class or a number for each out."""
+"""VW's --oaa: a class in, and a class or a number for each out."""
 
 from collections.abc import Iterator
 
@@ -7,11 +7,12 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError, quote
 from streamlearn.jobs.vw.command_line import CommandLine
-from streamlearn.jobs.vw.form import LINKS, Form, Scored, logit
+from streamlearn.jobs.vw.form import LINKS, Form, Scored, logit, sigmoid
 from streamlearn.labels.classes import Classes
 from streamlearn.labels.target import Target
 from streamlearn.models.base import new_model
 from streamlearn.models.scratch import Scratch
+from streamlearn.models.vw.model import VwModel
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.report.vw_lines import class_lines, class_number_lines
@@ -39,7 +40,7 @@ def class_names(line: CommandLine) -> list[str]:
 
 
 class OneAgainstAll(Form):
-    """The raw scores are those that one learner for each class would need, to give softmax's probabilities."""
+    """Under softmax, the scores are those that a learner for each class would need, to give its probabilities."""
 
     target = Target.CLASS
 
@@ -68,6 +69,7 @@ class OneAgainstAll(Form):
         deciding = np.flatnonzero(self._may_count_from_zero and np.isin(rows.labels, (0, len(self.names))))
         if deciding.size:
             self._may_count_from_zero, row = False, int(deciding[0])
+            self.line["indexing"] = int(rows.labels[row] != 0)
             if rows.labels[row] == 0:
                 if row:
                     yield rows.slice(0, row)
@@ -90,35 +92,47 @@ class OneAgainstAll(Form):
         return predictions
 
     def scored(self, rows: Batch, outputs: Array, is_learned: Array | None = None) -> Scored:
-        """`raw` has the probabilities in the order of `names`, and `predictions` the places of the likeliest."""
-        probabilities = outputs if self._is_in_order else outputs[:, self.order]
-        return Scored(rows, probabilities, probabilities.argmax(axis=1))
+        """`raw` has the outputs in the order of `names`, and `predictions` the places of the highest."""
+        if isinstance(self.model, VwModel):
+            outputs = np.clip(outputs, *self.model.score_range)
+        ordered = outputs if self._is_in_order else outputs[:, self.order]
+        return Scored(rows, ordered, ordered.argmax(axis=1))
+
+    def limited_scores(self, scored: Scored) -> Array:
+        if self.has_rule:
+            return scored.raw
+        return logit(scored.raw) if self._has_log_odds else 2 * scored.raw - 1
 
     def losses(self, scored: Scored) -> Array:
-        return np.asarray(self._places(scored.rows) != scored.predictions, np.float64)
+        places = self._places(scored.rows)
+        if self.has_rule and "indexing" not in self.line and (scored.rows.labels[places < 0] == 0).any():
+            self._warn("the label 0 is no class; if VW learned this model from such labels, give --indexing 0")
+        return np.asarray(places != scored.predictions, np.float64)
 
     def log_losses(self, scored: Scored) -> Array | None:
         if "probabilities" not in self.line:
             return None
         places = self._places(scored.rows)
-        return np.where(places < 0, _MOST_LOG_LOSS, -np.log(scored.raw[np.arange(len(places)), places]))
+        of_labels = self._probabilities(scored.raw)[np.arange(len(places)), places]
+        return np.where(places < 0, _MOST_LOG_LOSS, -np.log(of_labels))
 
     def lines(self, scored: Scored) -> memoryview:
         if "probabilities" in self.line:
-            return class_number_lines(scored.rows, scored.raw, self.names)
+            return class_number_lines(scored.rows, self._probabilities(scored.raw), self.names)
         if "scores" in self.line:
             link = LINKS[self.line.get("link", "identity")]
-            return class_number_lines(scored.rows, link(self._scores(scored.raw)), self.names)
+            return class_number_lines(scored.rows, link(self.limited_scores(scored)), self.names)
         return class_lines(scored.rows, scored.predictions, self.names)
 
     def raw_lines(self, scored: Scored) -> memoryview:
         """VW numbers even named classes here, and begins with a space."""
         numbers = [str(place + 1) for place in range(len(self.names))] if "named_labels" in self.line else self.names
-        return class_number_lines(scored.rows, self._scores(scored.raw), [f" {numbers[0]}", *numbers[1:]])
+        return class_number_lines(scored.rows, self.limited_scores(scored), [f" {numbers[0]}", *numbers[1:]])
 
     def cells(self, scored: Scored, row: int) -> tuple[str, str]:
         place, chosen = self._places(scored.rows.slice(row, row + 1))[0], scored.predictions[row]
-        share = f"({scored.raw[row, chosen]:.0%})" if "probabilities" in self.line else ""
+        probability = self._probabilities(scored.raw[row : row + 1])[0, chosen]
+        share = f"({probability:.0%})" if "probabilities" in self.line else ""
         return self.names[place] if place >= 0 else "unknown", self.names[chosen] + share
 
     def _whole_labels(self, rows: Batch) -> Array:
@@ -129,8 +143,12 @@ class OneAgainstAll(Form):
         places: Array = self._place_of[np.nan_to_num(self._classes.number(rows), nan=-1).astype(np.intp)]
         return places
 
-    def _scores(self, probabilities: Array) -> Array:
-        return logit(probabilities) if self._has_log_odds else 2 * probabilities - 1
+    def _probabilities(self, outputs: Array) -> Array:
+        if not self.has_rule:
+            return outputs
+        sigmoids = sigmoid(outputs)
+        probabilities: Array = sigmoids / sigmoids.sum(axis=1, keepdims=True)
+        return probabilities
 
     def _arrange(self) -> None:
         """Put numbered classes in their order, which a model that found them in its rows doesn't have."""
@@ -142,9 +160,10 @@ class OneAgainstAll(Form):
         self._is_in_order = self.names == names
 
     def _count_from_zero(self) -> None:
-        """The last class has had no row, and gives up its place."""
-        names = [*self._classes.names[:-1], "0"]
+        """The last class has had no row, and gives up its place. VW's rule moves every name along instead."""
+        others = self._classes.names[:-1]
+        names = ["0", *others] if self.has_rule else [*others, "0"]
         model = new_model(self.model.settings.replace(classes=names), self.pipeline.layout)
         model.restore(self.model.arrays() | {"classes": Classes(names).to_array()})
-        self.pipeline = self.pipeline.replace(model=model)
+        self.use(self.pipeline.replace(model=model))
         self._arrange()

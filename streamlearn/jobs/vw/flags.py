@@ -23,9 +23,10 @@ class Role(enum.Enum):
     """What becomes of a flag. The values are the titles of --help."""
 
     FEATURES = "Features"  # it is a native option that the model holds
-    READING = "Native options"  # it is a native option of one run, which VW lacks
+    EXTRA = "Not in VW"
     RUN = "Files, labels, passes and the daemon"  # `streamlearn vw` acts on it
-    REPLACED = "Replaced by the self-tuning learner"
+    RULE = "Followed by VW's own update rule, and otherwise replaced by the self-tuning learner"
+    REPLACED = "Always replaced"
     IDLE = "Accepted, with nothing to do"
 
 
@@ -116,23 +117,29 @@ FLAGS: dict[str, Flag] = {
     # Messages
     "progress": Flag(Role.RUN, Special(_interval), "P"),
     **_alike(_SWITCH, "quiet driver_output_off dont_output_best_constant version dry_run"),
+    "audit": Flag(Role.RUN, letter="a"),
     "driver_output": Flag(Role.RUN, Choice(["stderr", "stdout"])),
     "help": Flag(Role.RUN, letter="h"),
     # The daemon
     **_alike(_SWITCH, "daemon no_daemon foreground"),
     "port": Flag(Role.RUN, Integer(0, 65535)),
     "num_children": Flag(Role.RUN, Integer(1)),
-    **_alike(_PATH, "port_file pid_file host"),
-    **_alike(Flag(Role.READING, _COUNT), "skip_bad threads learners"),
-    "learning_rate": Flag(Role.REPLACED, _REAL, "l"),
-    "constant": Flag(Role.REPLACED, _REAL, "C"),
-    **_alike(Flag(Role.REPLACED, _REAL), "power_t initial_t decay_learning_rate ftrl_alpha ftrl_beta initial_weight"),
-    **_alike(Flag(Role.REPLACED, _REAL), "l1 l2 sparse_l2 l1_state l2_state oaa_subsample"),
-    **_alike(Flag(Role.REPLACED), "sgd adax ftrl coin pistol no_bias_regularization"),
+    **_alike(_PATH, "port_file pid_file"),
+    **_alike(Flag(Role.EXTRA, _COUNT), "skip_bad threads"),
+    "learners": Flag(Role.EXTRA, Integer(1, 256)),
+    "host": Flag(Role.EXTRA, _TEXT),
+    "vw_rule": Flag(Role.EXTRA),
+    "learning_rate": Flag(Role.RULE, Number(positive=True), "l"),
+    "constant": Flag(Role.RULE, _REAL, "C"),
+    **_alike(Flag(Role.RULE, Number()), "power_t initial_t decay_learning_rate l1 l2 ftrl_alpha ftrl_beta"),
+    **_alike(Flag(Role.RULE), "sgd adaptive normalized invariant ftrl"),
+    **_alike(Flag(Role.REPLACED, _REAL), "sparse_l2 l1_state l2_state oaa_subsample"),
+    **_alike(Flag(Role.REPLACED, _REAL), "initial_weight epoch_size sketch_size"),
+    **_alike(Flag(Role.REPLACED), "adax coin pistol freegrad OjaNewton no_bias_regularization"),
     **_alike(Flag(Role.REPLACED), "random_weights normal_weights truncated_normal_weights"),
     # A product that stands twice only learns faster.
     **_alike(Flag(Role.REPLACED), "permutations leave_duplicate_interactions"),
-    **_alike(Flag(Role.IDLE), "adaptive normalized invariant compressed save_resume preserve_performance_counters"),
+    **_alike(Flag(Role.IDLE), "compressed save_resume preserve_performance_counters"),
     **_alike(Flag(Role.IDLE), "sparse_weights sort_features strict_parse onethread chain_hash"),
     **_alike(Flag(Role.IDLE, _COUNT), "random_seed ring_size example_queue_limit limit_output"),
     **_alike(Flag(Role.IDLE, _TEXT), "log_level log_output"),
@@ -146,7 +153,6 @@ NEAREST = {
     "--lrqfa": "'streamlearn train --model ffm'",
     "--nn": "'streamlearn train --model deep'",
     "--ect --log_multi --recall_tree": "--oaa",
-    "-a --audit": "'streamlearn predict --explain' or 'streamlearn features'",
     "--audit_regressor": "-t with --invert_hash",
     "--confidence": "'streamlearn predict --uncertainty'",
     "--span_server": "'streamlearn train --dask'",

@@ -1,5 +1,6 @@
 """What VW's labels and predictions look like under some flags. One form is for numbers, and one for classes."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -11,12 +12,14 @@ from streamlearn.jobs.vw.command_line import CommandLine
 from streamlearn.labels.target import Target
 from streamlearn.models.online import FLOAT32_MAX, OnlineModel
 from streamlearn.models.scratch import Scratch
+from streamlearn.models.vw.model import VwModel
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.vw_memory import VwMemory
 
 # VW's limit to a score that is a logarithm, and how near to 0 or 1 a float's probability can come.
 MAX_LOG_SCORE, _LEAST_SHARE = 50.0, 1e-16
+_log = logging.getLogger(__name__)
 
 
 def sigmoid(scores: Array) -> Array:
@@ -49,9 +52,13 @@ class Form(ABC):
     """Stands between VW's rows and a native model, which is that of `pipeline`."""
 
     target: Target
+    # The model's outputs, in the order in which VW lists them.
+    order: Array = np.zeros(1, np.intp)
 
     def __init__(self, line: CommandLine, pipeline: Pipeline) -> None:
-        self.line, self.pipeline = line, pipeline
+        self.line = line
+        self.use(pipeline)
+        self._warned: set[str] = set()
         self._class_weights = {label: each[label] for each in line.get("classweight", ()) for label in each}
 
     @property
@@ -59,9 +66,18 @@ class Form(ABC):
         assert isinstance(self.pipeline.model, OnlineModel)
         return self.pipeline.model
 
+    def use(self, pipeline: Pipeline) -> None:
+        """Go on with this pipeline."""
+        self.pipeline = pipeline
+        # A model that learns by VW's rule has the very scores that VW would print.
+        self.has_rule = isinstance(pipeline.model, VwModel)
+        if isinstance(pipeline.model, VwModel):
+            pipeline.model.gives_raw_scores = True
+
     def memory(self) -> VwMemory:
         """What a model that is saved now has to keep."""
-        return VwMemory(self.line.kept_words())
+        lowest, highest = self.model.score_range if isinstance(self.model, VwModel) else (-1.0, 1.0)
+        return VwMemory(self.line.kept_words(), lowest, highest)
 
     def weighted(self, rows: Batch) -> Batch:
         """The rows with their weights under --classweight."""
@@ -80,6 +96,11 @@ class Form(ABC):
         """Each row's multiclass log loss, if VW would report it."""
         return None
 
+    def _warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            _log.warning(message)
+
     @abstractmethod
     def targets(self, rows: Batch) -> Array:
         """The labels as the model learns them. One that it can't learn raises a DataError."""
@@ -95,6 +116,10 @@ class Form(ABC):
     @abstractmethod
     def scored(self, rows: Batch, outputs: Array, is_learned: Array | None = None) -> Scored:
         """VW's predictions for the next rows, of which some may have just been learned."""
+
+    @abstractmethod
+    def limited_scores(self, scored: Scored) -> Array:
+        """Rows x outputs, within their range and before the link."""
 
     @abstractmethod
     def losses(self, scored: Scored) -> Array:

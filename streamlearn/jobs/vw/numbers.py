@@ -1,6 +1,5 @@
 """VW's simple labels: a number in, and a limited and linked score out."""
 
-import logging
 import math
 
 import numpy as np
@@ -16,8 +15,6 @@ from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.vw_memory import VwMemory
 from streamlearn.report.vw_lines import score_lines
-
-_log = logging.getLogger(__name__)
 
 
 class Numbers(Form):
@@ -45,7 +42,7 @@ class Numbers(Form):
                 "give both --min_prediction and --max_prediction"
             )
         self.model.loss.learn_within(self._lowest, self._highest)
-        self._warned: set[str] = set()
+        self._start = 0.0 if self.has_rule or self.model.rows else line.get("constant", 0.0)
 
     def memory(self) -> VwMemory:
         return VwMemory(self.line.kept_words(), self._lowest, self._highest)
@@ -65,6 +62,8 @@ class Numbers(Form):
         return self.model.raw_scores(rows, scratch)[:, 0]
 
     def outputs(self, predictions: Array) -> Array:
+        if self.has_rule:
+            return predictions
         if self.model.output is Output.PROBABILITY:
             return logit(predictions)
         return np.log(predictions) if self.model.loss.needs_positive else predictions
@@ -72,6 +71,11 @@ class Numbers(Form):
     def scored(self, rows: Batch, outputs: Array, is_learned: Array | None = None) -> Scored:
         """The range widens to take in each label before its row is predicted, as in VW."""
         lowest, highest = self._lowest, self._highest
+        if is_learned is not None and self._start:
+            # The self-tuning learner has a baseline from its first row on.
+            first = int(is_learned.argmax()) if is_learned.any() else rows.rows
+            outputs = outputs + self._start * (np.arange(rows.rows) <= first)
+            self._start *= first == rows.rows
         if is_learned is not None and not self._is_frozen:
             labels = np.where(is_learned, rows.labels, lowest)
             if labels.min() < lowest or labels.max() > highest:
@@ -80,6 +84,9 @@ class Numbers(Form):
                 self._lowest, self._highest = float(lows[-1]), float(highs[-1])
                 return Scored(rows, outputs, np.clip(outputs, lows, highs))
         return Scored(rows, outputs, np.minimum(np.maximum(outputs, lowest), highest))
+
+    def limited_scores(self, scored: Scored) -> Array:
+        return scored.predictions[:, None]
 
     def losses(self, scored: Scored) -> Array:
         labels = scored.rows.labels
@@ -141,6 +148,7 @@ class Numbers(Form):
     def _first_range(self) -> tuple[float, float]:
         memory = self.pipeline.vw
         if memory:
+            memory = memory.after(self.model)
             return memory.lowest, memory.highest
         if self.model.rows:
             # A native model has no limits.
@@ -164,8 +172,3 @@ class Numbers(Form):
         if is_bad.any():
             row = int(is_bad.argmax())
             raise DataError(f"{rows.place(row)}: {self.loss} loss takes labels {allowed}, not {rows.labels[row]:g}")
-
-    def _warn(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            _log.warning(message)

@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from streamlearn.batch import Batch
+from streamlearn.features.derive import Deriver
 from streamlearn.jobs.observers import NameCollector, OnPredictions
 from streamlearn.jobs.passes import Passes
 from streamlearn.jobs.steps import Steps
 from streamlearn.jobs.trial import Trial
+from streamlearn.jobs.vw.audit import Audit
 from streamlearn.jobs.vw.form import Form, Scored
+from streamlearn.jobs.vw.rule import decayed
 from streamlearn.jobs.vw.tally import Tally
 from streamlearn.labels.order import LabelOrder
 from streamlearn.labels.target import Output
@@ -19,6 +22,7 @@ from streamlearn.models.base import new_model
 from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.readers.spool import Spool
 
 HOLDOUT_PERIOD, EARLY_TERMINATE = 10, 3
 _log = logging.getLogger(__name__)
@@ -27,26 +31,47 @@ _log = logging.getLogger(__name__)
 class _Learner(Trial):
     """It keeps no figures and makes no checks, since VW's are others."""
 
-    def __init__(self, pipeline: Pipeline, learners: int) -> None:
+    def __init__(self, pipeline: Pipeline, learners: int, audit: Audit | None) -> None:
         super().__init__(pipeline)
-        self._scratch = Scratch(learners)
+        self.deriver = Deriver(pipeline.layout, named=audit is not None)
+        self._scratch, self._audit = Scratch(learners), audit
+
+    def final_parts(self, rows: Batch) -> Iterator[Batch]:
+        """The runs in which it would learn these rows."""
+        for batch in self.deriver(rows):
+            yield from self._parts(batch)
+
+    def _parts(self, batch: Batch) -> Iterator[Batch]:
+        if self._audit is None:
+            yield from self.model.parts(batch)
+            return
+        for number in range(batch.rows):
+            row = batch.slice(number, number + 1)
+            self._audit.look(row)
+            yield row
 
 
 class Session:
     """One run of a form's model over an input. Each of `writers` gets the rows as soon as they are scored."""
 
     def __init__(
-        self, form: Form, writers: Sequence[Callable[[Scored], None]], show: Callable[[str], None] | None, threads: int
+        self,
+        form: Form,
+        writers: Sequence[Callable[[Scored], None]],
+        audit: Audit | None,
+        show: Callable[[str], None] | None,
+        threads: int,
     ) -> None:
         """`show` gets the rows of the table of progress, and `threads` score under -t."""
-        self._form, self._writers = form, writers
+        self._form, self._audit = form, audit
+        self._writers = [audit.show, *writers] if audit else writers
         self._line = line = form.line
         holds_out = (line.get("passes", 1) > 1 or bool(line.get("holdout_after"))) and "holdout_off" not in line
         self._holds_out, self._is_tallied = holds_out, holds_out or show is not None
         self.tally = Tally(line, form, show, holds_out=holds_out)
         if line.get("learners", 1) > 1:
             form.model.check_learners()
-        self._learner = _Learner(form.pipeline, line.get("learners", 1))
+        self._learner = _Learner(form.pipeline, line.get("learners", 1), audit)
         self._scratch = Scratch(threads)
         self._order = LabelOrder(None if form.model.output is Output.NUMBER else np.zeros(0))
         self._best_arrays: Arrays = {}
@@ -69,6 +94,8 @@ class Session:
             yield number
             if tally.best_pass and number - tally.best_pass >= patience:
                 break
+            if number < last and self._line.learns:
+                self._form.use(decayed(self._line, self._form.pipeline))
         for warning in self._learner.deriver.absences() if self._position else ():
             _log.warning(warning)
         if self._order.is_sorted:
@@ -93,6 +120,8 @@ class Session:
         for batch in batches:
             if "noop" in self._line:
                 continue
+            if self._audit:
+                self._audit.has_names = not isinstance(batch.origin, Spool)
             if self._line.learns:
                 for run in self._form.runs(batch):
                     self._learn(self._form.weighted(run), is_first_pass=number == 1)
@@ -117,10 +146,9 @@ class Session:
 
     def _score(self, rows: Batch) -> None:
         form, model = self._form, self._form.model
-        for batch in self._learner.deriver(rows):
-            for part in model.parts(batch):
-                outputs = np.concatenate(self._scratch.share_out(part, form.score, model.cost))
-                self._deliver(form.scored(part, outputs), part)
+        for part in self._learner.final_parts(rows):
+            outputs = np.concatenate(self._scratch.share_out(part, form.score, model.cost))
+            self._deliver(form.scored(part, outputs), part)
 
     def _deliver(self, scored: Scored, derived: Batch) -> None:
         for write in self._writers:

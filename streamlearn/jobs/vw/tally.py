@@ -16,16 +16,16 @@ from streamlearn.report.vw_text import Summary, progress_row
 class Sums(NamedTuple):
     """Over some rows. Those that are held out count only in the last three."""
 
-    rows: float = 0
-    weight: float = 0
-    features: float = 0
-    labelled: float = 0
-    labels: float = 0
-    loss: float = 0
-    log_loss: float = 0
-    held: float = 0
-    held_loss: float = 0
-    held_log_loss: float = 0
+    rows: float = 0.0
+    weight: float = 0.0
+    features: float = 0.0
+    labelled: float = 0.0
+    labels: float = 0.0
+    loss: float = 0.0
+    log_loss: float = 0.0
+    held: float = 0.0
+    held_loss: float = 0.0
+    held_log_loss: float = 0.0
 
     def since(self, earlier: "Sums") -> "Sums":
         return Sums._make(now - then for now, then in zip(self, earlier, strict=True))

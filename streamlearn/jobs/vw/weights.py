@@ -8,6 +8,7 @@ import numpy as np
 from streamlearn.errors import SettingsError, counted
 from streamlearn.features.names import Named, Names
 from streamlearn.features.tokens import CONSTANT_HASH
+from streamlearn.models.vw.model import VwModel, hash_factor_of
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.report.vw_model import Weights
@@ -34,21 +35,22 @@ def require_linear(pipeline: Pipeline) -> None:
     """Refuse a model whose weights are not all of it."""
     kind = pipeline.settings_json()["model"]
     if kind != "linear":
-        raise SettingsError(f"a readable model can't hold --model {kind}; use 'streamlearn model export'")
+        raise SettingsError(f"VW's list of weights can't describe --model {kind}; use 'streamlearn model export'")
 
 
-def weights_of(pipeline: Pipeline, names: Names | None, class_order: Array | None) -> Weights:
-    """The weights that aren't 0. A model of classes, whose numbers `class_order` lists, needs the `names`."""
+def weights_of(pipeline: Pipeline, names: Names | None, class_order: Array) -> Weights:
+    """The weights that aren't 0. One of softmax, whose classes `class_order` lists, needs the `names`."""
     table, named = _table(pipeline), (names or Names()).named()
     # The most frequent of an index's features names it.
     named = Named._make(array[::-1] for array in named)
     hashes = np.append(CONSTANT_HASH, named.hashes.astype(np.int64))
     texts = np.append(np.array(["Constant"], object), named.texts)
-    if class_order is None:
-        found = _of_one_score(table, hashes, texts)
+    if not pipeline.model.classes or isinstance(pipeline.model, VwModel):
+        found = _in_place(table, hashes * pipeline.model.hash_factor, texts)
     else:
+        stride = hash_factor_of(pipeline.model.classes.names)
         offsets = np.array(list(pipeline.model.class_offsets.values()))
-        found = _of_classes(table, hashes, texts, offsets[class_order], table.baselines[class_order])
+        found = _of_classes(table, hashes, texts, offsets, class_order, stride)
     _, firsts = np.unique(found.indices, return_index=True)
     kept = firsts[found.weights[firsts] != 0]
     return Weights._make(array[kept] for array in found)
@@ -62,30 +64,34 @@ def _table(pipeline: Pipeline) -> _Table:
     return _Table(indices[rising], weights[rising], weights[is_baseline], 2 ** pipeline.settings_json()["bits"] - 1)
 
 
-def _of_one_score(table: _Table, hashes: Array, texts: Array) -> Weights:
-    """The named features, and then every bucket. VW has no baseline, so that joins the constant's weight."""
+def _in_place(table: _Table, hashes: Array, texts: Array) -> Weights:
+    """For a model whose buckets are VW's: the named features, and then every bucket."""
+    outputs = range(len(table.baselines))
+    parts = [_named(table, hashes + output, texts, output, output, hashes + output) for output in outputs]
+    return _joined([*parts, Weights(table.indices, table.weights, np.full(len(table.indices), None))])
+
+
+def _named(table: _Table, hashes: Array, texts: Array, output: int, number: int, indices: Array) -> Weights:
+    """One output's, as VW's class `number` and at its `indices`. The baseline joins the constant's weight."""
     weights = np.append(table.weights, 0)[table.rows_of(hashes)]
-    weights[0] += table.baselines[0]
-    return Weights(
-        np.append(hashes & table.mask, table.indices),
-        np.append(weights, table.weights),
-        np.append(texts, np.full(len(table.indices), None)),
-    )
+    weights[0] += table.baselines[output]
+    used = np.union1d(0, np.flatnonzero(weights))
+    suffix = f"[{number}]" if number else ""
+    return Weights(indices[used] & table.mask, weights[used], texts[used] + suffix)
 
 
-def _of_classes(table: _Table, hashes: Array, texts: Array, offsets: Array, baselines: Array) -> Weights:
+def _joined(parts: list[Weights]) -> Weights:
+    return Weights._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _of_classes(table: _Table, hashes: Array, texts: Array, offsets: Array, order: Array, stride: int) -> Weights:
     """Our classes scatter over the buckets and VW's lie side by side, so only a known hash can be placed."""
-    stride, parts = 1 << (len(offsets) - 1).bit_length(), []
-    is_placed, padded = np.zeros(len(table.indices) + 1, bool), np.append(table.weights, 0)
-    for number, (offset, baseline) in enumerate(zip(offsets, baselines, strict=True)):
-        rows = table.rows_of(hashes + offset)
-        is_placed[rows] = True
-        weights = padded[rows]
-        weights[0] += baseline
-        used = np.flatnonzero(weights)
-        suffix = f"[{number}]" if number else ""
-        parts.append(Weights((hashes[used] * stride + number) & table.mask, weights[used], texts[used] + suffix))
+    parts = []
+    is_placed = np.zeros(len(table.indices) + 1, bool)
+    for number, output in enumerate(order.tolist()):
+        is_placed[table.rows_of(hashes + offsets[output])] = True
+        parts.append(_named(table, hashes + offsets[output], texts, output, number, hashes * stride + number))
     unplaced = int(np.count_nonzero(table.weights[~is_placed[:-1]]))
     if unplaced:
         _log.warning(f"the readable model lacks {counted(unplaced, 'weight')} whose features have no name")
-    return Weights._make(map(np.concatenate, zip(*parts, strict=True)))
+    return _joined(parts)

@@ -48,6 +48,7 @@ class Update(NamedTuple):
     is_normalized: bool
     is_invariant: bool
     has_fixed_range: bool
+    gives_raw_scores: bool
     rate: float
     beta: float
     power_t: float
@@ -57,7 +58,7 @@ class Update(NamedTuple):
     l2: float
 
     @classmethod
-    def of(cls, settings: VwSettings) -> Self:
+    def of(cls, settings: VwSettings, *, gives_raw_scores: bool) -> Self:
         return cls(
             RowLoss(VW_LOSSES.index(settings.vw_loss), float(settings.quantile_tau or 0.5)),
             is_ftrl=settings.optimizer == "ftrl",
@@ -65,6 +66,7 @@ class Update(NamedTuple):
             is_normalized=settings.normalized,
             is_invariant=settings.invariant,
             has_fixed_range=settings.has_fixed_range,
+            gives_raw_scores=gives_raw_scores,
             rate=float(settings.learning_rate or 0),
             beta=float(settings.ftrl_beta),
             power_t=float(settings.power_t or 0),
@@ -87,7 +89,7 @@ class Lesson(NamedTuple):
 
 @kernel
 def learn_rows(batch: Batch, scorer: PlainSum, update: Update, outputs: int, scores: Array) -> None:
-    """Write rows x outputs of scores, each within the range and from before its row is learned."""
+    """Write rows x outputs of scores, each from before its row is learned, and within the range unless raw."""
     totals = scorer.totals
     for row in range(len(batch.labels)):
         for output in range(outputs):
@@ -99,7 +101,7 @@ def learn_rows(batch: Batch, scorer: PlainSum, update: Update, outputs: int, sco
         for output in range(outputs):
             raw = scores[row * outputs + output]
             # The range would give the label away, so the prediction doesn't wait for it to widen.
-            scores[row * outputs + output] = _limited(raw, totals)
+            scores[row * outputs + output] = raw if update.gives_raw_scores else _limited(raw, totals)
             if is_learned:
                 label = _take_label(update, totals, batch.labels[row], output, outputs)
                 lesson = Lesson(row, output, _limited(raw, totals), label, importance)
@@ -129,7 +131,7 @@ def _take_label(update: Update, totals: Array, label: Scalar, output: Scalar, ou
 
 @inline
 def _follow_leader(batch: Batch, scorer: PlainSum, update: Update, lesson: Lesson) -> None:
-    floats, slope = scorer.table.floats, update.loss.slope(lesson.score, lesson.label) * lesson.importance
+    floats, slope = scorer.table.floats, update.loss.slope_at(lesson.score, lesson.label) * lesson.importance
     for at in range(batch.offsets[lesson.row], batch.offsets[lesson.row + 1]):
         start, gradient = scorer.start_of(batch, at, lesson.output), slope * batch.values[at]
         old = np.float64(floats[start + SQUARES])
@@ -145,7 +147,7 @@ def _follow_leader(batch: Batch, scorer: PlainSum, update: Update, lesson: Lesso
 def _descend(batch: Batch, scorer: PlainSum, update: Update, lesson: Lesson) -> None:
     floats, totals = scorer.table.floats, scorer.totals
     first, end = batch.offsets[lesson.row], batch.offsets[lesson.row + 1]
-    slope = update.loss.slope(lesson.score, lesson.label)
+    slope = update.loss.slope_at(lesson.score, lesson.label)
     reach = length = 0.0
     for at in range(first, end):
         start, value = scorer.start_of(batch, at, lesson.output), np.float64(batch.values[at])

@@ -29,7 +29,7 @@ class RowLoss(NamedTuple):
         return (self.kind == LOGISTIC) | (self.kind == HINGE)
 
     @inline
-    def slope(self, score: Scalar, label: Scalar) -> Scalar:
+    def slope_at(self, score: Scalar, label: Scalar) -> Scalar:
         if self.kind == SQUARED:
             return 2 * (score - label)
         if self.kind == LOGISTIC:
@@ -44,7 +44,7 @@ class RowLoss(NamedTuple):
     def is_met(self, score: Scalar, label: Scalar) -> Scalar:
         """Whether the row has nothing to teach."""
         is_sure = self.kind == LOGISTIC and label * (1 - label) == 0 and (2 * label - 1) * score > _SURE_MARGIN
-        return is_sure or self.slope(score, label) == 0
+        return is_sure or self.slope_at(score, label) == 0
 
     @inline
     def invariant_step(self, score: Scalar, label: Scalar, rate: Scalar, reach: Scalar) -> Scalar:

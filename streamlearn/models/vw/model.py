@@ -77,6 +77,8 @@ class VwModel(HashedModel):
 
     changes = VwChanges
     settings: VwSettings
+    # `streamlearn vw` limits and links the scores itself, and takes them in place of the predictions.
+    gives_raw_scores = False
 
     @property
     def rows(self) -> int:
@@ -95,6 +97,8 @@ class VwModel(HashedModel):
         return self._sums(batch, scratch)
 
     def link(self, scores: Array) -> Array:
+        if self.gives_raw_scores:
+            return self._linked(scores.copy())
         lowest, highest = self.score_range
         return self._linked(np.minimum(np.maximum(scores, lowest), highest))
 
@@ -151,6 +155,8 @@ class VwModel(HashedModel):
 
     def _linked(self, scores: Array) -> Array:
         """The predictions for scores that are within the range."""
+        if self.gives_raw_scores:
+            return scores if self.classes else scores[:, 0]
         if self.classes:
             return _one_against_all(scores)
         # The other losses predict what their figures need, whatever VW printed.
@@ -175,7 +181,8 @@ class VwModel(HashedModel):
 
     def _learn_run(self, batch: Batch, scratch: Scratch) -> list[Array]:
         scores = np.empty((batch.rows, len(self._salts)))
-        learn_rows(batch, self._scorer(), Update.of(self.settings), len(self._salts), scores)
+        update = Update.of(self.settings, gives_raw_scores=self.gives_raw_scores)
+        learn_rows(batch, self._scorer(), update, len(self._salts), scores)
         return [self._linked(scores)]
 
     def _bound_loop(self, batch: Batch, scratch: Scratch, scores: Array) -> Callable[[int], int]:
