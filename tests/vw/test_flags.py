@@ -25,6 +25,7 @@ from tests.vw.both import numbers_in, write_data
         ("-q ab cd --ignore x", "-q ab -q cd --ignore x"),
         ("-b 20 -b 20 -c -c", "-b 20 -c"),
         ("--min_prediction -1 --classweight -1:2 1:3", "--min_prediction=-1 --classweight=-1:2 --classweight=1:3"),
+        ("--ngram 2 a2 --ngram 3", "--ngram 3 --ngram a2"),
         ("--loss-function hinge", "--loss_function hinge"),
     ],
 )
@@ -66,6 +67,7 @@ def test_unsupported_flags_are_refused_together(ours):
         ("--loss_function expectile", "not one of"),
         ("-q abc", "exactly 2"),
         ("--skips 1", "needs --ngram"),
+        ("--l1 1 --power_t 2", "error: --power-t"),
         ("-l 0", "above 0"),
         ("--max_prediction nan", "finite"),
         ("--min_prediction 1", "give both"),

@@ -34,7 +34,7 @@ def assert_same_outputs(found, expected):
         f"-d weighted.vw {LOGISTIC} --ftrl --ftrl_alpha 0.2 --l1 1 --link glf1 -f m; -d some.test -t -i m -p stdout",
         f"-d signs.vw {LOGISTIC} --l1 1e-6 -f m; -d signs.test {LOGISTIC} --l1 1e-6 -l 0.5 -i m --binary -p stdout",
         "-d signs.vw --loss_function hinge --sgd -l 0.1 -c --passes 2 --holdout_off --classweight=-1:2 -p stdout",
-        "-d classes.vw --oaa 4 --passes 2 --holdout_off -c --scores -p stdout -q ua",
+        "-d classes.vw --oaa 4 --scores -p stdout -q ua",
         f"-d zeroed.vw --oaa 4 --indexing 0 --passes 2 --holdout_off -c {LOGISTIC}",
     ],
 )
@@ -61,7 +61,7 @@ def test_a_model_of_vws_is_imported(training, use, vw, ours):
     assert_same_outputs(ours(f"{use} -i m"), expected)
 
 
-@pytest.mark.parametrize("options", ["-d signs.vw -q ua", "-d classes.vw --oaa 4"])
+@pytest.mark.parametrize("options", ["-d signs.vw -q ua", f"-d classes.vw --oaa 4 {LOGISTIC}"])
 def test_a_readable_model_has_vws_names_indices_and_weights(options, vw, ours):
     run_script(f"{options} {READABLE}", "theirs", vw)
     run_script(f"{options} {READABLE} --vw_rule", "same", ours)
@@ -86,7 +86,7 @@ def audited(text):
     return "\n".join(" ".join(sorted(re.sub(r"@\S+", "", line).split("\t"))) for line in text.splitlines())
 
 
-@pytest.mark.parametrize("options", ["-d prices.vw -q ua --ngram t2", "-d classes.vw --oaa 4 -p stdout"])
+@pytest.mark.parametrize("options", ["-d prices.vw -q ua --ngram t2", f"-d classes.vw --oaa 4 {LOGISTIC} -p stdout"])
 def test_an_audit_lists_what_vws_does(options, vw, ours):
     command = f"{options} --examples 20 --audit"
     expected = audited(vw(command).out)

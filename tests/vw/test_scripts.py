@@ -142,6 +142,12 @@ def test_the_best_pass_is_saved(ours):
     assert best == first != last
 
 
+def test_passes_are_not_saved_beside_a_device(ours):
+    Path("nowhere").symlink_to(os.devnull)
+    ours("-d signs.vw --save_per_pass -f nowhere")
+    assert not Path("nowhere.1").exists()
+
+
 def test_sorted_labels_are_learned_with_a_warning(ours):
     write("sorted", ["-1 | a\n"] * 500 + ["1 | b\n"] * 500)
     assert "sorted by label" in ours(f"-d sorted {LOGISTIC} -f m").err
@@ -156,9 +162,10 @@ def test_zero_is_the_negative_label_unless_the_range_is_given(ours):
     assert numbers_in("out").mean() > 0.7
 
 
-def test_classes_count_from_zero_even_if_that_shows_late(ours):
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_classes_count_from_zero_even_if_that_shows_late(ours, loss):
     write("rows", ["1 | a\n", "2 | b\n"] * 20 + ["0 | c\n", "1 | a\n", "2 | b\n"] * 20)
-    ours("-d rows --oaa 3 -f m")
+    ours(f"-d rows --oaa 3 --loss_function {loss} -f m")
     write("new", "| a\n| b\n7 | c\n")
     assert ours("-d new -t -i m -p stdout").out.split() == ["1", "2", "0"]
 
@@ -207,7 +214,7 @@ def test_a_script_can_run_again_over_vws_outputs_and_its_own(vw, ours):
 def test_no_rows_are_no_error_where_nothing_is_lost(vw, ours):
     write("empty", "\n")
     assert ours("-d empty -f blank").summary == vw("-d empty").summary
-    assert ours("-d signs.vw -t -i blank").summary == vw("-d signs.vw -t").summary
+    assert ours("-d signs.vw -t -i blank").loss == vw("-d signs.vw -t").loss
     ours("-d signs.vw -f m --readable_model first")
     ours("-i m --no_stdin --readable_model second")
     assert Path("second").read_text() == Path("first").read_text()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from streamlearn.errors import DataError, SettingsError
 from streamlearn.features.names import Names
-from streamlearn.files.outputs import Sink, check_writable, is_stdout, open_output, refuse_overwrite
+from streamlearn.files.outputs import Sink, check_writable, is_replaceable, is_stdout, open_output, refuse_overwrite
 from streamlearn.files.terminal import write_text
 from streamlearn.jobs.vw.audit import Audit
 from streamlearn.jobs.vw.flags import VW_VERSION, spelled
@@ -53,7 +53,7 @@ class Outputs:
         return Audit(self._form, functools.partial(write_text, files.enter_context(open_output("-"))))
 
     def save_pass(self, pipeline: Pipeline, number: int) -> None:
-        if self._model and "save_per_pass" in self._line:
+        if self._model and "save_per_pass" in self._line and is_replaceable(self._model.path):
             ModelOutput("--save_per_pass", f"{self._model.path}.{number}", is_vw=True).save(pipeline)
 
     def save(self, pipeline: Pipeline) -> None:

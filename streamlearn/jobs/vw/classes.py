@@ -40,7 +40,7 @@ def class_names(line: CommandLine) -> list[str]:
 
 
 class OneAgainstAll(Form):
-    """Under softmax, the scores are those that a learner for each class would need, to give its probabilities."""
+    """Under softmax, a class's score is the log-odds of its probability."""
 
     target = Target.CLASS
 
@@ -49,7 +49,6 @@ class OneAgainstAll(Form):
         count = len(self._classes.names)
         if line.get("oaa", count) != count:
             raise SettingsError(f"--oaa {line['oaa']} conflicts with {pipeline.source}, which has {count} classes")
-        self._has_log_odds = line.get("loss_function") == "logistic" or "probabilities" in line
         self._arrange()
         is_numbered = self._classes.names == [str(number + 1) for number in range(count)]
         # As in VW, the classes are 0 to K - 1 if a 0 comes before a K.
@@ -99,9 +98,7 @@ class OneAgainstAll(Form):
         return Scored(rows, ordered, ordered.argmax(axis=1))
 
     def limited_scores(self, scored: Scored) -> Array:
-        if self.has_rule:
-            return scored.raw
-        return logit(scored.raw) if self._has_log_odds else 2 * scored.raw - 1
+        return scored.raw if self.has_rule else logit(scored.raw)
 
     def losses(self, scored: Scored) -> Array:
         places = self._places(scored.rows)

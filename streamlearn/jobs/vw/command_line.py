@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import string
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
@@ -47,6 +48,9 @@ class CommandLine(dict[str, Any]):
             raise _refusal(list(dict.fromkeys(unsupported)))
         if faults:
             raise SettingsError(faults[0])
+        for name in self.keys() & {"ngram", "skips"}:
+            # A letter's last number overrides its earlier ones.
+            self[name] = list({text.rstrip(string.digits): text for text in self[name]}.values())
         if self.get("data") and self["data"] not in self.inputs:
             self.inputs.insert(0, self["data"])
 

@@ -15,6 +15,7 @@ from streamlearn.models.scratch import Scratch
 from streamlearn.models.vw.model import VwModel
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.pipeline.vw.clues import LOG_RANGE
 from streamlearn.pipeline.vw_memory import VwMemory
 
 # VW's limit to a score that is a logarithm, and how near to 0 or 1 a float's probability can come.
@@ -76,7 +77,7 @@ class Form(ABC):
 
     def memory(self) -> VwMemory:
         """What a model that is saved now has to keep."""
-        lowest, highest = self.model.score_range if isinstance(self.model, VwModel) else (-1.0, 1.0)
+        lowest, highest = self.model.score_range if isinstance(self.model, VwModel) else LOG_RANGE
         return VwMemory(self.line.kept_words(), lowest, highest)
 
     def weighted(self, rows: Batch) -> Batch:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamlearn.errors import ModelError, SettingsError
 from streamlearn.features.tokens import CONSTANT_HASH
 from streamlearn.jobs.vw.command_line import CommandLine
 from streamlearn.jobs.vw.flags import LOSSES, VW_VERSION, Role, spelled
@@ -23,7 +24,7 @@ _FOLLOWED_HERE = ("constant", "decay_learning_rate")
 def need_of_rule(line: CommandLine) -> str | None:
     """The flags that ask a new model for what the self-tuning learner doesn't do, if any.
 
-    That learner leaves no weight at 0, and counts a row's evidence once however often it sees the row.
+    That learner leaves no weight at 0, has only log loss for classes, and counts a row once however often it comes.
     """
     if not line.learns or "initial_regressor" in line:
         return None
@@ -31,6 +32,8 @@ def need_of_rule(line: CommandLine) -> str | None:
         return "--vw_rule"
     if line.get("l1", 0) > 0:
         return "--l1"
+    if "oaa" in line and line.get("loss_function") != "logistic" and "probabilities" not in line:
+        return "--oaa without logistic loss"
     return "--passes with --holdout_off" if line.get("passes", 1) > 1 and "holdout_off" in line else None
 
 
@@ -42,7 +45,7 @@ def learner_note(line: CommandLine, *, has_rule: bool) -> str | None:
     names, need = ", ".join(map(spelled, unused)), need_of_rule(line)
     if not has_rule:
         return f"the self-tuning learner replaces {names}" if unused else None
-    cause = f"for {need}" if need else "as the model came from it"
+    cause = f"for {need}" if need else "as it has for this model"
     return f"VW's own update rule learns, {cause}" + (f", and without {names}" if unused else "")
 
 
@@ -57,7 +60,11 @@ def blank_pipeline(line: CommandLine) -> Pipeline:
     indices = np.full(int(has_start), CONSTANT_HASH % 2**bits, np.uint32)
     buckets = np.zeros((len(indices), SLOTS), np.float32)
     buckets[:, ANCHOR], buckets[:, WEIGHT] = NO_ANCHOR, line.get("constant", 0)
-    return pipeline_of(Contents("the model", header, Options().plus(words), None, indices, buckets), [])
+    try:
+        return pipeline_of(Contents("the model", header, Options().plus(words), None, indices, buckets), [])
+    except ModelError as error:
+        # The importer blames its file, and here there is none.
+        raise SettingsError(str(error).partition(": ")[2]) from None
 
 
 def imported_pipeline(line: CommandLine) -> Pipeline:

@@ -108,7 +108,7 @@ class VwModel(HashedModel):
         return found._replace(is_unseen=unseen_features(spread, self._weights.table, Contrast(contrast, self._salts)))
 
     def check_learners(self) -> None:
-        raise SettingsError("a model from VW learns on one thread, as it did there, and takes no --learners")
+        raise SettingsError("VW's update rule learns on one thread, as it does in VW, and takes no --learners")
 
     def remarks(self) -> list[str]:
         return [f"learning rate {self.settings.learning_rate:.3g}, by VW's rule"]
