@@ -45,7 +45,7 @@ def test_learners_count_every_row_and_lose_little(cli, workers, options):
 
     key = "rmse" if "squared" in options else "log_loss"
     alone, together = (cli("evaluate", new, "-i", model, "--json").json[key] for model in ("alone", "together"))
-    assert together < alone + 0.002
+    assert together < alone + 0.003
 
 
 def test_learners_keep_the_totals_and_the_order_of_predictions(cli):

@@ -142,6 +142,13 @@ class Beliefs(NamedTuple):
         return total(scores), total(held_scores), total(variances)
 
     @inline
+    def expect_row(self, batch: Batch, row: Scalar, salt: Scalar) -> None:
+        """Prefetch the buckets that `score_row` will load before its own prefetching reaches them."""
+        first, size = batch.offsets[row], batch.offsets[row + 1] - batch.offsets[row]
+        for at in range(first, first + minimum(size + -size % LANES, AHEAD)):
+            prefetch(self.table.floats, self.table.bucket(batch.hashes[at] + salt))
+
+    @inline
     def learn_row(self, batch: Batch, row: Scalar, update: Update) -> None:
         """Learn the row that `score_row` has just scored, as if one feature after another."""
         first, size = batch.offsets[row], batch.offsets[row + 1] - batch.offsets[row]

@@ -37,6 +37,7 @@ _WEIGHT_GROWTH, _LATER_WEIGHT_GROWTH, _USUAL_WEIGHT_ROWS = 40.0, 10.0, 500
 # effective number (Kish, 1965).
 _MOST_PER_EFFECTIVE_ROW = 4.0
 _ORIGIN_ROWS = 64
+_MANY_CLASSES, _CLASSES_AHEAD = 64, 4
 # No error of a number counts for more than this.
 _MOST_ERROR_DEVIATIONS = 15.0
 _LEAST_NOISE_SHARE, _LEAST_NOISE = 0.001, 1e-12
@@ -119,12 +120,21 @@ def clock_of(totals: Array) -> Clock:
 
 
 @inline
+def _expect_class(batch: Batch, row: Scalar, loop: Loop, output: Scalar) -> None:
+    """Among many classes, what was prefetched for the next row has left the cache before that row comes."""
+    outputs = loop.loss.outputs()
+    if outputs >= _MANY_CLASSES:
+        loop.beliefs.expect_row(batch, row, loop.loss.salt(minimum(output + _CLASSES_AHEAD, outputs - 1)))
+
+
+@inline
 def _forward(batch: Batch, by_field: Batch, row: Scalar, loop: Loop, prior: Scalar, scores: Array) -> None:
     totals, loss, outputs = loop.totals, loop.loss, loop.loss.outputs()
     for output in range(outputs):
         start = np.float64(batch.initials[row])
         if loop.has_baseline and totals[ROWS]:
             start += loss.baseline(output, totals[WEIGHT], totals[LIGHTEST]) - totals[INITIALS] / totals[WEIGHT]
+        _expect_class(batch, row, loop, output)
         part, held_part, variance = loop.beliefs.score_row(batch, row, loss.salt(output), prior)
         loop.linear[output], loop.variances[output] = start + totals[UNIT] * held_part, variance
         score = start + totals[UNIT] * part
@@ -227,6 +237,7 @@ def _backward(
     for output in range(loss.outputs()):
         salt = loss.salt(output)
         if loss.outputs() > 1:
+            _expect_class(batch, row, loop, output)
             loop.beliefs.score_row(batch, row, salt, prior)
             loop.pairs.add_pairs(by_field, row, salt, clock_of(totals), np.float32(0))
         if loop.has_pairs:
