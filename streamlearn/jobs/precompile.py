@@ -1,6 +1,8 @@
 """Compiles the kernels ahead of their use, by running every kind of job on a few rows."""
 
 import contextlib
+import dataclasses
+import itertools
 import logging
 import tempfile
 from collections.abc import Iterator
@@ -9,13 +11,16 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet
 
+from streamlearn.errors import SettingsError
 from streamlearn.files.sources import Source
+from streamlearn.jobs.compact import compact
 from streamlearn.jobs.evaluate import evaluate
 from streamlearn.jobs.judging.subjects import Judging
 from streamlearn.jobs.learn import learn
 from streamlearn.jobs.local import LocalRunner
 from streamlearn.jobs.predict import Presentation, predict
 from streamlearn.jobs.runner import Training
+from streamlearn.jobs.search.crosses import search_crosses
 from streamlearn.jobs.vw.command_line import CommandLine
 from streamlearn.jobs.vw.forms import form_of
 from streamlearn.jobs.vw.rule import blank_pipeline
@@ -48,13 +53,14 @@ def precompile(learning: Learning) -> None:
         for settings in (learning, BayesSettings(), NeighborSettings()):
             recipe = Recipe(Schema(), Features(), settings)
             pipeline = _train(recipe, lines, names=settings is learning)
-            predict(pipeline, lines, Reading(), Presentation(), str(folder / "predictions"))
+            _predict(pipeline, lines, folder)
             evaluate(Judging.of_model(pipeline, recipe, lines, None), lines, Reading(), [])
             pipeline.model.parameters()
         every_stage = Features(bin=("",), ngram=("2",), interactions=("  ",), ignore="b")
         _train(Recipe(Schema(positive="1"), every_stage, Learning()), lines)
         _compile_for_numbers(learning, folder)
         _compile_for_vw(lines)
+        _compile_for_analyses(learning, folder)
         for rows in others:
             is_table = FORMATS[rows.format].is_table
             for settings in (Learning(), BayesSettings(kind="mixed")) if is_table else (Learning(),):
@@ -68,7 +74,33 @@ def _compile_for_numbers(learning: Learning, folder: Path) -> None:
     (folder / "beyond.csv").write_text("x,z\n9,9\n")
     seen, beyond = (Files([Source(str(folder / name))], ["csv"]) for name in ("seen.csv", "beyond.csv"))
     pipeline = _train(Recipe(Schema(label="y", numeric=("z",)), Features(), learning), seen)
-    predict(pipeline, beyond, Reading(), Presentation(), str(folder / "predictions"))
+    _predict(pipeline, beyond, folder)
+    with contextlib.suppress(SettingsError):
+        _predict(pipeline, beyond, folder, reasons=1)
+
+
+def _compile_for_analyses(learning: Learning, folder: Path) -> None:
+    """Slices, groups, importance, reasons, compact models and the search for crosses, where the learner has them."""
+    cells = list(itertools.product((0, 1), (0, 1))) * 100
+    (folder / "xor.vw").write_text("".join(f"{x ^ z} 'tag |x x{x} |z z{z}\n" for x, z in cells))
+    (folder / "xor.csv").write_text("y,x,z,time\n" + "".join(f"{x ^ z},{x},{z},2024-01-01 1{x}:00\n" for x, z in cells))
+    for ending, schema, by in (("vw", Schema(), "x"), ("csv", Schema(label="y"), "time")):
+        rows, recipe = Files([Source(str(folder / f"xor.{ending}"))], [ending]), Recipe(schema, Features(), learning)
+        pipeline = _train(recipe, rows)
+        judging = Judging.of_model(pipeline, recipe, rows, by)
+        evaluate(dataclasses.replace(judging, importance=True), rows, Reading(), [])
+        with contextlib.suppress(SettingsError):
+            evaluate(judging.grouped_by("z"), rows, Reading(), [])
+        with contextlib.suppress(SettingsError):
+            _predict(pipeline, rows, folder, reasons=1)
+        with contextlib.suppress(SettingsError):
+            _predict(compact(pipeline, keeps_names=False), rows, folder)
+        with contextlib.suppress(SettingsError), contextlib.ExitStack() as files:
+            search_crosses(recipe, {}, Training(rows, Reading(), Plan()), LocalRunner(files), files, names=False)
+
+
+def _predict(pipeline: Pipeline, rows: Files, folder: Path, reasons: int = 0) -> None:
+    predict(pipeline, rows, Reading(), Presentation(reasons=reasons), str(folder / "predictions"))
 
 
 def _compile_for_vw(lines: Files) -> None:

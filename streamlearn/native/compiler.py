@@ -14,6 +14,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core.typing import templates
 
 from streamlearn.errors import StreamlearnError, quote
 from streamlearn.native.front_end import FrontEnd
@@ -77,10 +78,21 @@ def _numba_settings() -> Iterator[None]:
         config.DISABLE_JIT, config.CPU_NAME = before
 
 
+class _Fields(templates.AttributeTemplate):  # type: ignore[misc]
+    """Finds a named tuple's fields before the methods of `_register`, which Numba knows by name alone."""
+
+    def generic_resolve(self, kind: Any, name: str) -> Any:
+        return kind[kind.fields.index(name)] if name in kind.fields else None
+
+
+for _kind in (types.NamedTuple, types.NamedUniTuple):
+    templates.infer_getattr(type("Fields", (_Fields,), {"key": _kind}))
+
+
 def _register(helper: Callable[..., Any]) -> None:
     """Let compiled code call a helper.
 
-    Methods of one name, whatever their class, must take the same parameters, and no field may share that name.
+    Methods of one name, whatever their class, must take the same parameters.
     """
     if helper in _registered:
         return

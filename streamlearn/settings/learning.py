@@ -246,7 +246,7 @@ class Repeating(Settings):
 class Plan(Settings):
     """How one run goes over its input. None of it is kept in a model."""
 
-    section = "Passes"
+    section = "Passes and threads"
     passes: int = setting(1, Integer(1), "Go over the rows N times (default 1).", metavar="N")
     shuffle: bool = setting(False, Switch(), "In a new random order each time.")
     cache: str | None = setting(
@@ -267,7 +267,6 @@ class Plan(Settings):
     metric: str = setting(
         "loss", Choice(("loss", "auc")), "What ranks passes and trials (default loss).", in_python=False
     )
-
     learners: int = setting(
         1, Integer(1, 256), "Threads that learn at once (default 1). With more, results vary a little.", metavar="N"
     )

@@ -39,13 +39,13 @@ class PlainSum(NamedTuple):
         return self.table.bucket(np.int64(batch.hashes[at]) * self.hash_factor + output)
 
     @inline
-    def forward(self, batch: Batch, row: Scalar, output: Scalar, clock: Clock | None) -> Scalar:
+    def forward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock | None) -> Scalar:
         """The features' part of a score. It adds float32s one by one, so that it rounds as VW does."""
         floats, gravity = self.table.floats, np.float32(self.totals[GRAVITY])
         score = np.float32(0)
         for at in range(batch.offsets[row], batch.offsets[row + 1]):
-            prefetch(floats, self.start_of(batch, at + _AHEAD, output))
-            score += truncated(floats[self.start_of(batch, at, output) + WEIGHT], gravity) * batch.values[at]
+            prefetch(floats, self.start_of(batch, at + _AHEAD, salt))
+            score += truncated(floats[self.start_of(batch, at, salt) + WEIGHT], gravity) * batch.values[at]
         if math.isnan(score):
             # Terms of both signs have overflowed.
             return 0.0
