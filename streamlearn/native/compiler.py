@@ -17,8 +17,9 @@ from numba import extending, types
 from numba.core.typing import templates
 
 from streamlearn.errors import StreamlearnError, quote
+from streamlearn.native import lowering  # noqa: F401 (it defines the primitives)
+from streamlearn.native.emitter import WORD, Span
 from streamlearn.native.front_end import FrontEnd
-from streamlearn.native.lowering import Span
 from streamlearn.native.target import BOUNDS_CHECKED, ENTRY, Layout, processor
 
 _OPTIONS = {
@@ -28,7 +29,6 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
     "pipeline_class": FrontEnd,
 }
-_WORD = ir.IntType(64)
 _TRIAL = """
 import sys, llvmlite.binding as llvm
 llvm.initialize_native_target()
@@ -119,12 +119,12 @@ def _entry_point(function: Callable[..., Any], argument_types: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         compiled = body.overloads[tuple(argument_types)]
-        words = (builder.load(builder.gep(values[0], [_WORD(at)])) for at in itertools.count())
+        words = (builder.load(builder.gep(values[0], [WORD(at)])) for at in itertools.count())
         arguments = [_unflatten(context, builder, member, words) for member in argument_types]
         context.add_linking_libs([compiled.library])
         _, result = context.call_internal_no_propagate(builder, compiled.fndesc, compiled.signature, arguments)
         returned = compiled.signature.return_type
-        return _WORD(0) if returned == types.none else context.cast(builder, result, returned, types.int64)
+        return WORD(0) if returned == types.none else context.cast(builder, result, returned, types.int64)
 
     def type_call(typing_context: Any, words: Any) -> Any:
         body.compile(tuple(argument_types))
@@ -148,7 +148,7 @@ def _unflatten(context: Any, builder: Any, kind: Any, words: Any) -> Any:
     if isinstance(kind, Span):
         held = context.get_value_type(kind)
         # As PyArray_DATA does: the pointer follows the object's header. Asking for it in Python is slow.
-        address = builder.add(next(words), _WORD(object.__basicsize__))
+        address = builder.add(next(words), WORD(object.__basicsize__))
         field = builder.inttoptr(address, held.elements[0].as_pointer())
         span = builder.insert_value(held(ir.Undefined), builder.load(field), 0)
         return builder.insert_value(span, next(words), 1)

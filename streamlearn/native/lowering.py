@@ -1,18 +1,14 @@
-"""The LLVM code behind arrays, vectors and `primitives`.
-
-Each definition takes Numba types and returns the result's type with a function that emits the code, or None where
-it doesn't apply.
-"""
+"""The LLVM code of each of the `primitives`, and of the operators on arrays and vectors. Importing it tells Numba."""
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
-from numba.core.typing import templates
 
+from streamlearn.native.emitter import INT, WORD, Code, Definition, Span, Vector, defines, item_of
 from streamlearn.native.primitives import (
     BIT_PLACES,
     absolute,
@@ -43,145 +39,7 @@ from streamlearn.native.primitives import (
     widen,
     wrap32,
 )
-from streamlearn.native.target import BOUNDS_CHECKED, processor
-
-Definition: TypeAlias = tuple[Any, Callable[..., Any]] | None
-_INT = ir.IntType(32)
-_WORD = ir.IntType(64)
-
-
-class Span(types.Type):  # type: ignore[misc]
-    """An array as a pointer and a length. It compiles far faster than Numba's own, and has no negative indices."""
-
-    def __init__(self, item: Any) -> None:
-        self.item = item
-        super().__init__(f"span({item})")
-
-
-class Vector(types.Type):  # type: ignore[misc]
-    """An LLVM vector."""
-
-    def __init__(self, item: Any, lanes: int) -> None:
-        self.item = item
-        self.lanes = lanes
-        super().__init__(f"vector({item}, {lanes})")
-
-
-def _span_model(manager: Any, span: Span) -> Any:
-    return extending.models.StructModel(manager, span, [("data", types.CPointer(span.item)), ("size", types.int64)])
-
-
-def _vector_model(manager: Any, vector: Vector) -> Any:
-    held = ir.VectorType(manager.lookup(vector.item).get_value_type(), vector.lanes)
-    return extending.models.PrimitiveModel(manager, vector, held)
-
-
-extending.register_model(Span)(_span_model)
-extending.register_model(Vector)(_vector_model)
-
-
-class Code:
-    """Emits instructions for one call."""
-
-    def __init__(self, context: Any, builder: Any) -> None:
-        self.context = context
-        self.builder = builder
-
-    def call(self, name: str, result: Any, *values: Any) -> Any:
-        """Call an LLVM intrinsic or a C function that returns the LLVM type `result`."""
-        signature = ir.FunctionType(result, [value.type for value in values])
-        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), values)
-
-    def convert(self, value: Any, source: Any, target: Any) -> Any:
-        """Cast a value between Numba types. A scalar becomes a vector by filling every lane."""
-        if isinstance(target, Vector) and not isinstance(source, Vector):
-            empty = self.context.get_value_type(target)(ir.Undefined)
-            first = self.builder.insert_element(empty, self.convert(value, source, target.item), _INT(0))
-            return self.shuffle(first, [0] * target.lanes)
-        return self.context.cast(self.builder, value, source, target)
-
-    def shuffle(self, vector: Any, lanes: list[int], more: Any = None) -> Any:
-        """A vector of the chosen lanes. Those of `more` are numbered after the first vector's."""
-        return self.builder.shuffle_vector(vector, more or vector, ir.VectorType(_INT, len(lanes))(lanes))
-
-    def transpose(self, rows: list[Any]) -> list[Any]:
-        """Transpose four vectors of eight lanes, as two 4 x 4 matrices side by side."""
-        pairs = [
-            self.shuffle(rows[row], [lane + half for lane in (0, 8, 1, 9, 4, 12, 5, 13)], rows[row + 1])
-            for half in (0, 2)
-            for row in (0, 2)
-        ]
-        return [
-            self.shuffle(pairs[pair], [lane + half for lane in (0, 1, 8, 9, 4, 5, 12, 13)], pairs[pair + 1])
-            for pair in (0, 2)
-            for half in (0, 2)
-        ]
-
-    def quads(self, span: Any, starts: Any, slot: int) -> list[Any]:
-        """Pointers to four slots of each of eight records."""
-        held = ir.VectorType(span.type.elements[0].pointee, 4)
-        places = (self.builder.add(self.builder.extract_value(starts, lane), _WORD(slot)) for lane in range(8))
-        return [self.address(span, place, types.int64, held) for place in places]
-
-    def address(self, span: Any, at: Any, at_type: Any, held: Any) -> Any:
-        """A pointer through which a value of LLVM type `held` is read or written at an index."""
-        builder = self.builder
-        at = self.convert(at, at_type, types.int64)
-        data = builder.extract_value(span, 0)
-        size = builder.extract_value(span, 1)
-        if BOUNDS_CHECKED:
-            items = self.context.get_abi_sizeof(held) // self.context.get_abi_sizeof(span.type.elements[0].pointee)
-            past = builder.icmp_signed(">", at, builder.sub(size, _WORD(items)))
-            with builder.if_then(builder.or_(past, builder.icmp_signed("<", at, _WORD(0))), likely=False):
-                self.call("abort", ir.VoidType())
-        return builder.bitcast(builder.gep(data, [at]), held.as_pointer())
-
-    def load(self, span: Any, at: Any, at_type: Any, kind: Any) -> Any:
-        """Read a value of Numba type `kind` at an index, whatever its alignment."""
-        return self.builder.load(self.address(span, at, at_type, self.context.get_value_type(kind)), align=1)
-
-    def store(self, span: Any, at: Any, at_type: Any, value: Any) -> None:
-        """Write a value at an index, whatever its alignment."""
-        self.builder.store(value, self.address(span, at, at_type, value.type), align=1)
-
-    def compare(self, symbol: str, kind: Any, first: Any, second: Any) -> Any:
-        """Compare two scalars or vectors of Numba type `kind`. A NaN makes any comparison false."""
-        item = _item(kind)
-        if isinstance(item, types.Float):
-            return self.builder.fcmp_ordered(symbol, first, second)
-        compare = self.builder.icmp_signed if item.signed else self.builder.icmp_unsigned
-        return compare(symbol, first, second)
-
-
-def _defines(function: Any, *patterns: tuple[Any, ...]) -> Callable[[Callable[..., Definition]], None]:
-    """Attach a definition to a function or operator. `patterns` keep it apart from Numba's own overloads."""
-
-    def register(define: Callable[..., Definition]) -> None:
-        def generic(self: Any, arguments: Any, keywords: Any) -> Any:
-            definition = define(*arguments)
-            if definition is None:
-                return None
-            result_type, _ = definition
-            return result_type(*arguments)
-
-        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            definition = define(*signature.args)
-            assert definition
-            result_type, emit = definition
-            result = emit(Code(context, builder), *values)
-            return context.get_dummy_value() if result_type == types.none else result
-
-        members = {"key": function, "generic": generic, "prefer_literal": True}
-        template = type(function.__name__, (templates.AbstractTemplate,), members)
-        templates.infer_global(function, types.Function(template))
-        for pattern in patterns or [(types.VarArg(types.Any),)]:
-            extending.lower_builtin(function, *pattern)(lower)
-
-    return register
-
-
-def _item(kind: Any) -> Any:
-    return kind.item if isinstance(kind, Vector) else types.unliteral(kind)
+from streamlearn.native.target import processor
 
 
 def _common(first: Any, second: Any) -> Any:
@@ -189,61 +47,61 @@ def _common(first: Any, second: Any) -> Any:
     return second if isinstance(second, Vector) and not isinstance(first, Vector) else types.unliteral(first)
 
 
-@_defines(len, (Span,))
+@defines(len, (Span,))
 def _length(span: Any) -> Definition:
     if not isinstance(span, Span):
         return None
     return types.int64, lambda code, array: code.builder.extract_value(array, 1)
 
 
-@_defines(operator.getitem, (Span, types.Integer))
+@defines(operator.getitem, (Span, types.Integer))
 def _get(span: Any, index: Any) -> Definition:
     if not (isinstance(span, Span) and isinstance(index, types.Integer)):
         return None
     return span.item, lambda code, array, at: code.load(array, at, index, span.item)
 
 
-@_defines(operator.setitem, (Span, types.Integer, types.Any))
+@defines(operator.setitem, (Span, types.Integer, types.Any))
 def _set(span: Any, index: Any, kind: Any) -> Definition:
     if not (isinstance(span, Span) and isinstance(index, types.Integer)):
         return None
     return types.none, lambda code, array, at, value: code.store(array, at, index, code.convert(value, kind, span.item))
 
 
-@_defines(prefetch)
+@defines(prefetch)
 def _prefetch(span: Any, index: Any) -> Definition:
     def emit(code: Code, array: Any, at: Any) -> None:
         item = code.builder.gep(code.builder.extract_value(array, 0), [code.convert(at, index, types.int64)])
         address = code.builder.bitcast(item, cgutils.voidptr_t)
-        code.call("llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+        code.call("llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
 
     return types.none, emit
 
 
-@_defines(load_word)
+@defines(load_word)
 def _load_word(span: Any, index: Any) -> Definition:
     return types.uint64, lambda code, array, at: code.load(array, at, index, types.uint64)
 
 
-@_defines(load_vector)
+@defines(load_vector)
 def _load_vector(span: Any, index: Any, lanes: Any) -> Definition:
     kind = Vector(span.item, lanes.literal_value)
     return kind, lambda code, array, at, _: code.load(array, at, index, kind)
 
 
-@_defines(load_like)
+@defines(load_like)
 def _load_like(span: Any, index: Any, like: Any) -> Definition:
     return like, lambda code, array, at, _: code.load(array, at, index, like)
 
 
-@_defines(store)
+@defines(store)
 def _store(span: Any, index: Any, kind: Any) -> Definition:
-    if isinstance(kind, types.BaseTuple) and not (isinstance(kind, types.UniTuple) and _item(kind[0]) == span.item):
+    if isinstance(kind, types.BaseTuple) and not (isinstance(kind, types.UniTuple) and item_of(kind[0]) == span.item):
         raise TypeError(f"can't store {kind} in {span}")
     return types.none, lambda code, array, at, value: code.store(array, at, index, value)
 
 
-@_defines(load_lanes)
+@defines(load_lanes)
 def _load_lanes(span: Any, starts_type: Any, like: Any) -> Definition:
     """Gather instructions are several times slower than plain loads and a transposition."""
 
@@ -257,7 +115,7 @@ def _load_lanes(span: Any, starts_type: Any, like: Any) -> Definition:
     return like, emit
 
 
-@_defines(store_lanes)
+@defines(store_lanes)
 def _store_lanes(span: Any, starts_type: Any, kind: Any) -> Definition:
     def emit(code: Code, array: Any, starts: Any, value: Any) -> None:
         slots = cgutils.unpack_tuple(code.builder, value)
@@ -272,13 +130,13 @@ def _store_lanes(span: Any, starts_type: Any, kind: Any) -> Definition:
     return types.none, emit
 
 
-@_defines(lane_numbers)
+@defines(lane_numbers)
 def _lane_numbers(lanes: Any) -> Definition:
     count = lanes.literal_value
-    return Vector(types.uint32, count), lambda code, _: ir.VectorType(_INT, count)(list(range(count)))
+    return Vector(types.uint32, count), lambda code, _: ir.VectorType(INT, count)(list(range(count)))
 
 
-@_defines(has_repeats)
+@defines(has_repeats)
 def _has_repeats(kind: Any) -> Definition:
     def emit(code: Code, vector: Any) -> Any:
         found = ir.VectorType(ir.IntType(1), kind.lanes)(None)
@@ -290,75 +148,75 @@ def _has_repeats(kind: Any) -> Definition:
     return types.boolean, emit
 
 
-@_defines(widen)
+@defines(widen)
 def _widen(kind: Any) -> Definition:
-    wide = ir.VectorType(_WORD, kind.lanes)
+    wide = ir.VectorType(WORD, kind.lanes)
     return Vector(types.int64, kind.lanes), lambda code, vector: code.builder.zext(vector, wide)
 
 
-@_defines(every_fourth)
+@defines(every_fourth)
 def _every_fourth(kind: Any, first: Any) -> Definition:
     lanes = list(range(first.literal_value, kind.lanes, 4))
     return Vector(kind.item, len(lanes)), lambda code, vector, _: code.shuffle(vector, lanes)
 
 
-@_defines(broadcast)
+@defines(broadcast)
 def _broadcast(item: Any, lanes: Any) -> Definition:
-    kind = Vector(_item(item), lanes.literal_value)
+    kind = Vector(item_of(item), lanes.literal_value)
     return kind, lambda code, value, _: code.convert(value, item, kind)
 
 
-@_defines(bitmask)
+@defines(bitmask)
 def _bitmask(kind: Any) -> Definition:
     bits = ir.IntType(kind.lanes)
-    return types.uint64, lambda code, vector: code.builder.zext(code.builder.bitcast(vector, bits), _WORD)
+    return types.uint64, lambda code, vector: code.builder.zext(code.builder.bitcast(vector, bits), WORD)
 
 
-@_defines(trailing_zeros)
+@defines(trailing_zeros)
 def _trailing_zeros(kind: Any) -> Definition:
     return types.int64, lambda code, word: code.builder.cttz(code.convert(word, kind, types.uint64), cgutils.false_bit)
 
 
-@_defines(store_bit_places)
+@defines(store_bit_places)
 def _store_bit_places(span: Any, index: Any, word_type: Any, base_type: Any) -> Definition:
     def at_once(code: Code, array: Any, at: Any, word: Any, base: Any) -> Any:
         every = ir.VectorType(ir.IntType(8), 64)(list(range(64)))
         chosen = code.builder.bitcast(word, ir.VectorType(ir.IntType(1), 64))
         packed = code.call("llvm.x86.avx512.mask.compress.v64i8", every.type, every, every, chosen)
-        places = code.builder.zext(code.shuffle(packed, list(range(16))), ir.VectorType(_INT, 16))
+        places = code.builder.zext(code.shuffle(packed, list(range(16))), ir.VectorType(INT, 16))
         code.store(array, at, index, code.builder.add(places, code.convert(base, base_type, Vector(types.uint32, 16))))
-        return code.call("llvm.x86.bmi.pdep.64", _WORD, _WORD(-1 << BIT_PLACES), word)
+        return code.call("llvm.x86.bmi.pdep.64", WORD, WORD(-1 << BIT_PLACES), word)
 
     def in_turn(code: Code, array: Any, at: Any, word: Any, base: Any) -> Any:
         builder = code.builder
         at, base = code.convert(at, index, types.int64), code.convert(base, base_type, types.uint32)
         for step in range(BIT_PLACES):
-            place = builder.trunc(builder.cttz(word, cgutils.false_bit), _INT)
-            code.store(array, builder.add(at, _WORD(step)), types.int64, builder.add(base, place))
-            word = builder.and_(word, builder.sub(word, _WORD(1)))
+            place = builder.trunc(builder.cttz(word, cgutils.false_bit), INT)
+            code.store(array, builder.add(at, WORD(step)), types.int64, builder.add(base, place))
+            word = builder.and_(word, builder.sub(word, WORD(1)))
         return word
 
     return word_type, at_once if {"+avx512vbmi2", "+bmi2"} <= set(processor()[1].split(",")) else in_turn
 
 
-@_defines(count_ones)
+@defines(count_ones)
 def _count_ones(kind: Any) -> Definition:
     return types.int64, lambda code, word: code.builder.ctpop(code.convert(word, kind, types.uint64))
 
 
-@_defines(wrap32)
+@defines(wrap32)
 def _wrap32(kind: Any) -> Definition:
     result = kind if isinstance(kind, Vector) else types.uint32
     return result, lambda code, value: code.convert(value, kind, result)
 
 
-@_defines(float_bits)
+@defines(float_bits)
 def _float_bits(kind: Any) -> Definition:
     bits = ir.IntType(kind.bitwidth)
-    return types.int64, lambda code, value: code.builder.zext(code.builder.bitcast(value, bits), _WORD)
+    return types.int64, lambda code, value: code.builder.zext(code.builder.bitcast(value, bits), WORD)
 
 
-@_defines(where)
+@defines(where)
 def _where(condition: Any, left: Any, right: Any) -> Definition:
     kind = _common(left, right)
 
@@ -371,7 +229,7 @@ def _where(condition: Any, left: Any, right: Any) -> Definition:
     return kind, emit
 
 
-@_defines(total)
+@defines(total)
 def _total(kind: Any) -> Definition:
     def emit(code: Code, vector: Any) -> Any:
         while vector.type.count > 1:
@@ -379,12 +237,12 @@ def _total(kind: Any) -> Definition:
             low = code.shuffle(vector, list(range(half)))
             high = code.shuffle(vector, list(range(half, 2 * half)))
             vector = code.builder.fadd(low, high)
-        return code.builder.extract_element(vector, _INT(0))
+        return code.builder.extract_element(vector, INT(0))
 
     return kind.item, emit
 
 
-@_defines(multiply_add)
+@defines(multiply_add)
 def _multiply_add(kind: Any, second_type: Any, _: Any) -> Definition:
     def emit(code: Code, first: Any, second: Any, addend: Any) -> Any:
         name = f"llvm.fmuladd.v{kind.lanes}f{kind.item.bitwidth}"
@@ -394,14 +252,14 @@ def _multiply_add(kind: Any, second_type: Any, _: Any) -> Definition:
 
 
 def _define_float_function(function: Any, name: str) -> None:
-    @_defines(function)
+    @defines(function)
     def define(kind: Any) -> Definition:
         suffix = f"v{kind.lanes}" if isinstance(kind, Vector) else ""
-        return kind, lambda code, value: code.call(f"llvm.{name}.{suffix}f{_item(kind).bitwidth}", value.type, value)
+        return kind, lambda code, value: code.call(f"llvm.{name}.{suffix}f{item_of(kind).bitwidth}", value.type, value)
 
 
 def _define_reinterpretation(function: Any, item: Any) -> None:
-    @_defines(function)
+    @defines(function)
     def define(kind: Any) -> Definition:
         result = Vector(item, kind.lanes) if isinstance(kind, Vector) else item
         return result, lambda code, value: code.builder.bitcast(value, code.context.get_value_type(result))
@@ -412,7 +270,7 @@ def _define_binary(function: Any, emit: Callable[..., Any], *, compares: bool = 
     is_operator = function.__module__ == "_operator"
     patterns = [(Vector, Vector), (Vector, types.Number), (types.Number, Vector)] if is_operator else []
 
-    @_defines(function, *patterns)
+    @defines(function, *patterns)
     def define(left: Any, right: Any) -> Definition:
         kind = _common(left, right)
         if is_operator and not isinstance(kind, Vector):
