@@ -42,7 +42,12 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @section(
     "What to judge",
     option(*MODEL_IN, metavar="MODEL", help="A model, which holds every setting."),
-    option("--predictions", "predictions_in", metavar="FILE", help="Or a prediction for each row: lines or a table."),
+    option(
+        "--predictions",
+        "predictions_in",
+        metavar="FILE",
+        help="In place of a model, a prediction for each row, as lines or a table.",
+    ),
     option("--prediction-column", metavar="COLUMN", help="The table's column (default 'prediction')."),
     option(
         "--loss",

@@ -91,7 +91,7 @@ def feature_options(*, hidden: bool = False) -> Decorator:
         option(
             "-q", "--quadratic", values=Each(_Term(2)), help="Cross the namespaces that begin with A and B; ':' is any."
         ),
-        option("--cubic", values=Each(_Term(3)), help="Cross three."),
+        option("--cubic", values=Each(_Term(3)), help="Like -q, for three namespaces."),
         *options_of(Features),
         hidden=hidden,
     )

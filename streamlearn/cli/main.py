@@ -28,7 +28,7 @@ _SUMMARIES = {
     "knn": "Keep rows for k-nearest-neighbor predictions.",
     "pca": "Reduce rows to their principal components.",
     "tsne": "Map rows in two dimensions with t-SNE.",
-    "model": "Inspect, export, check and merge models.",
+    "model": "Inspect, export, compact, merge and import models.",
     "features": "Show what each row hashes to.",
     "compile": "Compile the kernels ahead of their first use.",
 }

@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 @section(
     "Models",
     option(*MODEL_OUT, metavar="MODEL", required=True, help="Save the imported model here."),
-    option("--whole", "is_whole", is_flag=True, help="The file is as VW wrote it, though it looks cut short."),
+    option("--whole", "is_whole", is_flag=True, help="Import a file that looks cut short, but that you know is whole."),
 )
 @section(
     "What VW was given, and doesn't save",
@@ -38,13 +38,20 @@ _log = logging.getLogger(__name__)
         metavar="NAME",
         help=f"{', '.join(VW_LOSSES)}. Often the file shows it.",
     ),
-    option("--quantile-tau", values=Number(positive=True, most=1, below=True), metavar="TAU", help="Its quantile."),
+    option(
+        "--quantile-tau",
+        values=Number(positive=True, most=1, below=True),
+        metavar="TAU",
+        help="The quantile of --loss quantile.",
+    ),
     option("--indexing", values=Choice(("0", "1")), help="The first class of --oaa (default 1)."),
     option("-l", "--learning-rate", values=Number(positive=True), help="The rate for further learning."),
-    option("--l1", values=Number(), help="The L1 penalty, likewise."),
-    option("--l2", values=Number(), help="The L2 penalty."),
-    option("--ftrl-alpha", values=Number(positive=True), help="FTRL's rate. By default its state shows it."),
-    option("--ftrl-beta", values=Number(), help="Likewise."),
+    option("--l1", values=Number(), help="The L1 penalty for further learning."),
+    option("--l2", values=Number(), help="The L2 penalty for further learning."),
+    option(
+        "--ftrl-alpha", values=Number(positive=True), help="FTRL's alpha. By default it is worked out from the state."
+    ),
+    option("--ftrl-beta", values=Number(), help="FTRL's beta. By default it is worked out from the state."),
 )
 @section("Run", option("--json", "as_json", is_flag=True, help="Print what 'model info --json' would."), QUIET)
 def import_model(path: str, model_out: str, is_whole: bool, as_json: bool, **unsaved: Any) -> None:

@@ -23,7 +23,7 @@ def backtest_of(given: Given, pipeline: Pipeline, training: Training, *, needs_b
     for name in ("dask", "checkpoint"):
         if name in given:
             raise SettingsError(
-                f"with {flag(name)} no one process need see every row, so there is no backtest; {_WAY_OUT}"
+                f"a backtest needs one process to see every row, which {flag(name)} doesn't promise; {_WAY_OUT}"
             )
     baseline: Predictor | None = None
     if "baseline" in given:

@@ -45,7 +45,9 @@ _NOT_ON_A_CLUSTER = {
     "Judging each row before it is learned",
     option("--require", multiple=True, metavar="TEST", help="Save only if this holds: 'normalized_entropy<0.95'."),
     BY,
-    option("--baseline", metavar="MODEL", help="Compare with this model. In a test, the default is -i as it was."),
+    option(
+        "--baseline", metavar="MODEL", help="Compare with this model. For --require, the default is -i before the run."
+    ),
     REPORT,
     ALLOW_LEARNED,
 )

@@ -36,13 +36,13 @@ class Schema(Settings):
     format: str = setting(
         "",
         Choice(FORMATS),
-        f"{listed(FORMATS)}. By default the file's ending, else vw.",
+        f"{listed(FORMATS)}. By default the file's ending says, else the model, else vw.",
         metavar="NAME",
         section="Input",
         per_run=True,
     )
     encoding: str = setting(
-        "", Values(), "Of text input (default utf-8).", metavar="NAME", section="Input", per_run=True
+        "", Values(), "The encoding of text input (default utf-8).", metavar="NAME", section="Input", per_run=True
     )
     label: str | None = setting(None, Values(), "The column to predict.", metavar="COLUMN")
     positive: str | None = setting(
@@ -59,11 +59,15 @@ class Schema(Settings):
     split: tuple[str, ...] = setting((), Names(), "Columns with several ids in a cell.", changeable=True)
     no_header: bool = setting(False, Switch(), "The columns are named 1, 2, ...", per_run=True)
     delimiter: str | None = setting(
-        None, Special(_delimiter), "By default found among , ; tab |", metavar="C", per_run=True
+        None,
+        Special(_delimiter),
+        "What separates cells. By default it is found among , ; tab |",
+        metavar="C",
+        per_run=True,
     )
     decimal: str = setting("", Choice((".", ",")), "The decimal mark (default '.').", per_run=True)
     thousands: bool = setting(False, Switch(), "Numbers have thousands separators.", per_run=True)
-    date_order: str | None = setting(None, Choice(("dmy", "mdy")), "Of dates such as 3/4/2024.", per_run=True)
+    date_order: str | None = setting(None, Choice(("dmy", "mdy")), "How to read dates such as 3/4/2024.", per_run=True)
     backslash: bool = setting(False, Switch(), 'Quoted cells have \\" for a quote, as Spark writes.', per_run=True)
     # The first table's header, which fixes the features for every later one.
     columns: tuple[str, ...] = setting((), Names())
@@ -136,7 +140,7 @@ class Reading(Settings):
     )
     skip_bad: int = setting(0, Integer(0), "Skip up to N bad rows instead of stopping.", metavar="N")
     threads: int | None = setting(
-        None, Integer(1, 64), "Threads that parse or score. Results don't change.", metavar="N"
+        None, Integer(1, 64), "Threads that parse or score. They never change results.", metavar="N"
     )
     block_bytes: int = setting(BLOCK_BYTES, Integer(1))
 
@@ -166,7 +170,9 @@ class Features(Settings):
     """Which features a row gives. Letters are one character a byte; `cross` and `bin` hold whole names."""
 
     section = "Features"
-    interactions: tuple[str, ...] = setting((), Each(Letters()), "Cross two or more.", tunable=True, changeable=True)
+    interactions: tuple[str, ...] = setting(
+        (), Each(Letters()), "Like -q, for two or more namespaces.", tunable=True, changeable=True
+    )
     cross: tuple[tuple[str, ...], ...] = setting(
         (),
         Each(Names()),
@@ -183,8 +189,8 @@ class Features(Settings):
         (), Each(Letters()), "Let those runs skip up to K words.", metavar="K", tunable=True
     )
     ignore: str = setting("", Letters(), "Drop the namespaces that begin with any of these.", tunable=True)
-    keep: str = setting("", Letters(), "Drop all the others.", tunable=True)
-    ignore_linear: str = setting("", Letters(), "Use these only in interactions.", tunable=True)
+    keep: str = setting("", Letters(), "Keep only the namespaces that begin with any of these.", tunable=True)
+    ignore_linear: str = setting("", Letters(), "Use these namespaces only in interactions.", tunable=True)
     hash: str = setting("strings", Choice(("strings", "all")), "'all' hashes names that are digits too.")
     hash_seed: int = setting(0, Integer(0, 2**32 - 1), "Seed of the hash (default 0).", metavar="N")
     noconstant: bool = setting(False, Switch(), "No intercept.")

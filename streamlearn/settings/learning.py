@@ -108,7 +108,7 @@ class Learning(Buckets, ModelSettings):
         None, Special(_power), "From 1, for counts, to below 2, for skewed amounts (default 1.5).", metavar="P"
     )
     factors: int | None = setting(
-        None, Integer(1, 1024), "For each feature (default 8; ffm 4).", metavar="K", tunable=True
+        None, Integer(1, 1024), "Factors for each feature (default 8; 4 for ffm).", metavar="K", tunable=True
     )
     factor_l2: float | None = setting(
         None, Number(most=10), "Penalty on the factors of a row's features.", tunable=True
@@ -117,7 +117,7 @@ class Learning(Buckets, ModelSettings):
     learning_rate: float | None = setting(
         None,
         Number(positive=True),
-        "A fixed rate. This and the next two choose adagrad.",
+        "A fixed rate. With -l, --l1, --l2 or --batch-size, the default optimizer is adagrad.",
         letter="-l",
         aliases=("--ftrl-alpha",),
         changeable=True,
@@ -140,7 +140,7 @@ class Learning(Buckets, ModelSettings):
     negative_rate: float | None = setting(
         None, Number(positive=True, most=1), "Learn from this share of negative rows.", tunable=True, changeable=True
     )
-    seed: int = seed_setting("For factors, shuffling and sampling.")
+    seed: int = seed_setting("Seed for factors, shuffling and sampling.")
     # In a model of format 1, steps are rounded to the nearest, start at the full rate, and take any label as it is.
     plain_steps: bool = setting(False, Switch())
 
@@ -227,7 +227,9 @@ class Continuing(Settings):
     """Whether a run may change the settings of the model that it continues."""
 
     section = "Models"
-    change: bool = setting(False, Switch(), "Let options add crosses to -i, or give it a new -l or --negative-rate.")
+    change: bool = setting(
+        False, Switch(), "Let options change -i: more crosses, a new -l or --negative-rate, or rules for new columns."
+    )
 
 
 class Repeating(Settings):
@@ -235,7 +237,7 @@ class Repeating(Settings):
 
     section = "Models"
     skip_learned: bool = setting(False, Switch(), "Pass over the files that -i has learned.")
-    relearn: bool = setting(False, Switch(), "Learn them again.")
+    relearn: bool = setting(False, Switch(), "Learn files again that -i has learned. By default they are refused.")
 
     def complete(self) -> Self:
         if self.skip_learned and self.relearn:
@@ -247,8 +249,8 @@ class Plan(Settings):
     """How one run goes over its input. None of it is kept in a model."""
 
     section = "Passes and threads"
-    passes: int = setting(1, Integer(1), "Go over the rows N times (default 1).", metavar="N")
-    shuffle: bool = setting(False, Switch(), "In a new random order each time.")
+    passes: int = setting(1, Integer(1), "Go over the rows up to N times (default 1).", metavar="N")
+    shuffle: bool = setting(False, Switch(), "Learn the rows in a new random order in each pass.")
     cache: str | None = setting(
         None,
         Values(),
@@ -260,7 +262,9 @@ class Plan(Settings):
     validate: tuple[str, ...] = setting(
         (), Each(Values()), "Score these rows after each pass, and keep the best.", metavar="INPUT", in_python=False
     )
-    holdout_off: bool = setting(False, Switch(), "Learn every row. By default a tenth judges the passes.")
+    holdout_off: bool = setting(
+        False, Switch(), "Learn every row. By default several passes hold out a tenth, to choose the best."
+    )
     early_terminate: int = setting(
         5, Integer(1), "Stop after N passes with no gain (default 5).", metavar="N", in_python=False
     )
@@ -289,7 +293,9 @@ class Checkpointing(Settings):
     checkpoint: str | None = setting(
         None, Values(), "Save the job here as it runs, and on Ctrl-C or SIGTERM.", metavar="FILE"
     )
-    checkpoint_every: int | None = setting(None, Integer(1), "How often (default every minute).", metavar="ROWS")
+    checkpoint_every: int | None = setting(
+        None, Integer(1), "Save after so many rows (default every minute).", metavar="ROWS"
+    )
     resume: bool = setting(False, Switch(), "Go on from the checkpoint, if there is one yet.")
 
     def complete(self) -> Self:

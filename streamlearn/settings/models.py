@@ -170,7 +170,7 @@ class PcaSeed(Settings):
     """The randomness of one run of `pca`, which its model doesn't keep."""
 
     section = "Components"
-    seed: int = seed_setting("For wide rows and the plot's sample.")
+    seed: int = seed_setting("Seed for wide rows and the plot's sample.")
 
 
 class TsneSettings(Settings):
@@ -179,12 +179,14 @@ class TsneSettings(Settings):
     section = "Map"
     sample: int = setting(10_000, Integer(1, 2**40), "Fit at most N rows (default 10000).", metavar="N")
     place_rest: bool = setting(False, Switch(), "Place the other rows in the map too.")
-    perplexity: float = setting(30, Number(), "Neighbors that count (default 30).", metavar="P")
+    perplexity: float = setting(
+        30, Number(), "About how many neighbors a row stays close to (default 30).", metavar="P"
+    )
     iterations: int = setting(750, Integer(1), "Steps in all (default 750).", metavar="N")
     learning_rate: float | None = setting(
-        None, Number(positive=True), "By default it follows the number of rows.", letter="-l"
+        None, Number(positive=True), "The step size. By default it follows the number of rows.", letter="-l"
     )
-    seed: int = seed_setting("For the sample and the start.")
+    seed: int = seed_setting("Seed for the sample and the starting positions.")
     no_standardize: bool = Standardizing.again("no_standardize")
 
     def complete(self) -> Self:

@@ -22,19 +22,30 @@ class Serving(Settings):
     line_port: int | None = setting(None, _PORT, "Answer each line here, as VW's daemon does.", metavar="P")
     workers: int = setting(1, Integer(1, 256), "Processes, which share the weights (default 1).", metavar="N")
     poll_seconds: float | None = setting(
-        None, Number(most=1e8), "Look for a new model so often (default 0.25; 30 at a URL). 0 never does.", metavar="S"
+        None,
+        Number(most=1e8),
+        "Time between looks for a new model (default 0.25; 30 for a URL). With 0, only SIGHUP reloads.",
+        metavar="S",
     )
 
     max_bytes: int = setting(
-        2**23, Integer(1, 2**30), "In a request's body (default 8 MiB).", metavar="N", section="Limits"
+        2**23, Integer(1, 2**30), "The largest request body (default 8 MiB).", metavar="N", section="Limits"
     )
-    max_rows: int = setting(100_000, Integer(1), "In a request (default 100,000).", metavar="N", section="Limits")
-    max_connections: int = setting(1000, Integer(1), "To each worker (default 1,000).", metavar="N", section="Limits")
+    max_rows: int = setting(
+        100_000, Integer(1), "The most rows in a request (default 100,000).", metavar="N", section="Limits"
+    )
+    max_connections: int = setting(
+        1000, Integer(1), "The most connections to a worker (default 1,000).", metavar="N", section="Limits"
+    )
     request_seconds: float = setting(
-        10.0, _SECONDS, "For a request to arrive, or to finish at a stop (default 10).", metavar="S", section="Limits"
+        10.0,
+        _SECONDS,
+        "Time for a request to arrive, or to finish at shutdown (default 10).",
+        metavar="S",
+        section="Limits",
     )
     idle_seconds: float = setting(
-        900.0, _SECONDS, "Before a silent connection is closed (default 900).", metavar="S", section="Limits"
+        900.0, _SECONDS, "Time until a silent connection is closed (default 900).", metavar="S", section="Limits"
     )
     # The command line of `streamlearn vw --daemon`, in whose forms the lines are then answered.
     vw_words: tuple[str, ...] = setting((), Each(Values()))

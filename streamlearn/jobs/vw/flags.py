@@ -23,10 +23,10 @@ class Role(enum.Enum):
     """What becomes of a flag. The values are the titles of --help."""
 
     FEATURES = "Features"  # it is a native option that the model holds
-    EXTRA = "Not in VW"
+    EXTRA = "Added by streamlearn"
     RUN = "Files, labels, passes and the daemon"  # `streamlearn vw` acts on it
-    RULE = "Followed by VW's own update rule, and otherwise replaced by the self-tuning learner"
-    REPLACED = "Always replaced"
+    RULE = "Used under VW's rule (--vw_rule); the self-tuning learner replaces them"
+    REPLACED = "Accepted, and always replaced by our own way of learning"
     IDLE = "Accepted, with nothing to do"
 
 
