@@ -1,6 +1,7 @@
 """Small files are joined into blocks, which must change nothing but the time."""
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from streamlearn.readers import rows as rows_module
@@ -60,6 +61,17 @@ def test_a_bad_row_of_parquet_is_placed_in_its_own_file(both_ways):
     arguments = parts("parquet")
     pd.DataFrame({"y": [1, 7], "x1": [0.5, 1], "x2": [1, 2]}).to_parquet("t/day=3/6.parquet")
     assert "6.parquet, row 2: the label '7'" in both_ways("train", *arguments, "--quiet", code=1).err
+
+
+def test_files_that_decode_to_more_than_a_block_are_not_read_ahead():
+    """Each is a few kilobytes on disk, and 8 MB in memory."""
+    content = pd.DataFrame({"y": 1, "text": ["x" * 2000] * 4000}).to_parquet()
+    for part in range(40):
+        write(f"t/{part}.parquet", content)
+    before = pa.total_allocated_bytes()
+    held = [(batch.rows, pa.total_allocated_bytes() - before) for batch in batches("t", label="y")]
+    assert sum(rows for rows, _ in held) == 40 * 4000
+    assert max(size for _, size in held) < 100e6
 
 
 def test_a_job_resumes_among_them(cli, stopped):

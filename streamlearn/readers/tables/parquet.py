@@ -82,8 +82,11 @@ class ParquetReader(Reader):
             ):
                 return None
             table = file.reader.read_all(use_threads=False)
-        shape = tuple(source.partitions), table.schema
-        return Small(source, shape, table, table.get_total_buffer_size(), rows) if len(table) == rows else None
+        size = table.get_total_buffer_size()
+        # Many files are held at once, and a small one may decode to thousands of times its size.
+        if len(table) != rows or size > request.reading.block_bytes:
+            return None
+        return Small(source, (tuple(source.partitions), table.schema), table, size, rows)
 
     def joined(self, files: Sequence[Small], request: Request) -> Callable[[], Piece] | None:
         columns = match_columns(self.header, request, self._source)
