@@ -37,6 +37,13 @@ class Small(NamedTuple):
     lines: int
 
 
+class Survey(NamedTuple):
+    """A file's columns, and how many more bytes of the next files are worth a look for others."""
+
+    header: Header | None
+    bytes_left: int = 0
+
+
 class Reader(ABC):
     """One open file. A table's reader finds its `header` on creation, and leaves it None if the file is empty."""
 
@@ -48,12 +55,9 @@ class Reader(ABC):
     def __init__(self, source: Source, request: Request, resources: contextlib.ExitStack) -> None:
         """Open the source, which `resources` will close. The layout has no columns yet if this is the first table."""
 
-    def survey(self, request: Request, budget: int | None) -> tuple[Header | None, int | None]:
-        """The columns for a layout. A format without a header looks at so many bytes of rows, or at all of them.
-
-        It also returns how many of those bytes are left for the next files, or None if the header says all.
-        """
-        return self.header, None
+    def survey(self, request: Request, most_bytes: int | None) -> Survey:
+        """Find the columns. A format without a header looks at so many bytes of rows, or with None at all of them."""
+        return Survey(self.header)
 
     @abstractmethod
     def tasks(self, request: Request, span: Span | None) -> Tasks:
@@ -69,7 +73,7 @@ class Reader(ABC):
 
     @classmethod
     def read_small(cls, source: Source, request: Request) -> Small | None:
-        """The whole file, unless it can't be joined with others. Any thread may call it."""
+        """The whole file, unless it is larger than a block or can't be joined. Any thread may call it."""
         return None
 
     def joined(self, files: Sequence[Small], request: Request) -> Callable[[], Piece] | None:

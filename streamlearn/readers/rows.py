@@ -13,7 +13,7 @@ from streamlearn.errors import DataError
 from streamlearn.features.layout import Header, Layout
 from streamlearn.files.sources import STDIN, Source, Span
 from streamlearn.labels.target import Target
-from streamlearn.readers.formats import Reader, format_of, reader_of
+from streamlearn.readers.formats import Reader, Survey, format_of, reader_of
 from streamlearn.readers.joining import LEAST_FILES, is_small, joined_parts
 from streamlearn.readers.piece import Request, Tasks, UnreadableError
 from streamlearn.readers.stream import Part, Stream
@@ -100,31 +100,32 @@ class Files(Rows):
     def header(self, layout: Layout, reading: Reading) -> Header | None:
         if not layout.schema.is_table:
             return None
-        request, found = Request(layout, Target.ANY, reading), None
-        is_changing, budget = reading.has_changing_columns, SURVEY_BYTES
+        request = Request(layout, Target.ANY, reading)
+        found = None
+        most_bytes = SURVEY_BYTES
         for source, name in zip(self.sources, self.formats, strict=True):
-            header, left = self._survey(source, name, request, None if is_changing and source.size else budget)
+            reads_all = reading.has_changing_columns and source.size
+            header, bytes_left = self._survey(source, name, request, None if reads_all else most_bytes)
             if header:
                 header = header.plus(Header(source.name, self._keys_of(source, layout)))
                 found = found.plus(header) if found else header
-            budget = budget if is_changing or not found else left or 0
-            if not budget:
+            if found and not reading.has_changing_columns:
+                most_bytes = bytes_left
+            if not most_bytes:
                 break
         # An index that pandas has written comes first.
         if found and "" in found.columns[1:] and self.format != "parquet":
             _log.warning(f"{found.source}: column {found.columns.index('', 1) + 1} has no name, so it is not used")
         return found
 
-    def _survey(
-        self, source: Source, name: str, request: Request, budget: int | None
-    ) -> tuple[Header | None, int | None]:
+    def _survey(self, source: Source, name: str, request: Request, most_bytes: int | None) -> Survey:
         with contextlib.ExitStack() as resources:
             try:
                 reader = reader_of(name)(source, request, resources)
-                found = reader.survey(request, budget)
+                found = reader.survey(request, most_bytes)
             except UnreadableError as error:
                 raise error.placed(source.name, 0) from None
-            if source.size is None or (budget is not None and not self._opened):
+            if source.size is None or (most_bytes is not None and not self._opened):
                 self._opened[source] = reader, resources.pop_all()
         return found
 

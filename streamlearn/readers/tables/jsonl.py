@@ -13,7 +13,7 @@ from streamlearn.features.layout import Header, Kind
 from streamlearn.files.sources import Span
 from streamlearn.native.primitives import Array
 from streamlearn.readers.blocks import Block, TextReader, cut_lines, joined_block, with_most_lines
-from streamlearn.readers.formats import Small, example_columns
+from streamlearn.readers.formats import Small, Survey, example_columns
 from streamlearn.readers.marks import count_lines
 from streamlearn.readers.piece import MOST_BLOCK_CELLS, Piece, Request, Tasks, UnreadableError
 from streamlearn.readers.tables import json_kernel, json_keys
@@ -45,16 +45,19 @@ class JsonReader(TextReader):
     def example(cls, rows: Sequence[Sequence[float]]) -> bytes:
         return "".join(json.dumps(dict(zip(example_columns(rows), row, strict=True))) + "\n" for row in rows).encode()
 
-    def survey(self, request: Request, budget: int | None) -> tuple[Header | None, int | None]:
+    def survey(self, request: Request, most_bytes: int | None) -> Survey:
         layout = request.layout
         is_skipped = functools.partial(_is_dropped_object, request)
         keys = Keys(lambda name: SKIPPED if is_skipped(name) else UNUSED)
         blocks: Iterable[Block] = self.text.blocks(request.workspace, cut_lines)
-        if budget is not None:
-            text, space = self.text.peek(budget), request.workspace()
+        bytes_left = 0
+        if most_bytes is not None:
+            text = self.text.peek(most_bytes)
+            space = request.workspace()
             space.text = bytearray(text + b"x" * SLACK)
-            # A file that had more than that leaves nothing.
-            blocks, budget = [Block(space, len(text), 0)], 0 if self.text.holds_more(len(text)) else budget - len(text)
+            blocks = [Block(space, len(text), 0)]
+            if not self.text.holds_more(len(text)):
+                bytes_left = most_bytes - len(text)
         lines, problem = 0, None
         for block in blocks:
             objects = _Objects(block, keys, np.zeros(0, np.uint8))
@@ -67,7 +70,7 @@ class JsonReader(TextReader):
         wanted = set(layout.schema.roles.values()) - self.source.partitions.keys()
         if problem and not (header.columns and wanted <= set(header.columns)):
             raise problem
-        return header if header.columns else None, budget
+        return Survey(header if header.columns else None, bytes_left)
 
     def tasks(self, request: Request, span: Span | None) -> Tasks:
         # A new layout has no columns if the survey found no rows.
