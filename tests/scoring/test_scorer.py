@@ -151,6 +151,12 @@ def test_bad_rows_can_be_skipped(scorer):
         assert np.isnan(scorer.score(["|ad a1", "oops", "|ad a2"], shared=shared, skip_bad=True)).tolist() == [0, 1, 0]
 
 
+@pytest.mark.parametrize("row", ["{}", "{ }", "{}\r\n", " {} "])
+def test_an_empty_object_takes_the_context(table_scorer, row):
+    shared = {"site": "s3"}
+    assert table_scorer.score(row, shared=shared) == table_scorer.score(shared)
+
+
 def test_the_forms_of_a_table(cli, table_scorer):
     frame = day(2, 50).drop(columns="click").assign(site="s3", device="phone")
     frame.loc[3, "bid"] = np.nan

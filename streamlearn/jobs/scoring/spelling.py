@@ -11,7 +11,9 @@ import numpy as np
 from streamlearn.errors import DataError, quote
 
 _SPECIAL = re.compile(r"[\s|:\0]")
-_OBJECT_START = re.compile(rb"\n(?:\xef\xbb\xbf)?[ \t\r]*\{")
+_OBJECT_START = rb"\n(?:\xef\xbb\xbf)?[ \t\r]*\{"
+_FILLED_START = re.compile(_OBJECT_START + rb"(?![ \t\r]*\})")
+_EMPTY_START = re.compile(_OBJECT_START + rb"(?=[ \t\r]*\})")
 _CONTEXT_WORD = b"shared "
 
 
@@ -80,8 +82,8 @@ def with_members(objects: bytes, context: Mapping[Any, Any]) -> bytes:
     if not context:
         return objects
     opening = b"\n" + objects_of([context])[:-2]
-    joined = (opening + b",").join(_OBJECT_START.split(b"\n" + objects))
-    return joined.replace(b",}\n", b"}\n")[1:]
+    joined = (opening + b",").join(_FILLED_START.split(b"\n" + objects))
+    return opening.join(_EMPTY_START.split(joined))[1:]
 
 
 def context_line(context: Any) -> bytes:
