@@ -10,6 +10,8 @@ CONSTANT_HASH = 11650396
 # No name has this id, because none starts with a NUL.
 CONSTANT_NAMESPACE = 0
 DEFAULT_LETTER = 0x20
+# What reports call the namespace without a name.
+DEFAULT_TITLE = "(default)"
 
 
 @inline
@@ -47,3 +49,16 @@ def namespace_id(name: bytes) -> int:
     'u'
     """
     return int(pack_namespace(mmh3.hash(name, signed=False), name[0] if name else DEFAULT_LETTER))
+
+
+def namespace_name(feature_name: str, namespace: int) -> str | None:
+    """The name of a namespace, from its id and the name of one of its features. None if that doesn't show it.
+
+    A caret joins the two names, and either may hold carets of its own.
+
+    >>> [namespace_name(name, namespace_id(b"a^b")) for name in ("a^b^c", "a^c")]
+    ['a^b', None]
+    """
+    parts = feature_name.split("^")
+    starts = ("^".join(parts[:count]) for count in range(len(parts)))
+    return next((start for start in starts if namespace_id(name_bytes(start)) == namespace), None)

@@ -10,7 +10,7 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.features.groups import ABSENT, LETTER_BITS, TRUTH
 from streamlearn.features.layout import Kind, Layout
-from streamlearn.features.tokens import DEFAULT_LETTER, name_bytes, namespace_id
+from streamlearn.features.tokens import DEFAULT_LETTER, DEFAULT_TITLE, name_bytes, namespace_id, namespace_name
 from streamlearn.native.primitives import Array
 from streamlearn.profiles import cell_kernel
 from streamlearn.profiles.cell_kernel import NOT_PROFILED, SLOTS, Directory, read_cells, slot_of
@@ -53,7 +53,7 @@ def titles(layout: Layout, keys: Iterable[int], names: dict[int, str]) -> dict[i
 def _nameless(key: int) -> str:
     letter = key & LETTER_BITS
     if letter == DEFAULT_LETTER:
-        return "(default)"
+        return DEFAULT_TITLE
     return chr(letter) if key == namespace_id(bytes([letter])) else f"{chr(letter)}#{key >> 8:06x}"
 
 
@@ -126,16 +126,15 @@ class CellReader:
             return
         self._enter(key, len(self.keys))
         self.keys.append(key)
-        name = _namespace_name(batch, at)
+        name = _name_to_keep(batch, at)
         if name:
             self._names[key] = name
 
 
-def _namespace_name(batch: Batch, at: int) -> str:
+def _name_to_keep(batch: Batch, at: int) -> str:
     """The name of a feature's namespace, or "" if the batch can't tell or the id tells it anyway."""
     try:
-        name = batch.origin.feature_name(at).partition("^")[0]
+        name = namespace_name(batch.origin.feature_name(at), int(batch.namespaces[at]))
     except NotImplementedError:
         return ""
-    is_right = namespace_id(name_bytes(name)) == batch.namespaces[at]
-    return name if is_right and 1 < len(name) <= LONGEST_NAME else ""
+    return name if name and 1 < len(name) <= LONGEST_NAME else ""

@@ -121,3 +121,10 @@ def test_gates_and_refusals(cli, held_out):
     assert "importance.site is" in cli(*command, "-i", "model", "--require", "importance.site<0.01", code=1).err
     assert "needs -i MODEL" in cli(*command, "--predictions", "test.csv", code=2).err
     assert "can't be used with --dask" in cli(*command, "-i", "model", "--dask", "local", code=2).err
+
+
+def test_a_namespace_with_a_caret_has_one_name_throughout(cli):
+    rows = write("carets.vw", [f"{row % 2} |a^b x{row % 2} |c y\n" for row in range(200)])
+    cli("train", rows, "-f", "carets")
+    figures = cli("evaluate", rows, "-i", "carets", "--importance", "--json").json
+    assert set(figures["importance"]) == set(figures["columns"]) == {"a^b", "c"}

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamlearn.batch import Batch, Origin, concatenate
 from streamlearn.errors import DataError
-from streamlearn.features.tokens import CONSTANT_NAMESPACE, namespace_id
+from streamlearn.features.tokens import CONSTANT_NAMESPACE, DEFAULT_TITLE, namespace_name
 from streamlearn.jobs.judging.converters import Converter
 from streamlearn.jobs.judging.predictors import ModelPredictor
 from streamlearn.jobs.judging.rates import Judged
@@ -26,7 +26,6 @@ SAMPLE_CELLS = 2**23
 MAX_NAMESPACES = 10_000
 # A small input is shuffled several times, until about so many rows have been scored for each column.
 _ENOUGH_ROWS, _MOST_SHUFFLES = 2**16, 5
-_DEFAULT_NAMESPACE = "(default)"
 _RECENT_SLOTS = 2**12
 
 
@@ -72,7 +71,7 @@ class Importance:
                 place = batch.place(int(batch.offsets.searchsorted(at, "right")) - 1)
                 raise DataError(f"{place}: --importance has a limit of {MAX_NAMESPACES:,} namespaces")
             self._ids.append(int(batch.namespaces[at]))
-            self._names.append(_namespace_name(batch.origin.feature_name(at), self._ids[-1]))
+            self._names.append(_title(batch.origin.feature_name(at), self._ids[-1]))
 
     def _sampled(self) -> tuple[Batch, Array]:
         """The sampled rows, and the share of all the weight that each stands for."""
@@ -131,13 +130,13 @@ def _donors(shares: Array, seed: int) -> Array:
     return np.random.RandomState(seed).permutation(shares.cumsum().searchsorted(points))
 
 
-def _namespace_name(feature: str, namespace: int) -> str:
-    """The start of a feature's name that is its namespace's. Either may hold a caret of its own."""
-    if namespace == namespace_id(b""):
-        return _DEFAULT_NAMESPACE
-    starts = [feature[:at] for at, letter in enumerate(feature) if letter == "^"]
-    matching = (start for start in starts if namespace_id(start.encode()) == namespace)
-    return next(matching, feature.partition("^")[0])
+def _title(feature_name: str, namespace: int) -> str:
+    """What the report calls a namespace, from the name of one of its features."""
+    name = namespace_name(feature_name, namespace)
+    if name is None:
+        # Bytes that are not UTF-8 have been escaped.
+        return feature_name.partition("^")[0]
+    return name or DEFAULT_TITLE
 
 
 @kernel

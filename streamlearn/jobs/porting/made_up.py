@@ -13,6 +13,7 @@ import mmh3
 from streamlearn.features.groups import PAIRED
 from streamlearn.features.layout import Kind
 from streamlearn.features.terms import WILDCARD
+from streamlearn.features.tokens import DEFAULT_TITLE
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.settings.input import Schema
 
@@ -64,7 +65,7 @@ def _namespaces(pipeline: Pipeline) -> list[str]:
     """Those of the profile whose names it knows, those that the options name, and the default one."""
     features = pipeline.layout.features
     letters = "".join([*features.interactions, features.ignore, features.ignore_linear, features.ngram_letters])
-    profiled = [name for name in pipeline.profile.facts(pipeline.layout) if name != "(default)"]
+    profiled = [name for name in pipeline.profile.facts(pipeline.layout) if name != DEFAULT_TITLE]
     named = [*profiled, *features.bin, *(name for names in features.cross for name in names)]
     named += [letter for letter in letters.replace(WILDCARD, "") if not any(name[0] == letter for name in named)]
     return ["", *sorted(filter(_PLAIN_NAME.fullmatch, set(named)))]

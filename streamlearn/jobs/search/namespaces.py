@@ -8,7 +8,7 @@ from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
 from streamlearn.features.groups import GROUP_SHIFT, LETTER_BITS
 from streamlearn.features.layout import Layout
-from streamlearn.features.tokens import CONSTANT_NAMESPACE, name_bytes, namespace_id
+from streamlearn.features.tokens import CONSTANT_NAMESPACE, namespace_name
 from streamlearn.native.primitives import Array
 
 MAX_NAMESPACES = 256
@@ -41,20 +41,15 @@ class Namespaces:
             if namespace not in self._seen and not self._layout.features.drops(chr(namespace & LETTER_BITS)):
                 self._seen.add(namespace)
                 _check_count(len(self._seen) - 1, "namespaces; --ignore some")
-                self._add(namespace, rows.origin.feature_name(start + at))
+                name = namespace_name(rows.origin.feature_name(start + at), namespace)
+                if name is not None and _SPECIAL.isdisjoint(name):
+                    self.ids[name] = namespace
         return rows
 
     def pairs(self) -> list[tuple[str, str]]:
         """Those that aren't crossed yet. A namespace of lines may hold many things, so it pairs with itself too."""
         choose = itertools.combinations if self._layout.schema.is_table else itertools.combinations_with_replacement
         return [pair for pair in choose(sorted(self.ids), 2) if pair not in self._layout.features.cross]
-
-    def _add(self, namespace: int, feature_name: str) -> None:
-        """A feature's name begins with its namespace's and a ^, which either may hold too."""
-        parts = feature_name.split("^")
-        for name in ("^".join(parts[:count]) for count in range(len(parts))):
-            if namespace_id(name_bytes(name)) == namespace and _SPECIAL.isdisjoint(name):
-                self.ids[name] = namespace
 
 
 def _slot_of(namespaces: Array) -> Array:
