@@ -50,7 +50,7 @@ def spoil(header, arrays, rng):
     edges = [np.nan, np.inf, -1, 0, 0.5, 1e30, -1e30] if array.dtype.kind == "f" else [0, 7, 255]
     edges += [np.iinfo(array.dtype).max, np.iinfo(array.dtype).min] if array.dtype.kind != "f" else []
     edge, one = rng.choice(edges), array.copy()
-    # usearch trusts the links in its graph, as docs/knn.md warns.
+    # usearch trusts the links in its graph, as docs/classifiers.md warns.
     if array.size and name != "graph.index":
         one.flat[rng.randrange(array.size)] = edge
     changes = {

@@ -1,4 +1,4 @@
-"""Gradient models in plain NumPy, from docs/learning.md. Every weight is updated at every step."""
+"""Gradient models in plain NumPy, from docs/optimizers.md. Every weight is updated at every step."""
 
 import numpy as np
 from scipy.special import expit, softmax

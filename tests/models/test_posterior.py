@@ -16,7 +16,7 @@ def sigmoid(scores):
 
 
 def reference(values, groups, labels):
-    """docs/default-learner.md's update for logistic loss, in float64. `values` is rows x features, within -1..1."""
+    """docs/optimizers.md's update for logistic loss, in float64. `values` is rows x features, within -1..1."""
     precision, evidence, trace = np.zeros((3, values.shape[1]))
     count = groups.max() + 1
     prior, memory = np.ones(count), np.full(count, 160_000.0)

@@ -1,1 +1,1 @@
-"""`--model deep`: a small network that corrects the default learner and its factors. docs/deep.md describes it."""
+"""`--model deep`: a small network that corrects the default learner and its factors. See docs/choosing.md."""

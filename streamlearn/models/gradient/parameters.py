@@ -1,4 +1,4 @@
-"""A gradient model as the columns of `model export`. docs/models.md gives the rule that scores a row from them."""
+"""A gradient model as the columns of `model export`. docs/export.md gives the rule that scores a row from them."""
 
 import math
 from collections.abc import Mapping

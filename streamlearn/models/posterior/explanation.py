@@ -1,4 +1,4 @@
-"""A posterior as `model info` and `model export` show it. docs/models.md gives the rule that scores a row from them."""
+"""A posterior as `model info` and `model export` show it. docs/export.md gives the rule that scores a row from them."""
 
 import math
 from typing import Any
