@@ -17,7 +17,6 @@ from streamlearn.models.gradient.parameters import factor_columns
 from streamlearn.models.gradient.terms import Stages
 from streamlearn.models.posterior import centres
 from streamlearn.models.posterior.explanation import number_facts
-from streamlearn.models.posterior.loop import NoPairs
 from streamlearn.models.posterior.merging import NO_CLOCK
 from streamlearn.models.posterior.ranges import Ranges, unclamped
 from streamlearn.models.scratch import Scratch
@@ -122,21 +121,17 @@ class CompactModel(HashedModel):
 
     def _stages(self, scratch: Scratch) -> Stages:
         linear = CodeSum.of(self._weights.table, scratch, is_bayes=self.settings.optimizer == BAYES)
-        pairs = self._weights.scorer(linear, scratch) if self.settings.factors else None
+        pairs = self._weights.pairs(linear, scratch)
         return Stages(linear, pairs, NO_CLOCK, float(self._totals[WEIGHT_STEP]), float(self._totals[FACTOR_STEP] ** 2))
 
     def _sums(self, batch: Batch, scratch: Scratch) -> Array:
         scores = np.empty((batch.rows, len(self._baselines)))
-        score_rows(batch, self._by_field(batch), self._row_stages(scratch), self._salts, self._baselines, scores)
+        score_rows(batch, self._by_field(batch), self._stages(scratch), self._salts, self._baselines, scores)
         return scores
 
     def _bound_loop(self, batch: Batch, scratch: Scratch, scores: Array) -> Callable[[int], int]:
-        stages = self._row_stages(scratch)
-        return bind(score_rows, batch, batch, stages, self._salts, self._baselines, scores, varying=batch.labels)
-
-    def _row_stages(self, scratch: Scratch) -> Stages:
         stages = self._stages(scratch)
-        return stages if self.settings.factors else stages._replace(pairs=NoPairs())
+        return bind(score_rows, batch, batch, stages, self._salts, self._baselines, scores, varying=batch.labels)
 
     def _centred(self, batch: Batch) -> Batch:
         """Rows that had labels would move the centres."""

@@ -55,15 +55,9 @@ class CodeTables(Weights):
             arrays["factors"] = stored_factors(self._settings, codes.factors[..., None])
         self.restore(arrays)
 
-    def _allocate(self, fields: int) -> None:
-        settings = self._settings
-        floats = zeroed_floats(2**settings.bits, _WAY_OUT, is_sparse=self._listed is not None)
-        self.table = Table(floats, 2**settings.bits - 1, 1, 1)
-        self._factors = self._fields = None
-        if settings.model == "ffm":
-            self.set_fields(fields)
-        elif settings.factors:
-            self._factors = self._new_factors(np.ones(settings.factors))
+    def _new_table(self) -> Table:
+        buckets = 2**self._settings.bits
+        return Table(zeroed_floats(buckets, _WAY_OUT, is_sparse=self._listed is not None), buckets - 1, 1, 1)
 
     def _plan_memory(self, lanes: int) -> None:
         require_memory(4 * (1 + lanes + -lanes % LANES) << self._settings.bits, _WAY_OUT)

@@ -8,7 +8,8 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.features.murmur import murmur_pair
 from streamlearn.losses.protocol import Rule
-from streamlearn.models.gradient.weights import Scorer
+from streamlearn.models.gradient.linear import Linear
+from streamlearn.models.gradient.weights import Pairs
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, maximum, minimum
 from streamlearn.optimizers.protocol import STEP_CYCLE, Clock
@@ -24,7 +25,8 @@ _MOST_MEAN_REPEATS, _MOST_REPEATS = 2.0**12, 2.0**24
 class Descent(NamedTuple):
     """All that the loop works with."""
 
-    scorer: Scorer
+    linear: Linear
+    pairs: Pairs
     loss: Rule
     totals: Array
     has_baseline: bool
@@ -56,6 +58,12 @@ def _clock(descent: Descent, rate: Scalar) -> Clock:
 
 
 @inline
+def _weights_part(batch: Batch, row: Scalar, descent: Descent, salt: Scalar, clock: Clock) -> Scalar:
+    """What the weights and any factors add to one output's score, in units."""
+    return descent.pairs.add_pairs(batch, row, salt, clock, descent.linear.forward(batch, row, salt, clock))
+
+
+@inline
 def _forward(batch: Batch, row: Scalar, descent: Descent, clock: Clock) -> Scalar:
     """Set the row's scores, and return whether they show that the model has diverged.
 
@@ -63,7 +71,7 @@ def _forward(batch: Batch, row: Scalar, descent: Descent, clock: Clock) -> Scala
     """
     totals, loss, sound = descent.totals, descent.loss, True
     for output in range(loss.outputs()):
-        part = descent.scorer.forward(batch, row, loss.salt(output), clock)
+        part = _weights_part(batch, row, descent, loss.salt(output), clock)
         score = batch.initials[row] + loss.unit(totals[WEIGHT]) * part
         if descent.has_baseline and totals[ROWS]:
             score += loss.baseline(output, totals[WEIGHT], totals[LIGHTEST]) - totals[INITIALS] / totals[WEIGHT]
@@ -94,10 +102,8 @@ def _descend(batch: Batch, row: Scalar, descent: Descent, clock: Clock, label: S
     """Learn a row `repeats` times, in chunks that double, until the prediction passes the label."""
     loss, done, last = descent.loss, 0.0, 0.0
     dither = np.float32(0) if descent.is_plain else dither_of(descent.totals[ROWS])
-    share, repeats = (
-        descent.row_share * maximum(repeats / descent.longest_run, 1),
-        minimum(repeats, descent.longest_run),
-    )
+    share = descent.row_share * maximum(repeats / descent.longest_run, 1)
+    repeats = minimum(repeats, descent.longest_run)
     while done < repeats:
         if done or (repeats > 2 and descent.splits_weights):
             _forward(batch, row, descent, clock)
@@ -113,9 +119,10 @@ def _descend(batch: Batch, row: Scalar, descent: Descent, clock: Clock, label: S
         stretched = Clock(np.float32(clock.rate * stretch), clock.elapsed, clock.tick, dither)
         for output in range(loss.outputs()):
             if loss.outputs() > 1:
-                descent.scorer.forward(batch, row, loss.salt(output), clock)
+                _weights_part(batch, row, descent, loss.salt(output), clock)
             gradient = np.float32(descent.gradients[output] * (chunk / stretch * share))
-            descent.scorer.backward(batch, row, loss.salt(output), stretched, gradient)
+            descent.pairs.step_factors(batch, row, loss.salt(output), stretched, gradient)
+            descent.linear.backward(batch, row, loss.salt(output), stretched, gradient)
         done, last = done + chunk, descent.gradients[0]
 
 

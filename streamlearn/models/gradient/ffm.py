@@ -32,7 +32,7 @@ def lanes_in_use(factors: int, fields: int) -> Array:
 
 
 class Ffm(NamedTuple):
-    """The linear score, plus the sum over pairs of <v_i[field of j], v_j[field of i]> x_i x_j.
+    """Adds to the linear score the sum over pairs of <v_i[field of j], v_j[field of i]> x_i x_j.
 
     With S[f][g] the sum of v_i[g] x_i over the features of field f, that is half the sum of <S[f][g], S[g][f]>, less
     each feature's pair with itself. The batch's `namespaces` hold a field's number plus one, or 0 for no field.
@@ -43,16 +43,7 @@ class Ffm(NamedTuple):
     fields: int
     field_lanes: int
     sums: Array  # S, a row of lanes for each field
-    partners: Array  # S transposed, from `forward` to `backward`
-
-    @inline
-    def forward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock) -> Scalar:
-        return self.add_pairs(batch, row, salt, clock, self.linear.forward(batch, row, salt, clock))
-
-    @inline
-    def backward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
-        self.step_factors(batch, row, salt, clock, gradient)
-        self.linear.backward(batch, row, salt, clock, gradient)
+    partners: Array  # S transposed, from `add_pairs` to `step_factors`
 
     @inline
     def add_pairs(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, score: Scalar) -> Scalar:

@@ -15,24 +15,29 @@ from streamlearn.optimizers.protocol import Clock
 _PREFETCH_AHEAD = 24
 
 
+class NoPairs(NamedTuple):
+    """Stands for the factors of a linear model."""
+
+    unused: int = 0
+
+    @inline
+    def add_pairs(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, score: Scalar) -> Scalar:
+        return score
+
+    @inline
+    def step_factors(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
+        pass
+
+
 class Fm(NamedTuple):
-    """The linear score, plus the sum over pairs of <v_i, v_j> x_i x_j. Only `PAIRED` features are in any.
+    """Adds to the linear score the sum over pairs of <v_i, v_j> x_i x_j. Only `PAIRED` features are in any.
 
     That sum is (|sum of v_i x_i|^2 - sum of |v_i x_i|^2) / 2, which takes one pass over the features.
     """
 
     linear: Linear
     factors: Factors
-    sums: Array  # of v_i x_i, from `forward` to `backward`
-
-    @inline
-    def forward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock) -> Scalar:
-        return self.add_pairs(batch, row, salt, clock, self.linear.forward(batch, row, salt, clock))
-
-    @inline
-    def backward(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
-        self.step_factors(batch, row, salt, clock, gradient)
-        self.linear.backward(batch, row, salt, clock, gradient)
+    sums: Array  # of v_i x_i, from `add_pairs` to `step_factors`
 
     @inline
     def add_pairs(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, score: Scalar) -> Scalar:

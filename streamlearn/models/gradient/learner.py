@@ -70,7 +70,7 @@ class Learner:
     def stages(self, scratch: Scratch) -> Stages:
         """The scorers whose terms make up a score."""
         linear = Linear.of(self.weights.table, self._optimizer, scratch)
-        pairs = self.weights.scorer(linear, scratch) if self._settings.factors else None
+        pairs = self.weights.pairs(linear, scratch)
         unit = float(self.rule.unit(self.totals[WEIGHT]))
         return Stages(linear, pairs, clock_of(self.totals), unit, unit)
 
@@ -96,8 +96,10 @@ class Learner:
     def _descent(self, scratch: Scratch) -> Descent:
         settings, method = self._settings, self._method
         outputs = (max(self.rule.outputs(), 1),)
+        linear = Linear.of(self.weights.table, self._optimizer, scratch)
         return Descent(
-            scorer=self.weights.scorer(Linear.of(self.weights.table, self._optimizer, scratch), scratch),
+            linear=linear,
+            pairs=self.weights.pairs(linear, scratch),
             loss=self.rule,
             totals=self.totals,
             has_baseline=self._has_baseline,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamlearn.batch import Batch
+from streamlearn.models.gradient.fm import NoPairs
 from streamlearn.models.table import Table
 from streamlearn.native.kernel import kernel
 from streamlearn.native.primitives import Array
@@ -15,7 +16,7 @@ class Stages(NamedTuple):
     """A model's scorers, and what it multiplies their scores by."""
 
     linear: Any  # with the `forward` of `Linear`
-    pairs: Any  # an `Fm` or an `Ffm` that shares its scratch, or None
+    pairs: Any  # `NoPairs`, or an `Fm` or an `Ffm` that shares its scratch
     clock: Clock
     linear_unit: float
     pair_unit: float
@@ -33,7 +34,7 @@ def feature_terms(batch: Batch, by_field: Batch, stages: Stages, contrast: Contr
     first, end = batch.offsets[0], batch.offsets[-1]
     terms = np.zeros(end - first)
     _add_own_terms(batch, batch._replace(offsets=np.arange(first, end + 1)), stages, contrast, terms)
-    if stages.pairs is not None:
+    if not isinstance(stages.pairs, NoPairs):
         _add_pair_shares(batch, by_field, stages, contrast, terms)
     return terms
 

@@ -1,4 +1,4 @@
-"""The tables that a learner learns. With a caller's scratch, they make the scorer that kernels take."""
+"""The tables that a learner learns. With a caller's scratch, they make the scorers that kernels take."""
 
 from typing import Any, TypeAlias
 
@@ -10,8 +10,7 @@ from streamlearn.models.arrays import Arrays
 from streamlearn.models.gathered import Gathered, copied_out
 from streamlearn.models.gradient.factors import LANES, Factors, Tuning
 from streamlearn.models.gradient.ffm import Ffm, lanes_in_use
-from streamlearn.models.gradient.fm import Fm
-from streamlearn.models.gradient.linear import Linear
+from streamlearn.models.gradient.fm import Fm, NoPairs
 from streamlearn.models.gradient.methods import factor_optimizer, method_of
 from streamlearn.models.memory import require_memory
 from streamlearn.models.scratch import Scratch
@@ -20,7 +19,7 @@ from streamlearn.native.primitives import Array
 from streamlearn.optimizers.protocol import FACTOR_EPSILON
 from streamlearn.settings.learning import Learning
 
-Scorer: TypeAlias = Linear | Fm | Ffm
+Pairs: TypeAlias = NoPairs | Fm | Ffm
 
 # For each model: the factors' rate as a multiple of the weights', their top rate, and their largest starting value.
 _TUNING = {"fm": (1.3, 0.33, 0.02), "ffm": (2.0, 0.52, 0.02)}
@@ -61,10 +60,10 @@ class Weights:
                 return
         self._make_dense()
 
-    def scorer(self, linear: Any, scratch: Scratch) -> Any:
-        """The scorer of the table, with any factors around it."""
+    def pairs(self, linear: Any, scratch: Scratch) -> Pairs:
+        """The scorer of the factors. It takes the values as `linear`, the scorer of the table, has scaled them."""
         if self._factors is None:
-            return linear
+            return NoPairs()
         if self._fields is None:
             return Fm(linear, self._factors, scratch.array("sums", self._factors.in_use.shape, np.float32))
         size = self._fields * len(self._factors.in_use)
@@ -109,12 +108,15 @@ class Weights:
 
     def _allocate(self, fields: int) -> None:
         settings = self._settings
-        self.table = Table.allocate(settings.bits, self._width, is_sparse=self._listed is not None)
+        self.table = self._new_table()
         self._factors = self._fields = None
         if settings.model == "ffm":
             self.set_fields(fields)
         elif settings.factors:
             self._factors = self._new_factors(np.ones(settings.factors))
+
+    def _new_table(self) -> Table:
+        return Table.allocate(self._settings.bits, self._width, is_sparse=self._listed is not None)
 
     def _make_dense(self) -> None:
         arrays, self._listed = copied_out(self.stored()), None

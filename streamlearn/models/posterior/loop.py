@@ -45,20 +45,6 @@ _LEAST_NOISE_SHARE, _LEAST_NOISE = 0.001, 1e-12
 _TRUST_WINDOWS, _FIRST_TRUST_ROWS, _DISTRUST = 4.0, 4000.0, 10.0
 
 
-class NoPairs(NamedTuple):
-    """Stands for the factors of a linear model."""
-
-    unused: int = 0
-
-    @inline
-    def add_pairs(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, score: Scalar) -> Scalar:
-        return score
-
-    @inline
-    def step_factors(self, batch: Batch, row: Scalar, salt: Scalar, clock: Clock, gradient: Scalar) -> None:
-        pass
-
-
 class Witness(NamedTuple):
     """Is told of each step of the loop, and does nothing. A later stage gives one that has the same methods."""
 

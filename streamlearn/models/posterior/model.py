@@ -29,7 +29,6 @@ from streamlearn.models.posterior.loop import (
     TOTALS,
     UNIT,
     Loop,
-    NoPairs,
     Witness,
     learn_rows,
     trust,
@@ -164,7 +163,7 @@ class PosteriorModel(HashedModel):
 
     def _stages(self, scratch: Scratch) -> Stages:
         totals, beliefs = self._totals, Beliefs.of(self._weights.table, self._priors, scratch)
-        pairs = self._weights.scorer(beliefs, scratch) if self.settings.factors else None
+        pairs = self._weights.pairs(beliefs, scratch)
         pair_unit = trust(totals) * self._rule.unit(totals[WEIGHT])
         return Stages(Means(beliefs, usual_prior(totals)), pairs, NO_CLOCK, float(totals[UNIT]), float(pair_unit))
 
@@ -199,7 +198,7 @@ class PosteriorModel(HashedModel):
         work = scratch.array("outputs", (6, max(self._rule.outputs(), 1)), np.float64)
         return Loop(
             beliefs,
-            self._weights.scorer(beliefs, scratch) if self.settings.factors else NoPairs(),
+            self._weights.pairs(beliefs, scratch),
             bool(self.settings.factors),
             witness,
             self._rule,

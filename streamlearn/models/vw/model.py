@@ -10,6 +10,7 @@ from streamlearn.errors import DivergedError, SettingsError
 from streamlearn.models.arrays import Arrays, is_finite, require_counts
 from streamlearn.models.base import Contributions
 from streamlearn.models.gathered import Gathered
+from streamlearn.models.gradient.fm import NoPairs
 from streamlearn.models.gradient.hashed import HashedModel
 from streamlearn.models.gradient.terms import Contrast, Stages, unseen_features
 from streamlearn.models.gradient.weights import Weights
@@ -189,7 +190,7 @@ class VwModel(HashedModel):
         return bind(score_rows, batch, self._scorer(), len(self._salts), scores, varying=batch.labels)
 
     def _stages(self, scratch: Scratch) -> Stages:
-        return Stages(self._scorer(), None, NO_CLOCK, 1.0, 1.0)
+        return Stages(self._scorer(), NoPairs(), NO_CLOCK, 1.0, 1.0)
 
     def _sums(self, batch: Batch, scratch: Scratch) -> Array:
         scores = np.empty((batch.rows, len(self._salts)))
