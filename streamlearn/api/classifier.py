@@ -15,8 +15,9 @@ from streamlearn.api.base import Data, Estimator, Floats
 from streamlearn.api.fitted import Fitted
 from streamlearn.api.parameters import parameters
 from streamlearn.errors import DataError, quote, quote_some
-from streamlearn.labels.classes import TRUTH, SeenClasses
+from streamlearn.labels.classes import TRUTH
 from streamlearn.labels.decisions import by_class, same_class
+from streamlearn.labels.seen_classes import SeenClasses
 from streamlearn.labels.target import Output
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.recipe import Recipe

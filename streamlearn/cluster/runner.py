@@ -15,7 +15,7 @@ from streamlearn.jobs.observers import Observer
 from streamlearn.jobs.online_trial import OnlineTrial
 from streamlearn.jobs.runner import Runner, Training
 from streamlearn.jobs.trial import Trial
-from streamlearn.labels.classes import SeenClasses
+from streamlearn.labels.seen_classes import SeenClasses
 from streamlearn.readers.rows import Files
 from streamlearn.settings.learning import WHOLE_PASS
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from streamlearn.errors import SettingsError
 from streamlearn.features.names import Names
-from streamlearn.labels.classes import SeenClasses
+from streamlearn.labels.seen_classes import SeenClasses
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.recipe import require_trainable
 from streamlearn.pipeline.record import Record

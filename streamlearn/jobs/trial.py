@@ -11,7 +11,7 @@ from streamlearn.features.derive import Deriver
 from streamlearn.jobs.inspection import Inspection
 from streamlearn.jobs.observers import Observer
 from streamlearn.jobs.steps import Snapshot, Steps
-from streamlearn.labels.classes import SeenClasses
+from streamlearn.labels.seen_classes import SeenClasses
 from streamlearn.models.arrays import nest, unnest
 from streamlearn.models.base import Model
 from streamlearn.models.scratch import Scratch

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streamlearn.labels.classes import SeenClasses
+from streamlearn.labels.seen_classes import SeenClasses
 from streamlearn.labels.target import Target
 from tests.support import batches, write
 

@@ -8,7 +8,7 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError, quote
 from streamlearn.features.layout import Layout
-from streamlearn.labels.classes import SeenClasses
+from streamlearn.labels.seen_classes import SeenClasses
 from streamlearn.labels.target import Output, Target
 from streamlearn.models.arrays import nest, require_counts, unnest
 from streamlearn.models.base import Model
