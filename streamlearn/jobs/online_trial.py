@@ -227,13 +227,13 @@ class OnlineTrial(Trial):
 
         Of amounts, that is the first above 0.
         """
-        if self.model.loss.needs_positive:
+        needs_positive = self.model.loss.needs_positive
+        is_due = is_blank
+        if needs_positive:
             is_due = not self.rows_before and self.passes == 1 and not self.progressive.mean_label
-            firsts = np.flatnonzero(labelled.targets)[:is_due]
-        else:
-            firsts = np.arange(len(labelled.targets))[:is_blank]
-        if not firsts.size:
+        if not is_due:
             return labelled
+        firsts = np.flatnonzero(labelled.targets)[:1] if needs_positive else slice(1)
         predictions = labelled.predictions.copy()
         predictions[firsts] = labelled.targets[firsts]
         return labelled._replace(predictions=predictions)

@@ -75,7 +75,7 @@ class Loss(ABC):
     # Its figure's name in JSON, and in words.
     key: ClassVar[str] = "log_loss"
     title: ClassVar[str] = "log loss"
-    # That of the figure that compares it with a constant's.
+    # The name in JSON of the figure that compares it with a constant's.
     relative_key: ClassVar[str] = "normalized_entropy"
     # Whether its curvature leaves the size of the errors out, for the learner to estimate.
     has_noise: ClassVar[bool] = False
@@ -96,7 +96,7 @@ class Loss(ABC):
 
     @property
     def _shape(self) -> dict[str, Any]:
-        """What its settings have set."""
+        """The values of its own settings, by which two losses are compared."""
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     @abstractmethod

@@ -23,7 +23,7 @@ _SUMMARY_POINTS = 512
 
 
 class QuantileRule(NamedTuple):
-    """It measures labels and scores as squared loss does."""
+    """The pinball loss of one row. It measures labels and scores as squared loss does."""
 
     sums: Array
     squared: SquaredRule  # of the first of those sums
@@ -56,7 +56,7 @@ class QuantileRule(NamedTuple):
 
     @inline
     def differentiate(self, scores: Array, label: Scalar, weight_sum: Scalar, gradients: Array) -> None:
-        """Over the density of the errors, which makes it a Newton step of curvature 1."""
+        """The slope is divided by the density of the errors, which makes it a Newton step of curvature 1."""
         unit, sums, score = self.unit(weight_sum), self.sums, self.squared.clipped(scores[0])
         sums[_ERRORS] += 1
         sums[_ERROR] += (abs(score - label) - sums[_ERROR]) * maximum(1 / sums[_ERRORS], _LEAST_NEW_SHARE)

@@ -59,7 +59,7 @@ class TweedieRule(NamedTuple):
 
     @inline
     def differentiate(self, scores: Array, label: Scalar, weight_sum: Scalar, gradients: Array) -> None:
-        """Over the labels' dispersion, so that their units don't matter."""
+        """The gradient is divided by the labels' dispersion, so that their units don't matter."""
         gradients[0] = 0.0
         if self.sums[_LABELS] > 0:
             mean = math.exp(self.bounded(scores[0]))
@@ -68,7 +68,7 @@ class TweedieRule(NamedTuple):
 
     @inline
     def curvature(self, score: Scalar, gradient: Scalar, label: Scalar, output: Scalar, weight_sum: Scalar) -> Scalar:
-        """It grows with the label, as a gamma posterior's shape does, and is Fisher's on average.
+        """A curvature that grows with the label, as a gamma posterior's shape does, and is Fisher's on average.
 
         Fisher's own is too high while a mean is overestimated, and would leave small means stuck there.
         """

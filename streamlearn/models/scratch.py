@@ -34,7 +34,7 @@ class Scratch:
         return self._arrays[name]
 
     def aligned_floats(self, name: str, count: int) -> Array:
-        """Likewise, starting on a cache line, so that no wide vector straddles two."""
+        """As `array`, for float32s that start on a cache line, so that no wide vector straddles two."""
         if name not in self._arrays or len(self._arrays[name]) != count:
             self._arrays[name] = zeroed_floats(count, "use a smaller model")
         return self._arrays[name]

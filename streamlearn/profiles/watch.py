@@ -112,7 +112,7 @@ class Watch:
         return self._findings
 
     def _columns(self) -> dict[str, Column]:
-        """Those that both the profile and the run have, in the table's own order."""
+        """The columns that both the profile and the run have, in the table's own order."""
         past, run = column_samples(self._reference), column_samples(self._run)
         named = titles(self._layout, [key for key in past if key in run], self.names)
         columns = {name: Column(past[key], run[key]) for key, name in named.items()}

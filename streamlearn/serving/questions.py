@@ -29,7 +29,7 @@ class Question(NamedTuple):
     skip_bad: bool = False
 
     def answer(self, responder: Responder) -> Answer:
-        """In the form that the rows came in."""
+        """Score the rows, and answer in the form that they came in."""
         if isinstance(self.rows, bytes):
             lines = responder.lines(self.rows, shared=self.shared, skip_bad=self.skip_bad)
             return Answer(lines, lines.count(b"\n"))

@@ -131,7 +131,7 @@ class Routes:
         return _response(self._current.served, self._metrics.text(), prometheus.CONTENT_TYPE)
 
     async def _stray(self, request: Request, error: Any) -> Response:
-        """For another path, or another method."""
+        """Answer a request for another path, or with another method."""
         response = self._error(error.status_code, "there are only POST /predict, GET /health and GET /metrics")
         response.headers.update(error.headers or {})
         return response

@@ -48,7 +48,7 @@ class Served:
         return result
 
     def in_thread(self, size: int, work: Callable[[], Result]) -> asyncio.Future[Result]:
-        """The same, beside the event loop."""
+        """As `timed`, in a thread beside the event loop."""
         return asyncio.get_running_loop().run_in_executor(_THREADS, self.timed, size, work)
 
 

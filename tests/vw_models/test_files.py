@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from streamlearn.errors import ModelError, SettingsError
-from streamlearn.pipeline.vw.importer import imported, is_vw_model
+from streamlearn.pipeline.vw.importer import imported
+from streamlearn.pipeline.vw.sniffing import is_vw_model
 from tests.support import write
 from tests.vw_models.real_vw import header_size, lines, printed, resealed, trained, vw
 

@@ -32,7 +32,7 @@ class Key(ABC):
 
     @abstractmethod
     def values(self, batch: Batch) -> Values:
-        """Those of a batch that comes straight from a reader."""
+        """The values in a batch that comes straight from a reader."""
 
 
 class _Column(Key):

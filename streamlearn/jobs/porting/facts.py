@@ -18,7 +18,7 @@ def column_facts(layout: Layout) -> list[dict[str, str]]:
 
 
 def completed_numbers(numbers: Mapping[str, Any], layout: Layout, arrays: Arrays) -> dict[str, Any]:
-    """With the features of each range's ends, which a float32 doesn't determine, and the count behind each centre."""
+    """Add the features of each range's ends, which a float32 doesn't determine, and the count behind each centre."""
     completed = {}
     for place, name in enumerate(layout.kinds):
         facts = numbers.get(name, {})

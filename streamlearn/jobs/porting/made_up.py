@@ -43,7 +43,7 @@ def write_made_up(pipeline: Pipeline, folder: Path, count: int) -> tuple[Path, S
 
 
 def _lines(pipeline: Pipeline, count: int, rng: random.Random) -> list[str]:
-    """A name of digits stands for its value, so it can lead to a bucket that has a weight, whatever feature gave it."""
+    """Make up VW lines. A name of digits stands for its value, so it can be aimed at a bucket that has a weight."""
     features, mask = pipeline.layout.features, 2 ** pipeline.settings_json()["bits"] - 1
     indices = pipeline.model.parameters()["index"] // pipeline.model.hash_factor
     indices = indices[indices >= 0] if indices.max() >= 0 else indices
@@ -62,7 +62,7 @@ def _lines(pipeline: Pipeline, count: int, rng: random.Random) -> list[str]:
 
 
 def _namespaces(pipeline: Pipeline) -> list[str]:
-    """Those of the profile whose names it knows, those that the options name, and the default one."""
+    """The namespaces that the profile or the options name, and the default one."""
     features = pipeline.layout.features
     letters = "".join([*features.interactions, features.ignore, features.ignore_linear, features.ngram_letters])
     profiled = [name for name in pipeline.profile.facts(pipeline.layout) if name != DEFAULT_TITLE]

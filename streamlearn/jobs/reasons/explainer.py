@@ -67,7 +67,7 @@ class Explainer:
         return zip(starts, [*starts[1:], batch.rows], strict=True)
 
     def _contrast(self, predictions: Array) -> Array:
-        """Rows x outputs. Scores of classes mean nothing but for their differences."""
+        """Rows x outputs of weights on the scores. Scores of classes mean nothing but for their differences."""
         if predictions.ndim == 1:
             return np.ones((len(predictions), 1))
         classes = np.arange(predictions.shape[1])

@@ -34,7 +34,7 @@ class Desk:
             self.quick = QuickLines(pipeline, model)
 
     def of_lines(self, text: bytes, context: bytes | None, *, skip_bad: bool) -> Iterator[tuple[Batch, Array]]:
-        """For a model of lines."""
+        """Score lines, each with any context, for a model of lines."""
         name = self._pipeline.layout.schema.format
         batches = self._messages(name, _NAME).of_text(_NAME, text, skip_bad=skip_bad)
         if context is None:
@@ -46,12 +46,12 @@ class Desk:
     def of_objects(
         self, text: bytes, context: Mapping[Any, Any] | None, *, skip_bad: bool
     ) -> Iterator[tuple[Batch, Array]]:
-        """JSON Lines, for a model of tables."""
+        """Score JSON Lines, for a model of tables."""
         text = with_members(text, context or {})
         return self._scored(self._messages("jsonl", "tagged").of_text(_NAME, text, skip_bad=skip_bad))
 
     def of_delimited(self, text: bytes, *, skip_bad: bool) -> Iterator[tuple[Batch, Array]]:
-        """Rows under a header, or else with the cells of the model's own table."""
+        """Score rows under a header, or else with the cells of the model's own table."""
         schema = self._pipeline.layout.schema
         line = text.lstrip().partition(b"\n")[0].decode("utf-8-sig", "replace")
         cells = line.split(schema.delimiter) if schema.delimiter else re.split("[,;|\t]", line)
@@ -63,7 +63,7 @@ class Desk:
         return self._scored(messages.of_text(_NAME, text, skip_bad=skip_bad))
 
     def of_frame(self, frame: Any, *, skip_bad: bool) -> Iterator[tuple[Batch, Array]]:
-        """A pandas frame or an Arrow table."""
+        """Score a pandas frame or an Arrow table."""
         return self._scored(self._messages("parquet", _NAME).of_frame(_NAME, frame, skip_bad=skip_bad))
 
     def _scored(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, Array]]:

@@ -45,7 +45,8 @@ class QuickLines:
         rows = self._lines.parse(size)
         # Were the context's line no row, the first candidate would be taken for it.
         lacks_context = has_context and self._lines.batch.lines[0] != 1
-        if lacks_context or not has_context < rows <= self._most_rows - LEADING_ROWS:
+        least_rows = 2 if has_context else 1
+        if lacks_context or not least_rows <= rows <= self._most_rows - LEADING_ROWS:
             return None
         scores = self._with_context(rows) if has_context else self._plain_scores(rows)
         if scores is None or (not skip_bad and math.isnan(scores.sum() if rows > 1 else scores[0, 0])):
@@ -53,8 +54,9 @@ class QuickLines:
         return self._link(scores)
 
     def rows(self, count: int, *, has_context: bool) -> Batch:
-        """Those of the latest predictions, for their tags."""
-        return self._lines.batch.slice(has_context, has_context + count)
+        """The rows of the latest predictions, for their tags."""
+        first = 1 if has_context else 0
+        return self._lines.batch.slice(first, first + count)
 
     def _with_context(self, rows: int) -> Array | None:
         join, joined_scores = self._joining

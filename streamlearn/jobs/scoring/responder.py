@@ -12,7 +12,7 @@ from streamlearn.report.prediction_lines import prediction_lines
 
 
 class Responder(Scorer):
-    """It is as safe to share between threads as a `Scorer`."""
+    """Answers text with the lines of `predict`. It is as safe to share between threads as a `Scorer`."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline

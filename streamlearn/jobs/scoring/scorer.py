@@ -1,4 +1,4 @@
-"""`streamlearn.Scorer`"""
+"""`streamlearn.Scorer`, which scores a caller's rows within its own process."""
 
 import contextlib
 import os

@@ -54,7 +54,7 @@ def text_of(lines: Sequence[Any]) -> bytes:
 
 
 def encoded(text: str) -> bytes:
-    """As a file would hold it."""
+    """The text as a file would hold it."""
     try:
         return text.encode(errors="surrogateescape")
     except UnicodeError as error:

@@ -18,7 +18,7 @@ _SPECIAL = frozenset(",*?")
 
 
 class Namespaces:
-    """A table's come from its header. Those of lines are noted as they appear."""
+    """Namespace ids by name. A table's come from its header, and those of lines are noted as they appear."""
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
@@ -47,7 +47,7 @@ class Namespaces:
         return rows
 
     def pairs(self) -> list[tuple[str, str]]:
-        """Those that aren't crossed yet. A namespace of lines may hold many things, so it pairs with itself too."""
+        """The pairs not yet crossed. A namespace of lines may hold many things, so it pairs with itself too."""
         choose = itertools.combinations if self._layout.schema.is_table else itertools.combinations_with_replacement
         return [pair for pair in choose(sorted(self.ids), 2) if pair not in self._layout.features.cross]
 

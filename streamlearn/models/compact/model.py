@@ -1,4 +1,4 @@
-"""The model of `model compact`."""
+"""A model that only scores, from rounded weights. `model compact` makes it."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, Self
@@ -134,7 +134,7 @@ class CompactModel(HashedModel):
         return bind(score_rows, batch, batch, stages, self._salts, self._baselines, scores, varying=batch.labels)
 
     def _centred(self, batch: Batch) -> Batch:
-        """Rows that had labels would move the centres."""
+        """The rows with their numbers centred. Their labels are hidden, since they would move the centres."""
         if not len(self._centres):
             return batch
         return centres.centred(batch._replace(labels=np.full(batch.rows, np.nan)), self._centres)

@@ -23,7 +23,7 @@ class Codes(NamedTuple):
     factors: Array  # int16, buckets x fields x factors
 
     def packed(self) -> dict[str, Array]:
-        """For storage. Most gaps between indices and most codes are small, so they compress well."""
+        """The compressed arrays that store them. Most gaps between indices and most codes are small."""
         return {
             "gaps": deflated(np.diff(self.indices, prepend=np.uint32(0))),
             "scales": deflated(self.scales),

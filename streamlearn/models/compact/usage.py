@@ -46,7 +46,7 @@ def usage_of(model: HashedModel, arrays: Arrays) -> Usage:
 
 
 def _of_precisions(arrays: Arrays) -> Usage:
-    """A precision grows with each row that has the feature, until it nears its group's memory."""
+    """The default learner's usage. A precision grows with each row that has the feature, up to its group's memory."""
     totals, buckets = arrays["totals"], arrays["buckets"]
     precisions = buckets[:, PRECISION].astype(np.float64)
     features = totals[FEATURES] / max(totals[ROWS], 1)
@@ -58,7 +58,7 @@ def _of_precisions(arrays: Arrays) -> Usage:
 
 
 def _of_gradients(arrays: Arrays, weights: Array, squares: Array, outputs: int, unit: float) -> Usage:
-    """Each output's largest sum of squared gradients is that of a feature which every row has, such as the constant."""
+    """The usage that sums of squared gradients show. Each output's largest is that of a feature in every row."""
     of_every_row = np.sort(squares)[-outputs:].sum()
     # Where one class is rare, most features have had only small gradients. Their weights tell the sum of those,
     # and it takes at least sum^2 / squares rows to reach it.

@@ -18,7 +18,7 @@ from streamlearn.settings.vw_model import CompactVwSettings
 
 
 class CompactVwModel(VwModel):
-    """It keeps only the weights that are not 0."""
+    """Scores as the full model does, and keeps only the weights that are not 0."""
 
     @classmethod
     def of(cls, model: VwModel, layout: Layout) -> "CompactVwModel":

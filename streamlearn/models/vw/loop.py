@@ -10,11 +10,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamlearn.batch import Batch
+from streamlearn.models.online import FLOAT32_MAX
 from streamlearn.models.vw.losses import RowLoss
 from streamlearn.models.vw.scoring import (
     ANCHOR,
     CONTRACTION,
-    FLOAT32_MAX,
     GRAVITY,
     HIGHEST,
     LOWEST,
@@ -113,7 +113,7 @@ def learn_rows(batch: Batch, scorer: PlainSum, update: Update, outputs: int, sco
 
 @inline
 def _limited(score: Scalar, totals: Array) -> Scalar:
-    """A skipped row's NaN stays."""
+    """The score within the model's range. A skipped row's NaN stays."""
     return minimum(totals[HIGHEST], maximum(totals[LOWEST], score))
 
 

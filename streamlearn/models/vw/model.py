@@ -1,4 +1,4 @@
-"""The model of `model import`."""
+"""A linear model that scores and learns as VW does. `model import` makes it, and so may `streamlearn vw`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self

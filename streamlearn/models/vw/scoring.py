@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.batch import Batch
+from streamlearn.models.online import FLOAT32_MAX
 from streamlearn.models.table import Table
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, maximum, minimum, prefetch
@@ -22,7 +23,6 @@ NO_ANCHOR = float(np.finfo(np.float32).tiny)
 # then multiplied it by CONTRACTION. A prediction rests on a score between LOWEST and HIGHEST.
 ROWS, TIME, NORM_WEIGHT, NORM_SUM, GRAVITY, CONTRACTION, LOWEST, HIGHEST = range(8)
 TOTALS = 8
-FLOAT32_MAX = float(np.finfo(np.float32).max)
 _AHEAD = 32
 
 

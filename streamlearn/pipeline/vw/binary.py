@@ -20,7 +20,7 @@ _WIDE_BITS = 31
 
 
 class Header(NamedTuple):
-    """`options` is a command line, with one character for each byte."""
+    """The start of a model. `options` is a command line, with one character for each byte."""
 
     version: str
     lowest: float
@@ -86,7 +86,7 @@ class VwFile:
         return Header(version, lowest, highest, bits, options + (f" --lda {topics}" if topics else ""))
 
     def counters(self, header: Header) -> Counters | None:
-        """None for a model that was saved with --predict_only_model."""
+        """Read the counters. A model that was saved with --predict_only_model has none."""
         [can_resume] = self._field(1)
         if can_resume > 1:
             raise self.damage("it doesn't say whether it can resume")

@@ -41,7 +41,7 @@ class Contents(NamedTuple):
 
 
 def read_contents(path: str, *, is_whole: bool = False, is_sparse: bool = False) -> Contents:
-    """With `is_whole`, signs of damage that an odd but sound model could show are passed over."""
+    """Read a model. With `is_whole`, signs of damage that an odd but sound one could show are passed over."""
     try:
         with open_stored(path) as stream:
             return _read(VwFile(path, stream), is_whole=is_whole, is_sparse=is_sparse)

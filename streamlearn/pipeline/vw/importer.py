@@ -7,6 +7,7 @@ import numpy as np
 
 from streamlearn.errors import SettingsError
 from streamlearn.models.base import new_model
+from streamlearn.models.online import FLOAT32_MAX
 from streamlearn.models.vw import scoring
 from streamlearn.models.vw.scoring import MEMORY
 from streamlearn.native.primitives import Array
@@ -14,7 +15,6 @@ from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.vw.clues import LOG_RANGE, Ftrl, evident_ftrl
 from streamlearn.pipeline.vw.contents import Contents, blaming, read_contents
 from streamlearn.pipeline.vw.options import Options
-from streamlearn.pipeline.vw.sniffing import is_vw_model
 from streamlearn.pipeline.vw.translation import (
     Rule,
     class_weights_of,
@@ -25,8 +25,6 @@ from streamlearn.pipeline.vw.translation import (
 )
 from streamlearn.pipeline.vw_memory import VwMemory
 from streamlearn.settings.vw_model import VW_LOSSES, VwSettings
-
-__all__ = ["imported", "is_vw_model", "pipeline_of"]
 
 # A model without state learns on as if each feature had had so many rows, with errors of the usual size.
 _PRIOR_ROWS, _USUAL_SLOPE = 20, 0.5
@@ -43,7 +41,7 @@ def imported(path: str, *, loss: str | None = None, options: Sequence[str] = ())
 
 
 def pipeline_of(contents: Contents, words: Sequence[str], *, is_loss_known: bool = True) -> Pipeline:
-    """The same for a file that has been read. Its buckets may be changed."""
+    """As `imported`, for a file that has been read. It may change the buckets of `contents`."""
     options = contents.options.plus(words)
     with blaming(contents.path):
         layout = layout_of(options)
@@ -97,10 +95,10 @@ def _rule_settings(contents: Contents, options: Options, loss: str) -> dict[str,
 
 
 def _match_pulls(contents: Contents, settings: VwSettings) -> None:
-    """FTRL works a weight out afresh at each step, and would lose any that its settings and state don't lead to."""
+    """Set FTRL's z so that it leads to each weight, which FTRL works out afresh at each step."""
     if settings.optimizer == "ftrl":
         ftrl = Ftrl(settings.learning_rate or 0, settings.ftrl_beta, settings.l1, settings.l2)
-        contents.buckets[:, MEMORY] = ftrl.pulls(contents.buckets).clip(-scoring.FLOAT32_MAX, scoring.FLOAT32_MAX)
+        contents.buckets[:, MEMORY] = ftrl.pulls(contents.buckets).clip(-FLOAT32_MAX, FLOAT32_MAX)
 
 
 def _totals(contents: Contents, options: Options, settings: VwSettings) -> Array:

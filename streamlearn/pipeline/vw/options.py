@@ -38,7 +38,7 @@ class Options:
 
     @classmethod
     def stored(cls, path: str, line: str) -> "Options":
-        """Those of a file. Any that makes it more than a linear model is refused."""
+        """Parse the options that a file holds. Any that makes it more than a linear model is refused."""
         pairs = [(name, os.fsdecode(value.encode("latin-1"))) for name, value in _STORED_OPTION.findall(line)]
         unknown = [f"--{name}" for name in dict(pairs) if name not in _SWITCHES | _STORED_VALUES]
         if unknown:
@@ -51,7 +51,7 @@ class Options:
         return cls(pairs)
 
     def plus(self, words: Sequence[str]) -> "Options":
-        """With those of a command line."""
+        """These options, followed by those of a command line."""
         pairs, waiting = list(self._pairs), iter(words)
         for word in waiting:
             name, has_value, value = _SHORT.get(word, word).removeprefix("--").partition("=")

@@ -35,7 +35,7 @@ class Rule(NamedTuple):
 
 
 def layout_of(options: Options) -> Layout:
-    """That of VW lines."""
+    """The layout of VW lines under these options."""
     written: dict[str, Any] = {name: options.all(name) for name in ("keep", "ignore_linear")}
     # In VW, --keep overrides --ignore, and a letter's last number overrides its earlier ones.
     written["ignore"] = [] if "keep" in options else options.all("ignore")
@@ -69,7 +69,7 @@ def classes_of(options: Options, header: Header) -> list[str] | None:
 
 
 def class_weights_of(options: Options) -> list[tuple[str, float]] | None:
-    """Those of --classweight."""
+    """The classes and weights of --classweight."""
     try:
         return sorted(pair for text in options.all("classweight") for pair in ClassWeights().parse(text)) or None
     except ValueError as error:
@@ -77,7 +77,7 @@ def class_weights_of(options: Options) -> list[tuple[str, float]] | None:
 
 
 def descent_settings(rule: Rule, options: Options, counters: Counters | None) -> dict[str, Any]:
-    """Those of `VwSettings` for any rule but FTRL."""
+    """The fields of `VwSettings` for any update rule but FTRL."""
     is_plain = not rule.is_adaptive and not rule.is_normalized
     initial_t = counters.initial_t if counters else options.number("initial_t", float(is_plain))
     power_t = options.number("power_t", 0.5)
@@ -98,7 +98,7 @@ def descent_settings(rule: Rule, options: Options, counters: Counters | None) ->
 
 
 def ftrl_settings(options: Options, evident: Ftrl | None) -> dict[str, Any]:
-    """Those of `VwSettings`. What the options leave out is as the state shows, or else VW's default."""
+    """The fields of `VwSettings` for FTRL. What the options leave out is as the state shows, or else VW's default."""
     usual = evident or Ftrl()
     l2 = options.number("l2", 0.0)
     # The state shows only the sum of beta and alpha times l2.
