@@ -7,7 +7,6 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import SettingsError
-from streamlearn.features.layout import Kind
 from streamlearn.models.arrays import Arrays, nest, require_counts, unnest
 from streamlearn.models.base import Contributions
 from streamlearn.models.compact.packing import Codes, scale_values
@@ -107,11 +106,9 @@ class CompactModel(HashedModel):
         self._refuse()
 
     def _begin(self) -> None:
-        layout = self._layout
-        columns = len(layout.kinds) if layout.is_fine else 0
         self._weights = CodeTables(self.settings, self.loss, 1)
-        self._ranges = Ranges.allocate(columns)
-        self._centres = np.zeros((columns if Kind.NUMERIC in layout.kinds.values() else 0, centres.STATE))
+        self._ranges = Ranges.allocate(self._layout)
+        self._centres = centres.blank_states(self._layout)
         self._totals = np.zeros(TOTALS)
         self._baselines = np.zeros(0 if self.classes else 1)
         self._packed = Codes._make(np.zeros(0, kind) for kind in (np.uint32, np.uint16, np.int16, np.int16)).packed()

@@ -12,6 +12,7 @@ import numpy as np
 
 from streamlearn.batch import SLACK, Batch
 from streamlearn.features.groups import GROUP_SHIFT, PART_BITS, VALUE, column_of
+from streamlearn.features.layout import Kind, Layout
 from streamlearn.native.kernel import inline, kernel
 from streamlearn.native.primitives import Array, Scalar, maximum, minimum
 
@@ -26,6 +27,12 @@ _LONGEST_STREAK = 100
 # From the median of a normal distribution to a quartile.
 _QUARTILE_DEVIATIONS = 0.6745
 _LARGEST = 1e30
+
+
+def blank_states(layout: Layout) -> Array:
+    """A state for each of a table's columns, or none unless some column is centred."""
+    has_centres = layout.is_fine and Kind.NUMERIC in layout.kinds.values()
+    return np.zeros((len(layout.kinds) if has_centres else 0, STATE))
 
 
 def centred(batch: Batch, states: Array) -> Batch:

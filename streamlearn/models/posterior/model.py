@@ -7,7 +7,6 @@ import numpy as np
 
 from streamlearn.batch import Batch
 from streamlearn.errors import DivergedError
-from streamlearn.features.layout import Kind
 from streamlearn.losses.protocol import Rule
 from streamlearn.models.arrays import Arrays, is_finite, nest, require_counts, unnest
 from streamlearn.models.base import Contributions
@@ -128,11 +127,10 @@ class PosteriorModel(HashedModel):
 
     def _begin(self) -> None:
         layout = self._layout
-        columns = len(layout.kinds) if layout.is_fine else 0
         self._weights = Weights(self.settings, self.loss, WIDTH)
         self._priors = Priors.allocate(max(layout.namespaces.values(), default=0) if layout.is_fine else 0)
-        self._ranges = Ranges.allocate(columns)
-        self._centres = np.zeros((columns if Kind.NUMERIC in layout.kinds.values() else 0, centres.STATE))
+        self._ranges = Ranges.allocate(layout)
+        self._centres = centres.blank_states(layout)
         self._rule = self.loss.rule(np.zeros(0, np.int64), has_baseline=self._has_baseline)
         self._totals = np.zeros(TOTALS)
         self._totals[NOISE] = 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamlearn.batch import SLACK, Batch
 from streamlearn.features.groups import COLUMN_SHIFT, MOST_NUMBER_FEATURES, column_of, holds_number
+from streamlearn.features.layout import Layout
 from streamlearn.models.arrays import Arrays
 from streamlearn.models.base import Contributions
 from streamlearn.native.kernel import inline, kernel
@@ -24,8 +25,9 @@ class Ranges(NamedTuple):
     namespaces: Array
 
     @classmethod
-    def allocate(cls, columns: int) -> Self:
-        """Ranges that hold no number yet."""
+    def allocate(cls, layout: Layout) -> Self:
+        """Ranges that hold no number yet. Only the fine rule has any."""
+        columns = len(layout.kinds) if layout.is_fine else 0
         ends = np.tile(np.array([np.inf, -np.inf], np.float32), (columns, 1))
         return cls(ends, *np.zeros((2, columns, 2, MOST_NUMBER_FEATURES), np.uint32))
 
