@@ -103,7 +103,8 @@ def concatenate(batches: Sequence[Batch], origin: Origin) -> Batch:
         np.concatenate([getattr(batch, name) for batch in batches])
         for name in ("labels", "importances", "initials", "lines", "numbers")
     )
-    features, tags = joined("offsets", "hashes", "values", "namespaces"), joined("tag_offsets", "tags")
+    features = joined("offsets", "hashes", "values", "namespaces")
+    tags = joined("tag_offsets", "tags")
     return Batch._make([*features, *by_row, *tags, numbers, origin])
 
 

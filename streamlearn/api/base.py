@@ -123,12 +123,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> Fitted:
         """Learn a new model. With `is_partial`, other batches are known to follow."""
         targets = self._targets(X, y, weights, recipe.schema.label)
-        y_name, where = getattr(y, "name", None), self._settings(Reading).where
+        y_name = getattr(y, "name", None)
+        where = self._settings(Reading).where
         found = first_input(X, targets, recipe.schema, where, dense=self._is_dense(), y_name=y_name)
         recipe = self._for_new_model(recipe._replace(schema=found.schema))
         if found.matrix is not None:
             recipe = self._for_matrix(recipe, found.matrix, classes)
-        is_held, plan = not paths_of(X), self._settings(Plan)
+        is_held = not paths_of(X)
+        plan = self._settings(Plan)
         if is_fit and is_held and hasattr(self, "shuffle") and "shuffle" not in plan.given:
             plan = plan.replace(shuffle=True)
         pipeline = self._learn(recipe, None, found, plan, is_partial=is_partial and is_held)
@@ -139,7 +141,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _continue(self, X: Data, y: ArrayLike | None, weights: ArrayLike | None) -> Fitted:
         """Learn more rows."""
-        fitted, recipe = self._fitted, self._recipe()
+        fitted = self._fitted
+        recipe = self._recipe()
         targets = self._targets(X, y, weights, fitted.pipeline.layout.schema.label)
         found = self._later_input(X, targets, recipe.schema)
         recipe = recipe._replace(schema=found.schema)
@@ -174,7 +177,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return Targets(None, sample_weights(weights))
 
     def _later_input(self, X: Data, targets: Targets, asked: Schema) -> Input:
-        fitted, where = self._fitted, self._settings(Reading).where
+        fitted = self._fitted
+        where = self._settings(Reading).where
         return later_input(X, targets, asked, where, fitted.pipeline.layout.schema, fitted.shape, type(self).__name__)
 
     def _adopt(self, fitted: Fitted) -> None:

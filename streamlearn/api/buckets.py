@@ -20,7 +20,8 @@ def bits_for(width: int, least: int, starts: Sequence[int] = (0,), constant: int
     first = np.array(starts, np.int64)
     sizes = np.full(len(first), width)
     if constant is not None:
-        first, sizes = np.append(first, first + constant), np.append(sizes, np.ones_like(sizes))
+        first = np.append(first, first + constant)
+        sizes = np.append(sizes, np.ones_like(sizes))
     for bits in range(least, _MOST_BITS_FOR_PLACES + 1):
         places = first % 2**bits
         order = places.argsort()

@@ -49,7 +49,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """Continue the model with more rows, or begin one. `classes` announces labels that these rows may lack."""
         if not self.__sklearn_is_fitted__():
             return self._first_fit(X, y, classes, sample_weight, is_fit=False)
-        fitted, labels = self._fitted, self._distinct(y, classes)
+        fitted = self._fitted
+        labels = self._distinct(y, classes)
         if fitted.classes and _knows_no_names(fitted):
             new = set(map(_identity, labels)) - set(map(_identity, fitted.classes))
             if new:
@@ -132,7 +133,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def _first_fit(
         self, X: Data, y: ArrayLike | None, announced: ArrayLike | None, weights: ArrayLike | None, *, is_fit: bool
     ) -> Self:
-        labels, recipe = self._distinct(y, announced), self._recipe()
+        labels = self._distinct(y, announced)
+        recipe = self._recipe()
         if labels.size and recipe.schema.positive is not None:
             _require_pair(labels, recipe.schema.positive)
         if labels.size:

@@ -57,7 +57,8 @@ class _Gradient(Estimator):
         )
 
     def _for_matrix(self, recipe: Recipe, matrix: Any, classes: Array | None) -> Recipe:
-        settings, features = recipe.model.complete(), recipe.features
+        settings = recipe.model.complete()
+        features = recipe.features
         assert isinstance(settings, Learning)
         if "bits" in recipe.model.given:
             return recipe
@@ -88,7 +89,8 @@ class GradientClassifier(Classifier, _Gradient):
         return super()._recipe()
 
     def _for_classes(self, recipe: Recipe, labels: Array) -> Recipe:
-        names, settings = list(map(name_of, labels)), self._settings(Learning)
+        names = list(map(name_of, labels))
+        settings = self._settings(Learning)
         if recipe.schema.positive is not None or find_loss(settings.loss).output is Output.CLASSES:
             return recipe
         if len(names) != 2 or same_class(*names) or settings.classes is not None:

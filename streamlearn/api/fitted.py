@@ -23,7 +23,9 @@ class Fitted:
         self, pipeline: Pipeline, shape: Shape, implied: Sequence[str] = (), classes: Sequence[Any] | None = None
     ) -> None:
         self.pipeline = pipeline.detached("the fitted model")
-        self.shape, self.implied, self.classes = shape, implied, classes
+        self.shape = shape
+        self.implied = implied
+        self.classes = classes
         # Kernels run without the GIL, and `partial_fit` may resize the arrays that another thread's kernel reads.
         self.lock = threading.Lock()
 
@@ -42,7 +44,8 @@ class Fitted:
 
     def predict(self, rows: Rows, layout: Layout, reading: Reading, keep: Callable[[Array], Array]) -> Array:
         """Predictions for rows of this layout. `keep` reduces those of some rows to what is wanted of them."""
-        model, reading = self.pipeline.model, reading.for_scoring()
+        model = self.pipeline.model
+        reading = reading.for_scoring()
         batches = rows.batches(layout.without_tags(), self.pipeline.unused_target, reading)
         scorer = self.pipeline.scorer(reading.parsers)
         with self.lock:

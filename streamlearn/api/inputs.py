@@ -61,7 +61,8 @@ def first_input(data: Any, targets: Targets, asked: Schema, where: Sequence[str]
     """The input of a new model. With `dense`, an array is a table with no header."""
     if paths_of(data):
         return Input(_files(data, targets, where, asked.format, "vw"), asked)
-    data, schema = as_frame(data), asked.without(*_TEXT_SETTINGS)
+    data = as_frame(data)
+    schema = asked.without(*_TEXT_SETTINGS)
     names = frame_names(data)
     if names is None:
         return _first_matrix(_matrix(data), targets, schema.without("label"), dense=dense)
@@ -80,7 +81,8 @@ def later_input(
     """The input of a model that `held` describes. A frame is matched with its columns by name, a matrix by position."""
     if paths_of(data):
         return Input(_files(data, targets, where, asked.format, held.format), asked)
-    data, schema = as_frame(data), asked.without(*_TEXT_SETTINGS, *ROLES)
+    data = as_frame(data)
+    schema = asked.without(*_TEXT_SETTINGS, *ROLES)
     rows: HeldRows
     if _is_matched_by_name(data, held, shape):
         if not held.is_table:
@@ -95,7 +97,8 @@ def later_input(
         if names is None:
             rows = Matrix(data, targets)
         else:
-            rows, schema = NumberTable(data, names, targets), schema.replace(tag="")
+            rows = NumberTable(data, names, targets)
+            schema = schema.replace(tag="")
     _check_length(data, targets)
     rows.format = held.format
     return Input(rows, schema)

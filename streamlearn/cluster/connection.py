@@ -37,7 +37,9 @@ class Cluster:
     """Every function that it runs must be safe to run twice, since a dead worker's tasks go to another."""
 
     def __init__(self, client: Any, address: str) -> None:
-        self._client, self._address, self._has_warned = client, address, False
+        self._client = client
+        self._address = address
+        self._has_warned = False
 
     def slots(self) -> list[str]:
         """A worker's address for each task that can run at once. Neighbours are on different workers."""

@@ -36,8 +36,10 @@ class Job:
     """An input that is cut up, and the cluster that reads it."""
 
     def __init__(self, cluster: Cluster, workers: int | None, rows: Files, layout: Layout, reading: Reading) -> None:
-        self.cluster, self.workers = cluster, workers
-        self._rows, self._reading = rows, reading
+        self.cluster = cluster
+        self.workers = workers
+        self._rows = rows
+        self._reading = reading
         self.files = cut_files(rows, layout, cluster)
         self._work = sum(file.work for file in self.files)
         for file in self.files:

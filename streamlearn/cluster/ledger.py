@@ -24,7 +24,10 @@ class Ledger:
         self.counts = Counts(rows.name, share_read=0.0 if work else None)
         # The warnings that every share so far has given of a namespace that it lacks.
         self.absences: Sequence[str] | None = None
-        self._paths, self._skip_bad, self._work, self._warns = rows.paths, skip_bad, work, warns
+        self._paths = rows.paths
+        self._skip_bad = skip_bad
+        self._work = work
+        self._warns = warns
         self._lines, self._work_done = 0, 0.0
         self._warned: set[str] = set()
 

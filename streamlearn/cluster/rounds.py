@@ -41,7 +41,10 @@ class Rounds:
     """The driver holds the model as sparse arrays, and gives the trial a model of them after each pass."""
 
     def __init__(self, job: Job, trial: OnlineTrial, lesson: Lesson) -> None:
-        self._job, self._cluster, self._trial, self._lesson = job, job.cluster, trial, lesson
+        self._job = job
+        self._cluster = job.cluster
+        self._trial = trial
+        self._lesson = lesson
         self._changes = trial.model.changes(trial.model.settings)
         self._arrays: Arrays = trial.model.arrays()
         self._update = Update(os.urandom(16).hex(), 0, self._arrays, is_whole=True)
@@ -55,7 +58,8 @@ class Rounds:
 
     def run_pass(self, ledger: Ledger) -> None:
         """Learn all the rows once."""
-        trial, cutter = self._trial, Cutter(self._job.files)
+        trial = self._trial
+        cutter = Cutter(self._job.files)
         lesson = (
             self._lesson if trial.passes == 1 else self._lesson._replace(keeps_names=False, pass_number=trial.passes)
         )
@@ -115,7 +119,9 @@ class Rounds:
         )
 
     def _take_findings(self, learned: Learned, inspection: Inspection | None) -> None:
-        trial, places, targets = self._trial, None, learned.targets
+        trial = self._trial
+        places = None
+        targets = learned.targets
         if "classes" in self._arrays:
             # Copies may meet new classes in any order.
             places = Classes.restored(self._arrays["classes"]).absorb(Classes.restored(learned.change["classes"]))
@@ -134,7 +140,8 @@ class Rounds:
         self, work: Work, shares: Sequence[Share], update: Any, slots: Sequence[str]
     ) -> tuple[list[Any], list[Report]]:
         """The futures of the shares' reports, which stay on the workers, and their outlines."""
-        cluster, whole = self._cluster, functools.cache(self._whole)
+        cluster = self._cluster
+        whole = functools.cache(self._whole)
         futures: list[Any] = [None] * len(shares)
         waiting: dict[int, Any] = {}
         reports = [Report()] * len(shares)
@@ -154,7 +161,8 @@ class Rounds:
 
     def _merge(self, futures: Sequence[Any], size: int, slots: Sequence[str]) -> Arrays | None:
         """Each worker merges a band of the buckets, so no process has to take in every copy's change."""
-        cluster, changes = self._cluster, self._changes
+        cluster = self._cluster
+        changes = self._changes
         count = min(size // BAND_BYTES + 1, _MOST_BANDS) if len(futures) > 1 and changes.by_bucket else 1
         edges = [(number << changes.settings.bits) // count for number in range(count + 1)]
         merge = functools.partial(replica.merge, changes, changes.band(self._arrays, 0, 0))

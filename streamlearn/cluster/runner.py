@@ -49,7 +49,8 @@ class ClusterRunner(Runner):
             self._rounds.run_pass(ledger)
         else:
             self._add_up(trial, ledger)
-        self.counts, self._absences = ledger.counts, list(ledger.absences or ())
+        self.counts = ledger.counts
+        self._absences = list(ledger.absences or ())
 
     def absences(self, trial: Trial) -> list[str]:
         return self._absences

@@ -64,7 +64,9 @@ class Cutter:
     """Hands out the input from its start to its end."""
 
     def __init__(self, files: Sequence[CutFile]) -> None:
-        self._files, self._file, self._start = files, 0, 0
+        self._files = files
+        self._file = 0
+        self._start = 0
 
     def take(self, work: float, *, one_file: bool = False) -> Share | None:
         """About this much work, which takes several files if they are small. None at the end."""
@@ -81,7 +83,8 @@ class Cutter:
             if cut < file.end:
                 stop = self._start = cut
             else:
-                self._file, self._start = self._file + 1, 0
+                self._file = self._file + 1
+                self._start = 0
         if not files:
             return None
         paths, formats, sizes = zip(*((each.path, each.format, each.source.size or 0) for each in files), strict=True)
@@ -102,7 +105,8 @@ def cut_files(rows: Files, layout: Layout, cluster: Cluster) -> list[CutFile]:
         if file.cuts.survey and not file.is_whole
     }
     for number, futures in surveys.items():
-        file, found = files[number], [cluster.result(future) for future in futures]
+        file = files[number]
+        found = [cluster.result(future) for future in futures]
         ends = [] if any(each is None for each in found) else list(_true_ends(np.concatenate(found)))
         files[number] = file._replace(cuts=file.cuts._replace(places=np.unique([0, *ends, file.end])))
     return files

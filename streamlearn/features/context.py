@@ -32,7 +32,8 @@ class Joined(NamedTuple):
     @classmethod
     def allocate(cls, rows: int, features: int, is_lone: Array) -> Self:
         """The room for so many candidates, with so many features in all."""
-        offsets, initials = np.zeros(rows + LEADING_ROWS + 1, np.int64), np.zeros(rows + LEADING_ROWS, np.float32)
+        offsets = np.zeros(rows + LEADING_ROWS + 1, np.int64)
+        initials = np.zeros(rows + LEADING_ROWS, np.float32)
         hashes, values, namespaces = (np.zeros(features + SLACK, kind) for kind in (np.uint32, np.float32, np.uint32))
         return cls(offsets, hashes, values, namespaces, initials, is_lone)
 

@@ -129,7 +129,8 @@ class Crosses(Stage):
         named: bool,
     ) -> None:
         super().__init__(max(map(len, (*terms, *crosses)), default=1), named=named)
-        self._terms, self._name_bits = terms, layout.name_bits
+        self._terms = terms
+        self._name_bits = layout.name_bits
         self._crosses = [[layout.namespace_of(name) for name in names] for names in crosses]
         self._copied = np.array([not (letter and removed(chr(letter))) for letter in range(256)], np.uint8)
         self._letters: set[int] = set()

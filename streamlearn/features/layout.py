@@ -168,7 +168,8 @@ class Layout:
 
     def adopting(self, header: Header) -> Self:
         """The layout of a trained model, with the columns of a later table too."""
-        schema, new = self.schema, sorted(set(self.unknown(header.columns)))
+        schema = self.schema
+        new = sorted(set(self.unknown(header.columns)))
         return self.with_schema(
             schema.replace(
                 columns=[*schema.columns, *new],

@@ -36,7 +36,8 @@ class Groups(NamedTuple):
         masks = [_LETTER_MASK | PAIRED if group <= _LETTER_MASK else name_bits for group in ids]
         # A feature is in at most two groups: its letter's and its name's.
         members = np.empty(2 * MAX_ROW_FEATURES + 1, np.int32)
-        starts, seen = np.zeros(len(ids) + 1, np.int64), np.zeros(len(ids), np.uint8)
+        starts = np.zeros(len(ids) + 1, np.int64)
+        seen = np.zeros(len(ids), np.uint8)
         return cls(np.array(ids, np.uint32), np.array(masks, np.uint32), starts, members, seen)
 
 
@@ -175,7 +176,9 @@ class Stage(ABC):
 
 class _Derived(Origin):
     def __init__(self, stage: Stage, source: Batch, output: Output) -> None:
-        self._stage, self._source, self._output = stage, source, output
+        self._stage = stage
+        self._source = source
+        self._output = output
 
     def place(self, line: int) -> str:
         return self._source.origin.place(line)

@@ -43,7 +43,8 @@ class _Cursor(io.RawIOBase):
     """Reads an open file from its start, whatever other readers of it do."""
 
     def __init__(self, descriptor: int) -> None:
-        self._descriptor, self._position = descriptor, 0
+        self._descriptor = descriptor
+        self._position = 0
 
     def readable(self) -> bool:
         return True

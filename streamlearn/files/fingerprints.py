@@ -81,7 +81,8 @@ class PipeSamples:
             self._kept[self._place] += data[max(self._place - self.size, 0) : self._place + self._wanted - self.size]
             if len(self._kept[self._place]) < self._wanted:
                 break
-            self._place, self._wanted = next(self._places), SAMPLE_BYTES
+            self._place = next(self._places)
+            self._wanted = SAMPLE_BYTES
             self._kept[self._place] = b""
         self._end = (self._end + data[-SAMPLE_BYTES:])[-SAMPLE_BYTES:]
         self.size += len(data)

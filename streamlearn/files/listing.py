@@ -65,7 +65,8 @@ class _Listing:
     """Visits each file and each folder once, which also ends any loop of links."""
 
     def __init__(self, names: Sequence[str], conditions: Sequence[Condition]) -> None:
-        self._names, self._conditions = names, conditions
+        self._names = names
+        self._conditions = conditions
         self._waiting: list[_Entry] = []
         self._visited: dict[object, _Entry] = {}
         # What a folder's listing has already told of some paths.

@@ -153,7 +153,8 @@ class Download(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         room = memoryview(buffer).cast("B")
-        wanted, count = min(len(room), self._entry.size - self._position), 0
+        wanted = min(len(room), self._entry.size - self._position)
+        count = 0
         while count < wanted:
             if not 0 <= self._position - self._held_start < len(self._held):
                 # A small object comes whole, since a reader of Parquet would ask for it in many parts.

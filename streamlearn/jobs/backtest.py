@@ -23,7 +23,9 @@ class Backtest:
     """What a run's trials share: each row's slices, and a baseline's predictions."""
 
     def __init__(self, slicer: Slicer | None, baseline: Predictor | None = None, *, charts: bool = False) -> None:
-        self.slicer, self.baseline, self.charts = slicer, baseline, charts
+        self.slicer = slicer
+        self.baseline = baseline
+        self.charts = charts
         self.members: tuple[Array, Array] | None = None
         self.baseline_predictions = np.zeros(0)
         self._rows: Batch | None = None
@@ -47,10 +49,12 @@ class Review(Observer):
     """One trial's part in a backtest. Call `begin` with a reader's rows before the trial learns them."""
 
     def __init__(self, backtest: Backtest, pipeline: Pipeline) -> None:
-        self._backtest, self._model = backtest, pipeline.model
+        self._backtest = backtest
+        self._model = pipeline.model
         self._own = ModelPredictor(pipeline)
         predictors = [self._own, backtest.baseline] if backtest.baseline else [self._own]
-        labels, positive = Classes(None), pipeline.layout.schema.positive
+        labels = Classes(None)
+        positive = pipeline.layout.schema.positive
         self._converters = [converter_for(each, Policy(), positive, labels) for each in predictors]
         tasks = tasks_of(self._converters, self._own.loss, charts=backtest.charts)
         if tasks[0].problem is not tasks[-1].problem:
@@ -71,13 +75,16 @@ class Review(Observer):
         self._done = 0
 
     def learned(self, batch: Batch, predictions: Array) -> None:
-        start, self._done = self._done, self._done + batch.rows
+        start = self._done
+        self._done = self._done + batch.rows
         if self._model.classes:
             self._own.names = list(self._model.classes.names)
-        kept, members = batch.learnable(), self._backtest.members
+        kept = batch.learnable()
+        members = self._backtest.members
         if members is not None:
             among = slice(*members[0].searchsorted([start, self._done]))
-            rows, slices = members[0][among] - start, members[1][among]
+            rows = members[0][among] - start
+            slices = members[1][among]
             members = (kept.cumsum() - 1)[rows[kept[rows]]], slices[kept[rows]]
         targets = self._converters[0].targets(batch)[kept]
         weights = batch.importances[kept].astype(np.float64)

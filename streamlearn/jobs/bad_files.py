@@ -35,7 +35,8 @@ class BadFiles:
             return self._of(_LINE.sub("", batch.place(0)))
         lines = batch.lines[batch.learnable()]
         order = lines.argsort(kind="stable")
-        lines, labelled = lines[order], labelled.take(order)
+        lines = lines[order]
+        labelled = labelled.take(order)
         starts = np.flatnonzero(np.diff(lines >> FILE_SHIFT, prepend=-1)).tolist()
         for start, stop in itertools.pairwise([*starts, len(lines)]):
             name = _LINE.sub("", batch.origin.place(int(lines[start])))

@@ -38,7 +38,9 @@ class Cache:
         """Its rows have only hashes, so it also keeps and restores a profile's names of `namespaces`."""
         if is_url(path):
             raise SettingsError(f"--cache takes a file on this machine, and {path} is a URL")
-        self._path, self._key, self._files = path, key, files
+        self._path = path
+        self._key = key
+        self._files = files
         self._namespaces = namespaces
 
     def load(self, counts: Counts, *, needs_names: bool) -> Spool | None:

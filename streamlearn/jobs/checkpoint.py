@@ -29,7 +29,8 @@ class Checkpoint(Steps):
 
     def __init__(self, file: CheckpointFile, every_rows: int | None) -> None:
         """Without `every_rows`, it saves by the clock."""
-        self._file, self._every_rows = file, every_rows
+        self._file = file
+        self._every_rows = every_rows
         self._due = time.monotonic() + _SECONDS_BETWEEN
         # How far any run has read, and where this one begins to.
         self._bookmark, self._read_from = Bookmark(), Bookmark()
@@ -52,9 +53,12 @@ class Checkpoint(Steps):
         return rows.without_first(self._bookmark.file)
 
     def read(self, stream: Stream, on_new: Callable[[Batch], None]) -> Iterator[Batch]:
-        start, earlier, counts = self._read_from, self._bookmark, stream.counts
+        start = self._read_from
+        earlier = self._bookmark
+        counts = stream.counts
         now = start._replace(place=start.file_start, ended=False)
-        counts.rows, counts.skipped = start.file_start.rows - start.skipped, start.skipped
+        counts.rows = start.file_start.rows - start.skipped
+        counts.skipped = start.skipped
         skipped_before = counts.skipped
         self._is_replaying = now.place.rows < earlier.place.rows
         for batch in stream:
@@ -113,7 +117,8 @@ class Checkpoint(Steps):
 
     @contextlib.contextmanager
     def saving(self, snapshot: Callable[[], Snapshot], is_sound: Callable[[], bool]) -> Iterator[None]:
-        self._snapshot, self._is_sound = snapshot, is_sound
+        self._snapshot = snapshot
+        self._is_sound = is_sound
         try:
             yield
             if self._has_learned:
@@ -129,7 +134,8 @@ class Checkpoint(Steps):
 
     def _replayed(self, now: Bookmark, rows: Batch) -> Bookmark:
         """The bookmark after rows that an earlier run has read too."""
-        place, earlier = now.place.after(rows), self._bookmark.place
+        place = now.place.after(rows)
+        earlier = self._bookmark.place
         self._is_replaying = place.rows < earlier.rows
         if not self._is_replaying and place != earlier:
             raise self._file.changed(f"the first {earlier.rows:,} rows differ")

@@ -65,7 +65,8 @@ class CheckpointFile:
 
     def guard(self, output: ModelOutput, continued_path: str | None) -> None:
         """However much later the job ends, let it replace only the model that was there when it began."""
-        models, name = self._job["models"], Path(output.path).name
+        models = self._job["models"]
+        name = Path(output.path).name
         if models.get("name") != name:
             is_continued = continued_path is not None and same_file(continued_path, output.path)
             models |= {"name": name, "out": models["in"] if is_continued else output.checksum()}

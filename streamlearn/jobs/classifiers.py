@@ -95,7 +95,8 @@ def _validate_neighbors(model: Neighbors, batches: Iterator[Batch], *, chooses_k
 
 
 def _warn_if_singular(model: Discriminant, layout: Layout) -> None:
-    rule, to_rda = model.derived()[1], "--kind rda --alpha 0.9"
+    rule = model.derived()[1]
+    to_rda = "--kind rda --alpha 0.9"
     # The indicators of a categorical column sum to 1, which is no reason for a warning.
     categories = sum(kind in (Kind.CATEGORICAL, Kind.BIN) for kind in layout.kinds.values())
     if rule.sphere.singular > categories:

@@ -31,7 +31,9 @@ def require_apart(full: Pipeline, output: ModelOutput) -> None:
 
 def compact(pipeline: Pipeline, *, keeps_names: bool) -> Pipeline:
     """The pipeline with a compact model. It keeps its record of files and its profile."""
-    model, layout, source = pipeline.model, pipeline.layout, pipeline.source
+    model = pipeline.model
+    layout = pipeline.layout
+    source = pipeline.source
     if isinstance(model.settings, CompactSettings):
         raise SettingsError(f"{source} is compact already")
     if not isinstance(model, HashedModel) or not model.is_exportable:

@@ -95,7 +95,8 @@ def _in_column(pipeline: Pipeline, named: Named, column: str) -> Named:
 
 def _with_bucket_names(pipeline: Pipeline, columns: dict[str, Array]) -> dict[str, Array]:
     """A bucket goes by its most frequent feature."""
-    named, indices = (pipeline.names or Names()).named(), columns["index"]
+    named = (pipeline.names or Names()).named()
+    indices = columns["index"]
     names = np.array(columns.get("name", np.full(len(indices), None)), object)
     classes = np.array(columns.get("class", np.full(len(indices), None)), object)
     leaders, sharers = np.full(len(indices), -1), np.zeros(len(indices), np.int64)
@@ -113,7 +114,8 @@ def _matches(pipeline: Pipeline, named: Named, indices: Array) -> Iterator[tuple
     """For each class that has buckets of its own, or else once: the named features that have a row, and their rows."""
     order = indices.argsort(kind="stable")
     rising = np.append(indices[order], 2**32)
-    offsets, hashes = pipeline.model.class_offsets, named.hashes.astype(np.int64) * pipeline.model.hash_factor
+    offsets = pipeline.model.class_offsets
+    hashes = named.hashes.astype(np.int64) * pipeline.model.hash_factor
     for class_name, offset in offsets.items() if offsets else [(None, 0)]:
         buckets = hashes + offset & (2 ** pipeline.settings_json()["bits"] - 1)
         places = rising.searchsorted(buckets)

@@ -15,7 +15,8 @@ _ROOMY_BUCKETS_PER_FEATURE = 8
 
 def describe(pipeline: Pipeline) -> dict[str, Any]:
     """The object of `model info --json`."""
-    model, settings = pipeline.model, pipeline.settings_json()
+    model = pipeline.model
+    settings = pipeline.settings_json()
     info = {"kind": model.settings.family, "command": model.settings.command, "rows": model.rows, **model.facts()}
     if model.classes:
         info.setdefault("classes", model.classes.names)

@@ -16,7 +16,9 @@ class Inspection:
 
     def __init__(self, profile: Profile, reference: Profile, layout: Layout, *, has_labels: bool) -> None:
         """`profile` grows in place. `reference` is the model's as it was before the job."""
-        self.profile, self.reference, self._layout = profile, reference, layout
+        self.profile = profile
+        self.reference = reference
+        self._layout = layout
         self.watch = Watch(reference, layout, finds_leaks=has_labels)
         # How many of the input's rows the profile has had, in this run or before its checkpoint.
         self.profiled = 0

@@ -26,7 +26,9 @@ class Intake:
         """`layout` is that of the record's model. `can_cut` says whether a text can be read from its middle on."""
         if repeating.skip_learned and len(rows.sources) > MAX_FILES:
             raise SettingsError(f"--skip-learned takes at most {MAX_FILES:,} files; choose the recent ones by --where")
-        self._record, self._repeating, self._can_cut = record, repeating, can_cut
+        self._record = record
+        self._repeating = repeating
+        self._can_cut = can_cut
         self._prints = dict(zip(rows.sources, fingerprints(rows.sources, record), strict=True))
         self.passed_over: list[Source] = []
         # Those that --relearn lets through.

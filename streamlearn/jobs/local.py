@@ -24,7 +24,8 @@ class LocalRunner(Runner):
 
     def __init__(self, files: contextlib.ExitStack, checkpoint: Steps | None = None) -> None:
         """An earlier cache is replaced only when `files` closes without an error. A checkpoint is for one trial."""
-        self._files, self._steps = files, checkpoint or Steps()
+        self._files = files
+        self._steps = checkpoint or Steps()
         self.is_unbroken = checkpoint is None
         self._is_cache_unseen = False
 
@@ -33,7 +34,9 @@ class LocalRunner(Runner):
         first = trials[0]
         if self._steps.resumed:
             first.resume(self._steps.resumed)
-        self._training, self._observers, self._is_alone = training, observers, len(trials) == 1
+        self._training = training
+        self._observers = observers
+        self._is_alone = len(trials) == 1
         self._inspection = first.inspection
         models = [trial.model for trial in trials if isinstance(trial.model, OnlineModel)]
         whole_pass = [model for model in models if model.settings.batch_size == WHOLE_PASS]

@@ -48,7 +48,8 @@ class NameCollector:
     """Notes the names of features. It has to see the input itself, once and in order, since a spool has only hashes."""
 
     def __init__(self, layout: Layout, names: Names) -> None:
-        self._deriver, self._names = Deriver(layout, named=True), names
+        self._deriver = Deriver(layout, named=True)
+        self._names = names
 
     def add(self, rows: Batch) -> None:
         """Take rows before their interactions, from a `named` stream."""

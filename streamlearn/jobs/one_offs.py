@@ -44,7 +44,8 @@ class OneOffs:
         if self._rows < _LEAST_ROWS:
             return
         self._count()
-        columns, expected = self._keys >> 32, self._rows * self._highest / 2**32
+        columns = self._keys >> 32
+        expected = self._rows * self._highest / 2**32
         distinct, occurrences = (np.bincount(columns, each, len(layout.kinds)) for each in (None, self._counts))
         found = (distinct >= _LEAST_DISTINCT_SHARE * occurrences) & (distinct >= _LEAST_ROW_SHARE * expected)
         names = [
@@ -65,7 +66,8 @@ class OneOffs:
         is_kept = keys & 0xFFFFFFFF <= self._highest
         self._keys, places = np.unique(keys[is_kept], return_inverse=True)
         self._counts = np.bincount(places, counts[is_kept]).astype(float)
-        self._waiting, self._waiting_count = [], 0
+        self._waiting = []
+        self._waiting_count = 0
 
 
 @kernel

@@ -162,12 +162,15 @@ class OnlineTrial(Trial):
         self.latest.restore(state["latest"])
         self.order.restore(state["order"])
         self.training_losses, self.validation_losses, self.validation_aucs = state["losses"]
-        self.best_pass, self._best_arrays = state["best_pass"], unnest("best", snapshot.arrays)
+        self.best_pass = state["best_pass"]
+        self._best_arrays = unnest("best", snapshot.arrays)
         if self.bad_files:
             self.bad_files.restore(state.get("files", {}))
 
     def check(self, counts: Counts) -> None:
-        loss, layout, batch_size = self.progressive, self.pipeline.layout, self.model.settings.batch_size
+        loss = self.progressive
+        layout = self.pipeline.layout
+        batch_size = self.model.settings.batch_size
         if not self.rows_before and layout.schema.positive is not None and not loss.class_weights[1]:
             raise DataError(f"no label in {counts.name} is {quote(layout.schema.positive)}, which --positive names")
         self._check_classes(counts)
@@ -208,7 +211,8 @@ class OnlineTrial(Trial):
         return self.model.parts(batch)
 
     def _learn_part(self, batch: Batch) -> Array:
-        is_blank, batch = not self.model.rows, self.model.weighted(batch)
+        is_blank = not self.model.rows
+        batch = self.model.weighted(batch)
         if self.model.settings.negative_rate and has_rates(batch.labels):
             raise DataError("some labels are rates, and --negative-rate samples whole negative rows; leave it out")
         predictions = self.model.learn(batch, self._scratch)
@@ -248,7 +252,8 @@ class OnlineTrial(Trial):
 
     def _check_loss(self) -> None:
         """Compare the model with a constant, as it learned and in the end."""
-        loss, constant = self.model.loss, self.progressive.constant
+        loss = self.model.loss
+        constant = self.progressive.constant
         learned_badly = self.learned >= _ROWS_TO_JUDGE and self.latest.value > _POOR_PROGRESS * constant
         final = self.spot_check.loss(self.pipeline) if learned_badly or not self.model.follows_drift else None
         if not final or final.value <= _WORSE * final.constant + loss.sampling_noise:

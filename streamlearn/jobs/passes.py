@@ -18,9 +18,12 @@ class Passes:
         self, batches: Iterable[Batch], counts: Counts, target: Target, files: contextlib.ExitStack, *, repeats: bool
     ) -> None:
         """Unless the rows are to be given again, they aren't spooled. `files` keeps the spool open."""
-        self._input, self.counts = batches, counts
+        self._input = batches
+        self.counts = counts
         self.progress = Counts(counts.name, share_read=counts.share_read)
-        self._files, self._repeats, self._name_labels = files, repeats, target is Target.CLASS
+        self._files = files
+        self._repeats = repeats
+        self._name_labels = target is Target.CLASS
         self._cache: Cache | None = None
         self._spool: Spool | None = None
         self._is_mixed = False

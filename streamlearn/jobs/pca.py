@@ -24,7 +24,8 @@ def train_pca(
     pipeline: Pipeline, training: Training, runner: Runner, observers: Sequence[Observer] = (), seed: int = 0
 ) -> Outcome:
     """Find the components. Rows that prove too wide for a covariance matrix are kept for further passes."""
-    model, columns = pipeline.model, list(pipeline.layout.kinds)
+    model = pipeline.model
+    columns = list(pipeline.layout.kinds)
     assert isinstance(model, Pca)
     wanted = model.settings.components
     if columns == pipeline.layout.number_columns and 0 < len(columns) < wanted:

@@ -85,7 +85,8 @@ def _compile_for_analyses(learning: Learning, folder: Path) -> None:
     (folder / "xor.vw").write_text("".join(f"{x ^ z} 'tag |x x{x} |z z{z}\n" for x, z in cells))
     (folder / "xor.csv").write_text("y,x,z,time\n" + "".join(f"{x ^ z},{x},{z},2024-01-01 1{x}:00\n" for x, z in cells))
     for ending, schema, by in (("vw", Schema(), "x"), ("csv", Schema(label="y"), "time")):
-        rows, recipe = Files([Source(str(folder / f"xor.{ending}"))], [ending]), Recipe(schema, Features(), learning)
+        rows = Files([Source(str(folder / f"xor.{ending}"))], [ending])
+        recipe = Recipe(schema, Features(), learning)
         pipeline = _train(recipe, rows)
         judging = Judging.of_model(pipeline, recipe, rows, by)
         evaluate(dataclasses.replace(judging, importance=True), rows, Reading(), [])

@@ -110,7 +110,8 @@ def _open(
 
 @contextlib.contextmanager
 def _open_raw(pipeline: Pipeline, path: str) -> Iterator[Write]:
-    model, scratch = pipeline.model, Scratch()
+    model = pipeline.model
+    scratch = Scratch()
     if not isinstance(model, Linked):
         raise SettingsError(f"-r needs a model of 'streamlearn train', and {pipeline.source} is not one")
     with open_scores(path, pipeline.layout.schema.tag_header, pipeline.model.classes) as write:

@@ -26,7 +26,8 @@ class RateCheck:
         twin = new_model(settings.replace(learning_rate=None, bits=bits), pipeline.layout)
         assert isinstance(twin, OnlineModel)
         self._twin: OnlineModel | None = twin
-        self._rate, self._scratch = settings.learning_rate, Scratch()
+        self._rate = settings.learning_rate
+        self._scratch = Scratch()
         self._own, self._tuned = MeanLoss(model.loss), MeanLoss(model.loss)
         self._rows = self._features = 0
 
@@ -56,7 +57,8 @@ class RateCheck:
         # Neither can foretell the first labels.
         start = min(max(_UNJUDGED_ROWS - self._rows, 0), rows.rows)
         self._rows += rows.rows
-        judged, targets = rows.slice(start, rows.rows), twin.targets(rows)[start:]
+        judged = rows.slice(start, rows.rows)
+        targets = twin.targets(rows)[start:]
         self._tuned.add(Labelled.of(judged, targets, tuned[start:]))
         self._own.add(Labelled.of(judged, targets, predictions[start : rows.rows]))
 

@@ -55,13 +55,15 @@ def tsne(
     fitted: Map, reduction: PcaSettings, layout: Layout, rows: Rows, reading: Reading, write: Write | None
 ) -> Mapped:
     """Fit the map on the principal components of a sample, and write the points."""
-    started, settings = time.monotonic(), fitted.settings
+    started = time.monotonic()
+    settings = fitted.settings
     with contextlib.ExitStack() as files:
         spool = Spool.temporary(files, "set TMPDIR", name_labels=True) if settings.place_rest else None
         sample, counts = _sampled(settings, layout, rows, reading, spool)
         sampled, positions = sample.rows()
         good = ~np.isnan(sampled.initials)
-        count, has_rest = int(good.sum()), sampled.rows < sample.seen
+        count = int(good.sum())
+        has_rest = sampled.rows < sample.seen
         _check_size(count, settings, counts.name)
         if has_rest and not settings.place_rest and "sample" not in settings.given:
             _log.warning(f"mapping {count:,} of the {counts.rows:,} rows; --sample N or --place-rest gives more")

@@ -82,7 +82,8 @@ class Tuner:
             _log.warning("with no rows held out, trials are ranked by their first pass, so later overfitting is unseen")
         # Every model can learn from the coarse rule.
         coarsest = min((variant.learning for variant in variants), key=lambda settings: settings.cells == "fine")
-        self._recipe, self._runner = recipe._replace(model=coarsest), runner
+        self._recipe = recipe._replace(model=coarsest)
+        self._runner = runner
         self._with_columns: dict[Schema, Schema] = {}
         self.training = training._replace(is_tuning=True)
         self.reads = 0

@@ -88,7 +88,8 @@ class Quantile(Squared):
         self.tau = quantile_tau
 
     def rule(self, salts: Array, *, has_baseline: bool) -> Rule:
-        sums, stretch = np.zeros(SUMS + 2), _DEVIATIONS_PER_ERROR / _density(self.tau)
+        sums = np.zeros(SUMS + 2)
+        stretch = _DEVIATIONS_PER_ERROR / _density(self.tau)
         return QuantileRule(sums, SquaredRule(sums[:SUMS], has_baseline, self._limits), float(self.tau), stretch)
 
     def figure(self, mean_loss: Any) -> Any:
@@ -108,7 +109,8 @@ class Quantile(Squared):
         targets, weights = targets[order], weights[order]
         shares = (weights.cumsum() - weights / 2) / weights.sum()
         runs = (np.arccos(np.clip(1 - 2 * shares, -1, 1)) / np.pi * _SUMMARY_POINTS).astype(np.intp)
-        totals, sums = np.bincount(runs, weights), np.bincount(runs, weights * targets)
+        totals = np.bincount(runs, weights)
+        sums = np.bincount(runs, weights * targets)
         return np.concatenate([totals[totals > 0], sums[totals > 0] / totals[totals > 0]])
 
     def joined(self, first: Array, second: Array) -> Array:

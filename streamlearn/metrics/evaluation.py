@@ -160,7 +160,8 @@ class Evaluation:
         pool.shutdown(wait=False)
 
     def _wait(self) -> None:
-        adding, self._adding = self._adding, None
+        adding = self._adding
+        self._adding = None
         if adding:
             adding.result()
 

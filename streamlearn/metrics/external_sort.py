@@ -78,7 +78,8 @@ class ExternalSort:
         self._count = 0
 
     def _merged(self, file: IO[bytes]) -> Iterator[Array]:
-        positions, stops = self._bounds[:-1], self._bounds[1:]
+        positions = self._bounds[:-1]
+        stops = self._bounds[1:]
         runs = len(positions)
         buffers = np.empty((runs, max(RUN_RECORDS // runs, _LEAST_READ_RECORDS), self._width), np.int64)
         cursors, ends = np.zeros((2, runs), np.int64)

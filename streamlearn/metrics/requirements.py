@@ -113,7 +113,8 @@ class Requirement(NamedTuple):
         """Refuse a side that names no figure of the summary, which may be that of no rows."""
         figures = dict(_flatten(summary))
         for path in self.paths:
-            section, wildcard = path.partition(".")[0], _WILDCARD.fullmatch(path)
+            section = path.partition(".")[0]
+            wildcard = _WILDCARD.fullmatch(path)
             if section == "slices" and section in summary and wildcard:
                 # Every slice has the figures of the whole.
                 path = (wildcard["figure"] or ".").removeprefix(".")

@@ -176,6 +176,7 @@ class ScoreTable:
         self.limit(self._capacity)
 
     def _move(self, size: int) -> None:
-        held, self._room = self._entries, _allocate(size)
+        held = self._entries
+        self._room = _allocate(size)
         for column, old in zip(self._room, held, strict=True):
             column[: self._count] = old

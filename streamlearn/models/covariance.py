@@ -82,7 +82,11 @@ class _Sums:
         scatters = np.zeros((matrices, size, size))
         scatters[: len(self.scatters), moved[:, None], moved] = self.scatters
         self.rows, self.weights = (np.pad(array, (0, groups - len(array))) for array in (self.rows, self.weights))
-        self.origins, self.missing, self.gaps, self.means, self.scatters = origins, missing, gaps, means, scatters
+        self.origins = origins
+        self.missing = missing
+        self.gaps = gaps
+        self.means = means
+        self.scatters = scatters
 
     def add_rows(self, matrix: Array, weights: Array, groups: Array, per_group: bool) -> None:
         """Add each row to its group. The matrix is overwritten."""
@@ -132,7 +136,8 @@ class _Sums:
         present, counts = np.unique(groups, return_counts=True)
         if len(present) > 1:
             order = groups.argsort(kind="stable")
-            points, weights = points.take(order, axis=0), weights[order]
+            points = points.take(order, axis=0)
+            weights = weights[order]
         moves = np.empty((len(present), points.shape[1]))
         is_weighted = bool((weights != 1).any())
         for move, group, stop, count in zip(moves, present, counts.cumsum(), counts, strict=True):
@@ -162,7 +167,8 @@ class Covariances:
     def __init__(self, columns: DenseColumns, *, per_group: bool) -> None:
         self.columns = columns
         self._per_group = per_group
-        whole, real = np.zeros(0, np.int64), np.zeros(0)
+        whole = np.zeros(0, np.int64)
+        real = np.zeros(0)
         self._sums = _Sums(whole, real, real, whole, whole, np.zeros((0, 0)), np.zeros((0, 0, 0)))
         self._sums.widen(0, len(columns), whole, per_group, whole)
         self._chunk = np.zeros((CHUNK_ROWS, len(columns)))
@@ -219,7 +225,8 @@ class Covariances:
             sums.fill(mean[:width] / np.where(present > 0, present, 1))
         else:
             sums.fill(fill - origins)
-        means, scatters = sums.means[:, :width], sums.scatters[:, :width, :width]
+        means = sums.means[:, :width]
+        scatters = sums.scatters[:, :width, :width]
         mean = shares @ means
         return Summary(sums.rows, sums.weights, origins + mean, means - mean, scatters, sums.missing, present * total)
 

@@ -24,7 +24,8 @@ class Gathered:
     itemsize = dtype.itemsize
 
     def __init__(self, table: Array, indices: Array, width: int) -> None:
-        self._table, self._indices = table, indices
+        self._table = table
+        self._indices = indices
         self.shape = len(indices), width
         self.nbytes = len(indices) * width * self.itemsize
 

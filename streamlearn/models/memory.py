@@ -36,9 +36,11 @@ def _limit_files() -> list[Path]:
     for line in _lines_of("mountinfo"):
         _, _, _, root, mount_point, *_, file_system, _, options = line.split(" ")
         if file_system == "cgroup2":
-            group, name = groups.get("", "/"), "memory.max"
+            group = groups.get("", "/")
+            name = "memory.max"
         elif file_system == "cgroup" and "memory" in options.split(","):
-            group, name = groups.get("memory", "/"), "memory.limit_in_bytes"
+            group = groups.get("memory", "/")
+            name = "memory.limit_in_bytes"
         else:
             continue
         # A container may see only its own part of the tree, which starts at `root`.

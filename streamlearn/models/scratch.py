@@ -24,7 +24,8 @@ class Scratch:
 
     def __init__(self, threads: int = 1, number: int = 0) -> None:
         """`threads` counts the caller's own, whose `number` is 0."""
-        self.threads, self.number = threads, number
+        self.threads = threads
+        self.number = number
         self._arrays: dict[str, Array] = {}
 
     def array(self, name: str, shape: tuple[int, ...], dtype: type[Any]) -> Array:
@@ -49,7 +50,8 @@ class Scratch:
         count = min(max(self.threads, spare_runs), worth, batch.rows)
         if self.threads == 1 or count <= 1:
             return [work(batch, self)]
-        waiting, results = iter(range(count)), {}
+        waiting = iter(range(count))
+        results = {}
 
         def work_on_runs(scratch: Scratch) -> None:
             for run in waiting:

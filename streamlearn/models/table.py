@@ -61,7 +61,8 @@ class Table(NamedTuple):
         return Gathered(self.floats.reshape(-1, self.stride), indices, self.width)
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
-        indices, buckets = stored_ids(arrays["indices"], rising=True), arrays["buckets"]
+        indices = stored_ids(arrays["indices"], rising=True)
+        buckets = arrays["buckets"]
         fits = buckets.dtype == np.float32 and buckets.shape == (indices.size, self.width)
         if not fits or indices.max(initial=0) > self.mask:
             raise ValueError("its buckets don't fit its settings")

@@ -68,7 +68,8 @@ class Recipe(NamedTuple):
             layout = self.layout_to_train(rows, reading)
             return Pipeline(layout, new_model(settings, layout), Names() if names else None)
         adapted = self.layout_to_continue(stored, rows, change=change)
-        layout, settings = adapted, stored.model.settings
+        layout = adapted
+        settings = stored.model.settings
         if change:
             features = self.features.for_columns() if layout.schema.is_table else self.features
             layout = Layout(layout.schema.changed_by(self.schema), layout.features.changed_by(features))

@@ -60,7 +60,8 @@ class Record:
             is_in_use = np.isin(prints[:, 0], np.array([*in_use, *new], np.uint64))
             kept = np.sort(is_in_use.argsort(kind="stable")[excess:])
             first_named = len(prints) - len(names)
-            prints, names = prints[kept], [names[place - first_named] for place in kept[kept >= first_named]]
+            prints = prints[kept]
+            names = [names[place - first_named] for place in kept[kept >= first_named]]
         return type(self)(prints, names[-_MOST_NAMES:], self.forgotten + excess)
 
     def first(self, count: int) -> Self:
@@ -95,7 +96,8 @@ class Record:
         """The record that `arrays` gave. Impossible ones raise a ValueError."""
         if not arrays:
             return cls()
-        prints, names = arrays["prints"], json.loads(arrays["names"].tobytes())
+        prints = arrays["prints"]
+        names = json.loads(arrays["names"].tobytes())
         are_names = isinstance(names, list) and all(isinstance(name, str | None) for name in names)
         if prints.dtype != np.uint64 or prints.shape[1:] != (_WIDTH,) or not are_names or len(names) > len(prints):
             raise ValueError("its record of files is not a list of fingerprints and names")

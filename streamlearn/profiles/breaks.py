@@ -126,7 +126,8 @@ def _problem(symptom: Symptom, circumstances: _Circumstances) -> str:
     least_rows = RARE_SLICE_ROWS if may_be_filtered else max(LEAST_ROWS, symptom.least_rows)
     if not has_ended:
         least_rows = max(least_rows, _CERTAIN_ROWS_IF_SEEN if symptom.before > _UNSAMPLED else _CERTAIN_ROWS)
-    cells, total = symptom.cells, int(lengths.sum())
+    cells = symptom.cells
+    total = int(lengths.sum())
     is_judged = cells.counts() >= _LEAST_PERIOD_CELLS
     if shows[-1] and total >= least_rows and lengths[is_judged & ~_shows(symptom)[:-1]].sum() <= total / 10:
         return symptom.describe(cells, cells.share(symptom.strange))

@@ -83,7 +83,8 @@ class LeakFinder:
             done += taken
 
     def _sample(self, batch: Batch) -> None:
-        is_learnable, is_positive = batch.learnable(), batch.labels > 0
+        is_learnable = batch.learnable()
+        is_positive = batch.labels > 0
         for stratum, is_member in zip(self._strata, (is_positive, ~is_positive), strict=True):
             rows = stratum.choose(np.flatnonzero(is_learnable & is_member))
             if len(rows):
@@ -136,7 +137,8 @@ class _Labels:
 
     def __init__(self, labels: Array, weights: Array) -> None:
         _, self._classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
-        self._count, self._weights = len(counts), weights
+        self._count = len(counts)
+        self._weights = weights
         self._ranks = (counts.cumsum() - counts / 2)[self._classes]
         self._is_test = np.arange(len(labels)) * _BLOCKS // len(labels) % 2 == 1
         self._commonest = int(np.bincount(self._classes, weights).argmax())
@@ -171,7 +173,8 @@ class _Labels:
         return f"alone it predicts {1 - errors / self._weights.sum():.1%} of the labels of other rows"
 
     def _rank_leak(self, codes: Array) -> str:
-        is_test, ranks = self._is_test, self._ranks
+        is_test = self._is_test
+        ranks = self._ranks
         values, groups = np.unique(codes[~is_test], return_inverse=True)
         means = np.bincount(groups, ranks[~is_test]) / np.bincount(groups)
         guesses = np.append(means, ranks.mean())[_nearest(values, codes[is_test])]
@@ -193,5 +196,6 @@ def _nearest(values: Array, codes: Array) -> Array:
 def _follows_rows(codes: Array) -> bool:
     """Whether a column counts the rows or the time. It then fixes any label by which they are sorted."""
     steps = np.diff(codes)
-    rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
+    rises = int((steps > 0).sum())
+    falls = int((steps < 0).sum())
     return rises + falls > _MOST_CLASSES and min(rises, falls) <= (rises + falls) / 50

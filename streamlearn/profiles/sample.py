@@ -27,7 +27,10 @@ class Sample:
     """Cells in the order of their codes. Each has the number of its period, and the rows that it stands for."""
 
     def __init__(self, codes: Array, periods: Array, weights: Array, period_count: int) -> None:
-        self.codes, self.periods, self.weights, self.period_count = codes, periods, weights, period_count
+        self.codes = codes
+        self.periods = periods
+        self.weights = weights
+        self.period_count = period_count
         self.forms = forms_of(codes)
         self.filled = self.forms != MISSING
 
@@ -132,7 +135,8 @@ class Sample:
 
     def unseen(self, later: "Sample") -> float:
         """The share of another sample's filled cells that are new categories, or numbers beyond this one's range."""
-        filled, numbers = later.values, self.codes[self.forms == NUMBER]
+        filled = later.values
+        numbers = self.codes[self.forms == NUMBER]
         is_known = self.holds(filled.codes)
         if len(numbers):
             is_known |= (numbers[0] <= filled.codes) & (filled.codes <= numbers[-1])

@@ -102,7 +102,8 @@ def _retyped(past: Sample, run: Sample) -> Iterator[Symptom]:
         return
 
     def describe(cells: Sample, share: float) -> str:
-        was, now = FORM_NAMES[usual], FORM_NAMES[int((cells.form_shares * is_rare).argmax())]
+        was = FORM_NAMES[usual]
+        now = FORM_NAMES[int((cells.form_shares * is_rare).argmax())]
         return f"has changed type: it held {was}, and {share:.0%} of its values are now {now}"
 
     # Of a column that held nothing else, half is enough: "1.5 kg" beside a plain "0".
@@ -128,7 +129,9 @@ def _rescaled(past: Sample, run: Sample) -> Iterator[Symptom]:
     old, new = _sizes(past), _sizes(run)
     if len(old) < _LEAST_CELLS:
         return
-    old_sizes, new_sizes, median = abs(old.numbers), abs(new.numbers), _median_size(old)
+    old_sizes = abs(old.numbers)
+    new_sizes = abs(new.numbers)
+    median = _median_size(old)
     is_beyond = (new_sizes < old_sizes.min()) | (new_sizes > old_sizes.max())
     if not (new.counts(is_beyond) > 0.05 * new.counts()).any() or _is_serial(old):
         return
@@ -167,7 +170,8 @@ def _stuck(past: Sample, run: Sample) -> Iterator[Symptom]:
         return
     code = statistics.mode(constants)
     is_stuck = run.codes == code
-    old, before = past.values, past.share(past.codes == code)
+    old = past.values
+    before = past.share(past.codes == code)
     if len(old) < _LEAST_CELLS or before > 0.5 or _comes_in_runs(old) or _has_become_usual(past, past.codes == code):
         return
     value, least_rows = "one new value", 0
@@ -195,7 +199,8 @@ def _comes_in_runs(past: Sample) -> bool:
     """Whether some period of the past had mostly one value too."""
     values = np.repeat(np.arange(len(past.starts)), np.diff(past.starts, append=len(past)))
     counts = np.bincount(values * past.period_count + past.periods, minlength=len(past.starts) * past.period_count)
-    most, sizes = counts.reshape(-1, past.period_count).max(axis=0), past.counts()
+    most = counts.reshape(-1, past.period_count).max(axis=0)
+    sizes = past.counts()
     return bool(((most >= 0.98 * sizes) & (sizes >= 16)).any())
 
 

@@ -85,13 +85,17 @@ class Timeline:
     def sample(self, batch: Batch, wanted: Array, layout: Layout) -> None:
         """Take those rows of a batch for which `wanted` is true."""
         rows = None if wanted.all() else np.flatnonzero(wanted)
-        done, count = 0, batch.rows if rows is None else len(rows)
+        done = 0
+        count = batch.rows if rows is None else len(rows)
         while done < count:
             if not self.room:
                 self._begin_period(batch, done if rows is None else int(rows[done]))
-            period, taken = self.periods[-1], min(self.room, count - done)
-            sampled, codes = _sampled_rows(period.rows + self.room), period.codes
-            first, last = codes.shape[1], int(sampled.searchsorted(period.rows + taken))
+            period = self.periods[-1]
+            taken = min(self.room, count - done)
+            sampled = _sampled_rows(period.rows + self.room)
+            codes = period.codes
+            first = codes.shape[1]
+            last = int(sampled.searchsorted(period.rows + taken))
             if first < last:
                 chosen = sampled[first:last] + (done - period.rows)
                 new = self._read(batch, chosen if rows is None else rows[chosen], _ITEM_DRAWS[first:last], layout)

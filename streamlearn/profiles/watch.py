@@ -37,7 +37,8 @@ class Watch:
     """Compares a run's rows with a model's profile as it was at the start. A blank profile finds no breaks."""
 
     def __init__(self, reference: Profile, layout: Layout, *, finds_leaks: bool) -> None:
-        self._reference, self._layout = reference.copy(), layout
+        self._reference = reference.copy()
+        self._layout = layout
         self._run = _Run()
         # A namespace that no row has any more must still be sampled.
         self._run.keys = list(reference.keys)
@@ -73,7 +74,8 @@ class Watch:
         if rows < _LOOK_GROWTH * self._looked_at and began < self._rested:
             return []
         problems = find_breaks(self._columns(), self._run.periods, has_ended=False)
-        self._looked_at, self._rested = rows, began + _REST * (time.monotonic() - began)
+        self._looked_at = rows
+        self._rested = began + _REST * (time.monotonic() - began)
         warnings = self._break_warnings(problems)
         self._told.update(problems)
         return warnings

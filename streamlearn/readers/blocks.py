@@ -219,7 +219,8 @@ def _too_long(record: bytearray) -> UnreadableError:
 
 def joined_block(files: Sequence[Small], request: Request) -> Block:
     """The texts as one block, with room after it for the values in their paths."""
-    workspace, text = request.workspace(), b"".join(each.content for each in files)
+    workspace = request.workspace()
+    text = b"".join(each.content for each in files)
     spare = _SPARE_BYTES + sum(len(name_bytes(each.source.path)) for each in files)
     workspace.text = bytearray(text) + b"x" * spare
     return Block(workspace, len(text), sum(each.source.size or 0 for each in files))

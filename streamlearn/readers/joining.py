@@ -37,7 +37,9 @@ def joined_parts(sources: Sequence[Source], kind: type[Reader], request: Request
             and lines + small.lines <= most_lines
         ):
             yield from _join(run, kind, request)
-            run, size, lines = [], 0, 0
+            run = []
+            size = 0
+            lines = 0
         if small:
             run.append(small)
             size, lines = size + small.size, lines + small.lines
@@ -71,7 +73,8 @@ def _join(run: Sequence[Small], kind: type[Reader], request: Request) -> Iterato
     if task is None:
         yield from (each.source for each in run)
         return
-    names, size = [each.source.name for each in run], sum(each.source.size or 0 for each in run)
+    names = [each.source.name for each in run]
+    size = sum(each.source.size or 0 for each in run)
     yield Part(names, size, _only(task), np.cumsum([each.lines for each in run[:-1]]))
 
 

@@ -60,7 +60,8 @@ class _LineReader(TextReader):
 
     @classmethod
     def example(cls, rows: Sequence[Sequence[float]]) -> bytes:
-        lines, field = [], "0:" if cls.has_fields else ""
+        lines = []
+        field = "0:" if cls.has_fields else ""
         for label, *numbers in rows:
             features = " ".join(f"{field}{index}:{number}" for index, number in enumerate(numbers, 1))
             lines.append(f"{label}{cls.after_label}{features}\n")
@@ -100,7 +101,9 @@ def _parser_arguments(
     layout: Layout, kind: type[_LineReader], space: Workspace, size: int, origin: Any
 ) -> tuple[Options, Batch, Scratch]:
     """For so many bytes. The densest text has a row or a feature every two, and each row adds the constant."""
-    spec, rows, features = layout.features, size // 2, size
+    spec = layout.features
+    rows = size // 2
+    features = size
     scratch = Scratch(
         space.array("marks", size, np.uint32),
         space.queue,

@@ -51,7 +51,8 @@ class Messages(Request):
             with contextlib.ExitStack() as resources:
                 yield from reader_of(self.layout.schema.format)(_Text(name, text), self, resources).tasks(self, None)
 
-        self.absent_keys, self.unknown_keys = None, set()
+        self.absent_keys = None
+        self.unknown_keys = set()
         yield from _batches(name, tasks(), skip_bad=skip_bad)
         self._check_keys(name)
 

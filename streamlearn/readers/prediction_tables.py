@@ -75,7 +75,8 @@ def _find_header(
     text: TextSource, kind: str, first_records: Sequence[bytes], column: str | None, schema: Schema
 ) -> HeaderLine:
     """The first record that names a column of predictions, below any title, or else the first of all."""
-    delimiters, tag = (schema.delimiter or "") + DELIMITERS[kind], column_name(schema.tag_header or "")
+    delimiters = (schema.delimiter or "") + DELIMITERS[kind]
+    tag = column_name(schema.tag_header or "")
 
     def is_prediction(name: str) -> bool:
         return name == column_name(column or "prediction") or (not column and name.startswith("p_"))
@@ -152,7 +153,8 @@ def read_parquet(source: Source, column: str | None, tag: str | None) -> Iterato
     with source.open_for_arrow() as (opened, check):
         reader = functools.partial(open_parquet, opened, source.buffer_bytes)
         file = reader()
-        names, leaves = file.schema_arrow.names, leaves_of(file.schema_arrow)
+        names = file.schema_arrow.names
+        leaves = leaves_of(file.schema_arrow)
         chosen = _choose_in_parquet(source.name, leaves, column, tag)
         used = {place: leaves[place] for place in chosen.places}
         wanted = list({names[leaf.column] for leaf in used.values()})
@@ -167,10 +169,8 @@ def read_parquet(source: Source, column: str | None, tag: str | None) -> Iterato
 
 def read_json(source: Source, column: str | None, schema: Schema) -> Iterator[pa.Table]:
     """Read blocks of predictions from JSON Lines, as a table whose chosen columns are text."""
-    rows, layout = (
-        Files([source], ["jsonl"]),
-        Layout(Schema(format="jsonl", encoding=schema.encoding).complete(), Features()),
-    )
+    rows = Files([source], ["jsonl"])
+    layout = Layout(Schema(format="jsonl", encoding=schema.encoding).complete(), Features())
     header = rows.header(layout, Reading())
     if header is None:
         return

@@ -51,7 +51,9 @@ class Spool(Origin):
     """Write it once through `add`, or `load` an earlier one; then read it any number of times."""
 
     def __init__(self, file: BinaryIO, name: str, *, name_labels: bool = False) -> None:
-        self._file, self._name, self._name_labels = file, name, name_labels
+        self._file = file
+        self._name = name
+        self._name_labels = name_labels
         self._pending: list[Batch] = []
         self._pending_size = 0
         self.notes: dict[str, Any] = {}
@@ -164,7 +166,8 @@ class Spool(Origin):
         self.has_blocks |= len(steps) > _FEW_ROWS and not ((steps > 0).any() and (steps < 0).any())
         if not self._chunks:
             self._write(MAGIC)
-        position, packed = self._file.tell(), pack(batch.values, batch.namespaces)
+        position = self._file.tell()
+        packed = pack(batch.values, batch.namespaces)
         arrays = [*(getattr(batch, name).reshape(-1) for name in _PLAIN_ARRAYS), *packed]
         for array in arrays:
             self._write(array.data)
@@ -178,7 +181,8 @@ class Spool(Origin):
 
     def _read_chunks(self, chunks: Sequence[_Chunk]) -> Batch:
         """Each chunk's arrays are read straight into their place, over the extra items of the chunk before."""
-        totals, done = np.sum([counts for _, *counts, _ in chunks], axis=0), np.zeros(5, np.int64)
+        totals = np.sum([counts for _, *counts, _ in chunks], axis=0)
+        done = np.zeros(5, np.int64)
         arrays = {name: np.empty(totals[count] + extra, kind) for name, (kind, count, extra) in _ARRAYS.items()}
         for position, *counts, checksum in chunks:
             parts = {

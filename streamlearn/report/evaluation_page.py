@@ -123,7 +123,8 @@ def _columns(summary: Summary) -> str:
     table = tables.columns_table(summary, _MOST_COLUMNS)
     if table is None:
         return ""
-    importance, header = summary.get("importance", {}), table.rows[0]
+    importance = summary.get("importance", {})
+    header = table.rows[0]
     largest = max([*importance.values(), 0]) or 1
     bars = {}
     for row, name in enumerate(tables.column_order(summary)[:_MOST_COLUMNS], 1):

@@ -173,7 +173,8 @@ def comparison_table(summary: Summary) -> Table | None:
     """The differences from any baseline."""
     if "comparison" not in summary:
         return None
-    comparison, rows = summary["comparison"], [["", "difference", "from", "to", ""]]
+    comparison = summary["comparison"]
+    rows = [["", "difference", "from", "to", ""]]
     for name in filter(comparison.__contains__, _FIGURES):
         found = comparison[name]
         if found is None:
@@ -199,7 +200,9 @@ def column_order(summary: Summary) -> list[str]:
 
 def columns_table(summary: Summary, most: int) -> Table | None:
     """Each column's importance and drift, as far as they are known."""
-    importance, columns, names = summary.get("importance", {}), summary.get("columns", {}), column_order(summary)
+    importance = summary.get("importance", {})
+    columns = summary.get("columns", {})
+    names = column_order(summary)
     if not names:
         return None
     header = ["column", *(["loss saved"] if importance else [])]

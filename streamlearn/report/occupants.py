@@ -32,7 +32,8 @@ def require_results_or_nothing(option: str, path: str, classes: Sequence[str] = 
 
     With `is_lines`, results are lines whatever the file's ending.
     """
-    start, ending = _start_of(path), "" if is_lines else path.lower()
+    start = _start_of(path)
+    ending = "" if is_lines else path.lower()
     if start and (stored_checksum(path) or _holds_data(path, ending, start, classes)):
         raise SettingsError(
             f"{option} {path} would overwrite a file that doesn't look like earlier results; "

@@ -35,7 +35,9 @@ def reason_columns(count: int) -> dict[str, type]:
 
 def reason_arrays(reasons: Reasons, count: int) -> list[pa.Array]:
     """The values of `reason_columns`."""
-    names, amounts, arrays = _marked_names(reasons), pa.array(reasons.amounts), []
+    names = _marked_names(reasons)
+    amounts = pa.array(reasons.amounts)
+    arrays = []
     for rank in range(count):
         places = reasons.offsets[:-1] + rank
         chosen = pa.array(places, mask=places >= reasons.offsets[1:])

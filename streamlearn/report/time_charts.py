@@ -54,7 +54,8 @@ def _by_row(tallies: Sequence[Tally]) -> Iterator[str]:
     if task.no_probabilities:
         return
     stretches = [tally.timeline.stretches(min(rows // _LEAST_STRETCH_ROWS, _MOST_STRETCHES)) for tally in tallies]
-    ends, axis = stretches[0].ends, Axis("rows, in the input's order", 0, rows)
+    ends = stretches[0].ends
+    axis = Axis("rows, in the input's order", 0, rows)
     middles = ends - np.diff(ends, prepend=0) / 2
     caption = f"Each dot is about {math.ceil(rows / len(ends)):,} rows. With --by COLUMN of times, it is a day."
     if task.problem is Problem.REGRESSION:

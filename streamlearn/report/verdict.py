@@ -52,11 +52,14 @@ def _by_baseline(summary: Summary) -> Iterator[tuple[str, str]]:
 
 def _by_constant(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.get("d2") is not None:
-        gain, title = summary["d2"], title_of(next(name for name in OWN_LOSSES if name in summary))
+        gain = summary["d2"]
+        title = title_of(next(name for name in OWN_LOSSES if name in summary))
     elif summary.get("normalized_entropy") is not None:
-        gain, title = 1 - summary["normalized_entropy"], "log loss"
+        gain = 1 - summary["normalized_entropy"]
+        title = "log loss"
     elif summary.get("constant_rmse"):
-        gain, title = 1 - summary["rmse"] / summary["constant_rmse"], "RMSE"
+        gain = 1 - summary["rmse"] / summary["constant_rmse"]
+        title = "RMSE"
     elif summary.get("auc") is not None:
         is_clear = figure_intervals(summary)["auc"][0] > 0.5
         words = "better than" if is_clear else "no better than"

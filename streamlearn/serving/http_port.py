@@ -34,7 +34,8 @@ def http_connections(
     assignment: Assignment, current: Current, connections: Connections, counters: Counters
 ) -> Callable[[], Any]:
     """What makes the protocol of each new connection."""
-    settings, own_counters = assignment.settings, counters.of(assignment.number, HTTP)
+    settings = assignment.settings
+    own_counters = counters.of(assignment.number, HTTP)
     config = uvicorn.Config(
         Routes(current, settings, counters, own_counters).application(),
         http="httptools",

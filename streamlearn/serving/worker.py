@@ -43,7 +43,8 @@ async def _work(channel: Channel) -> None:
 
 
 async def _listen(assignment: Assignment, current: Current, connections: Connections) -> list[asyncio.Server]:
-    settings, counters = assignment.settings, Counters(assignment.counters)
+    settings = assignment.settings
+    counters = Counters(assignment.counters)
     line_counters = counters.of(assignment.number, LINE)
     factories = {assignment.line_listener: lambda: LineConnection(current, settings, connections, line_counters)}
     if assignment.http_listener is not None:

@@ -107,7 +107,8 @@ class _TwoClasses(_Binary):
         self._decision = None
         reason: str | None = _ONLY_CLASSES
         if predictor.form is Form.PROBABILITY:
-            self._decision, reason = policy.for_probability(positive), None
+            self._decision = policy.for_probability(positive)
+            reason = None
         elif predictor.form is Form.SCORE:
             reason = "the predictions are scores, not probabilities" if predictor.loss else _ONLY_SCORES
             Policy(reject=policy.reject).refuse(reason)

@@ -183,7 +183,8 @@ class FilePredictor(Predictor):
     def _compare_tags(self, block: pa.Table, batch: Batch) -> None:
         if block["tag"].null_count == len(block):
             return
-        ours, theirs = tag_bytes(batch), block["tag"].cast(pa.binary())
+        ours = tag_bytes(batch)
+        theirs = block["tag"].cast(pa.binary())
         differ = pc.and_(pc.not_equal(ours, theirs), pc.not_equal(theirs, b""))
         for row in np.flatnonzero(differ.fill_null(False)).tolist():
             expected, found = _tag(ours[row]), _tag(theirs[row])

@@ -53,10 +53,12 @@ class Importance:
 
     def to_json(self) -> dict[str, Any]:
         """`importance` by name, largest first, and the number of rows that it rests on."""
-        rises, rows = np.zeros(len(self._names)), 0
+        rises = np.zeros(len(self._names))
+        rows = 0
         if any(sample.rows_seen for sample in self._samples):
             batch, weights = self._sampled()
-            rises, rows = self._rises(batch, weights), batch.rows
+            rises = self._rises(batch, weights)
+            rows = batch.rows
         ranked = sorted(zip(self._names, rises.tolist(), strict=True), key=lambda pair: (-pair[1], pair[0]))
         return {"importance": dict(ranked), "importance_rows": rows}
 
@@ -102,7 +104,9 @@ class Importance:
 
     def _loss(self, batch: Batch, weights: Array) -> float:
         """The weighted sum of the rows' losses."""
-        task, total, start = self._converter.task, 0.0, 0
+        task = self._converter.task
+        total = 0.0
+        start = 0
         for part in batch.parts(len(self._predictor.names)):
             judged = Judged(part.labels, weights[start : start + part.rows], [self._predictor.take(part)])
             [rows] = judged.converted([self._converter])[0]

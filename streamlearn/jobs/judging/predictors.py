@@ -67,7 +67,8 @@ class ModelPredictor(Predictor):
         self._scorer = pipeline.scorer(threads)
         if model.output not in _FORMS:
             raise SettingsError(f"{self.name} gives coordinates, which have no right answer to be judged by")
-        self.form, self.loss = _FORMS[model.output], unusual(getattr(model, "loss", None))
+        self.form = _FORMS[model.output]
+        self.loss = unusual(getattr(model, "loss", None))
         self.names = list(model.classes.names) if model.classes else []
 
     def take(self, batch: Batch) -> Array:

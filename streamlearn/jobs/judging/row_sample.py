@@ -55,8 +55,11 @@ class RowSample:
     def _trim(self) -> None:
         if self._held_cells <= self._room and len(self._batches) <= _MOST_BATCHES:
             return
-        batch, tickets = concatenate(self._batches, self._origin), np.concatenate(self._tickets)
-        self._batches, self._tickets, self._held_cells = [], [], 0
+        batch = concatenate(self._batches, self._origin)
+        tickets = np.concatenate(self._tickets)
+        self._batches = []
+        self._tickets = []
+        self._held_cells = 0
         order = tickets.argsort(kind="stable")
         # Even the longest row is kept, if it is the only one.
         count = max(int(_cells(batch)[order].cumsum().searchsorted(self._room, "right")), 1)

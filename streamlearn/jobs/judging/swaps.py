@@ -50,7 +50,8 @@ class Swaps:
         _swap_features(_Swap(self._batch, self._columns, column, donors, run.start), rows)
         if column not in self._number_places:
             return rows
-        numbers, place = rows.numbers.copy(), self._number_places[column]
+        numbers = rows.numbers.copy()
+        place = self._number_places[column]
         numbers[:, place] = self._batch.numbers[donors, place]
         return rows._replace(numbers=numbers)
 

@@ -48,9 +48,12 @@ def cases_of(pipeline: Pipeline, source: Source | None) -> list[dict[str, Any]]:
 
 def _cases(stored: Pipeline, rows: Files, schema: Schema) -> list[dict[str, Any]]:
     pipeline = Recipe(schema, Features(), ModelSettings()).adapt(stored, rows)
-    model, layout = pipeline.model, pipeline.layout.without_tags()
+    model = pipeline.model
+    layout = pipeline.layout.without_tags()
     assert isinstance(model, HashedModel)
-    scratch, by_line, features = Scratch(), {}, 0
+    scratch = Scratch()
+    by_line = {}
+    features = 0
     for row in itertools.islice(_single_rows(pipeline, layout, rows), MOST_ROWS):
         by_line[int(row.lines[0])] = _scored(model, row, scratch)
         features += row.offsets[1] - row.offsets[0]
@@ -75,12 +78,15 @@ def _scored(model: HashedModel, row: Batch, scratch: Scratch) -> dict[str, Any]:
     case: dict[str, Any] = {}
     contrast, salt = np.ones((1, 1)), 0
     if model.classes:
-        names, likeliest = model.classes.names, prediction.argmax()
+        names = model.classes.names
+        likeliest = prediction.argmax()
         case["class"] = names[likeliest]
-        contrast, salt = np.eye(1, len(names), likeliest), model.class_offsets[names[likeliest]]
+        contrast = np.eye(1, len(names), likeliest)
+        salt = model.class_offsets[names[likeliest]]
     found = model.contributions(row, contrast, scratch)
     [(_, described)] = describe_rows(row, 32)
-    mask, factor = 2**model.settings.bits - 1, model.hash_factor
+    mask = 2**model.settings.bits - 1
+    factor = model.hash_factor
     case["features"] = [
         {"name": name, "hash": hashed, "index": hashed * factor + salt & mask, "value": value, "term": term + 0}
         for name, (hashed, value), term in zip(

@@ -27,7 +27,9 @@ _PLAIN_NAME = re.compile(r"[!-9;-{]+")
 
 def write_made_up(pipeline: Pipeline, folder: Path, count: int) -> tuple[Path, Schema]:
     """Write so many rows in a folder. Returns their file, and how to read it. A model always gets the same rows."""
-    rng, schema, path = random.Random(0), pipeline.layout.schema, folder / "made-up rows"
+    rng = random.Random(0)
+    schema = pipeline.layout.schema
+    path = folder / "made-up rows"
     if not schema.is_table:
         path.write_text("".join(_lines(pipeline, count, rng)), "utf-8")
         return path, Schema(format="vw")
@@ -44,7 +46,8 @@ def write_made_up(pipeline: Pipeline, folder: Path, count: int) -> tuple[Path, S
 
 def _lines(pipeline: Pipeline, count: int, rng: random.Random) -> list[str]:
     """Make up VW lines. A name of digits stands for its value, so it can be aimed at a bucket that has a weight."""
-    features, mask = pipeline.layout.features, 2 ** pipeline.settings_json()["bits"] - 1
+    features = pipeline.layout.features
+    mask = 2 ** pipeline.settings_json()["bits"] - 1
     indices = pipeline.model.parameters()["index"] // pipeline.model.hash_factor
     indices = indices[indices >= 0] if indices.max() >= 0 else indices
     salt = next(iter(pipeline.model.class_offsets.values()), 0)
@@ -75,14 +78,16 @@ def _known_names(pipeline: Pipeline, column: str) -> list[str]:
     """The most frequent words and categories that --names has kept of a column or a namespace."""
     if not pipeline.names:
         return []
-    layout, named = pipeline.layout, pipeline.names.named()
+    layout = pipeline.layout
+    named = pipeline.names.named()
     # Under the fine rule, this leaves out the bins and the times.
     texts = named.texts[named.namespaces == layout.namespace_of(column) | PAIRED][-_LATEST_NAMES:]
     return [text for text in (each.removeprefix(f"{column}^") for each in texts) if re.fullmatch(r"\w+", text)]
 
 
 def _table(pipeline: Pipeline, count: int, rng: random.Random) -> list[dict[str, Any]]:
-    layout, profile = pipeline.layout, pipeline.profile.facts(pipeline.layout)
+    layout = pipeline.layout
+    profile = pipeline.profile.facts(pipeline.layout)
     numbers = pipeline.model.facts().get("numbers", {})
     rows: list[dict[str, Any]] = [{} for _ in range(count)]
     for column, kind in layout.kinds.items():
@@ -92,7 +97,8 @@ def _table(pipeline: Pipeline, count: int, rng: random.Random) -> list[dict[str,
         if layout.schema.decimal == "," and not layout.schema.lists:
             usual, odd = ([text.translate(str.maketrans(",.", ".,")) for text in each] for each in (usual, odd))
         if kind not in (Kind.NUMERIC, Kind.BIN):
-            usual, odd = usual + _known_names(pipeline, column), odd + _TEXTS + _TIMES
+            usual = usual + _known_names(pipeline, column)
+            odd = odd + _TEXTS + _TIMES
         for row in rows:
             row[column] = _cell(kind, usual or odd, odd + _MISSING, rng, is_list=column in layout.schema.lists)
     return rows

@@ -52,7 +52,8 @@ class _Cells(Origin):
     """Names a feature after its cell."""
 
     def __init__(self, batch: Batch, bounds: Array) -> None:
-        self._batch, self._bounds = batch, bounds
+        self._batch = batch
+        self._bounds = bounds
 
     def place(self, line: int) -> str:
         return self._batch.origin.place(line)
@@ -61,7 +62,8 @@ class _Cells(Origin):
         return self._batch.origin.label_name(line, label)
 
     def feature_name(self, at: int) -> str:
-        batch, cell = self._batch, self._bounds.searchsorted(at, "right")
+        batch = self._batch
+        cell = self._bounds.searchsorted(at, "right")
         start, end = self._bounds[cell - 1 : cell + 1].tolist()
         first = batch.origin.feature_name(start)
         if end - start == 1:

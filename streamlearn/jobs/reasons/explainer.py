@@ -46,8 +46,12 @@ class Explainer:
                 f"--explain needs a model of 'streamlearn train', and {pipeline.source} is one of "
                 f"'streamlearn {model.settings.command}'; 'evaluate --importance' ranks the columns of any model"
             )
-        self._model, self._additive, self._layout = model, model, pipeline.layout
-        self._count, self._decision, self._positive = count, decision or Decision(), positive
+        self._model = model
+        self._additive = model
+        self._layout = pipeline.layout
+        self._count = count
+        self._decision = decision or Decision()
+        self._positive = positive
         self._deriver, self._namer = Deriver(self._layout), Deriver(self._layout, named=True)
         self._scratch = Scratch()
 
@@ -90,7 +94,8 @@ class Explainer:
 
 def _items(named: Batch, found: Contributions) -> _Items:
     """Each row's features, with those of one name summed, and the parts of its score that belong to none."""
-    first, sizes = named.offsets[0], np.diff(named.offsets)
+    first = named.offsets[0]
+    sizes = np.diff(named.offsets)
     rows = np.arange(named.rows).repeat(sizes)
     leaders = np.empty(len(rows), np.int64)
     _find_leaders(named, np.full(2 << int(sizes.max()).bit_length(), -1), leaders)
@@ -113,7 +118,9 @@ def _listed(items: _Items, named: Batch, count: int) -> _Items:
     # The bits of floats that aren't negative are in the order of their sizes.
     smallness = ~abs(items.amounts).astype(np.float32).view(np.uint32)
     order = (items.rows << 32 | smallness).argsort(kind="stable")
-    rows, places, is_unseen = items.rows[order], items.places[order], items.is_unseen[order]
+    rows = items.rows[order]
+    places = items.places[order]
+    is_unseen = items.is_unseen[order]
     is_largest = _ranks(rows) < count
     further = np.flatnonzero(~is_largest & is_unseen)
     # An unseen value makes all its interactions unseen too.

@@ -24,7 +24,8 @@ class QuickLines:
     """The working memory of one caller at a time."""
 
     def __init__(self, pipeline: Pipeline, model: Bindable) -> None:
-        self._layout, self._model = pipeline.layout, model
+        self._layout = pipeline.layout
+        self._model = model
         self._lines = LineBuffer(pipeline.layout, pipeline.unused_target, MOST_BYTES)
         self._text = memoryview(self._lines.text)
         self._scratch = Scratch()

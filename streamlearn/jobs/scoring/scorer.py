@@ -66,8 +66,11 @@ class Scorer:
         return self._by_class(predictions) if probabilities else self._values(predictions)
 
     def _open(self, pipeline: Pipeline) -> None:
-        self._pipeline, model, schema = pipeline, pipeline.model, pipeline.layout.schema
-        self._output, self._is_table = model.output, schema.is_table
+        self._pipeline = pipeline
+        model = pipeline.model
+        schema = pipeline.layout.schema
+        self._output = model.output
+        self._is_table = schema.is_table
         self._desks: list[Desk] = []
         self.classes = list(TWO_CLASSES) if model.output is Output.PROBABILITY else None
         # Two classes give the positive one's probability, whatever their names.
@@ -80,7 +83,8 @@ class Scorer:
 
     def _rehearse(self) -> None:
         """Make requests that need each kernel that a caller's might, so that none is compiled while a caller waits."""
-        schema, columns = self._pipeline.layout.schema, list(self._pipeline.layout.kinds)
+        schema = self._pipeline.layout.schema
+        columns = list(self._pipeline.layout.kinds)
         if not schema.is_table:
             for shared in (None, _BLANK_LINES[schema.format]):
                 self.score([_BLANK_LINES[schema.format]], shared=shared, skip_bad=True)

@@ -88,7 +88,8 @@ def _screen(scout: Variant, tuner: Tuner) -> list[Pair]:
     if not sample.rows:
         return []
     columns = {name: sample.column(namespace) for name, namespace in namespaces.ids.items()}
-    errors, pairs = sample.errors(), namespaces.pairs()
+    errors = sample.errors()
+    pairs = namespaces.pairs()
     del sample
     candidates = best_pairs(pairs, columns, errors, MOST_CROSSES, tuner.training.reading.parsers)
     _log.info(f"screened {counted(len(pairs), 'pair')} on {counted(len(errors.residuals), 'row')}")
@@ -98,7 +99,8 @@ def _screen(scout: Variant, tuner: Tuner) -> list[Pair]:
 def _sample_errors(pipeline: Pipeline, training: Training, namespaces: Namespaces) -> ResidualSample:
     """Have a new model learn the rows once."""
     trial = OnlineTrial(pipeline)
-    model, shuffles = trial.model, training.plan.shuffle
+    model = trial.model
+    shuffles = training.plan.shuffle
     sample = ResidualSample(model, pipeline.layout.name_bits)
     stream = training.rows.batches(pipeline.layout, model.target, training.reading)
     with contextlib.ExitStack() as files:

@@ -65,7 +65,8 @@ class ResidualSample(Observer):
     """A uniform sample in the stream's order. It is thinned whenever it is too large, wherever batches end."""
 
     def __init__(self, model: OnlineModel, name_bits: int) -> None:
-        self._model, self._name_bits = model, np.uint32(name_bits)
+        self._model = model
+        self._name_bits = np.uint32(name_bits)
         self._random = np.random.default_rng([model.settings.seed, 0xC2055])
         self._parts: list[_Part] = []
         self._share, self._size = 1.0, 0
@@ -126,7 +127,8 @@ class ResidualSample(Observer):
             residuals, curvatures = self._model.loss.errors(predictions, targets)
             return Errors(residuals[:, None], curvatures[:, None])
         if self._model.output is Output.PROBABILITY:
-            truths, probabilities = np.maximum(targets, 0)[:, None], predictions[:, None]
+            truths = np.maximum(targets, 0)[:, None]
+            probabilities = predictions[:, None]
         else:
             outputs = np.arange(min(predictions.shape[1], _MOST_OUTPUTS))
             truths = targets[:, None] % _MOST_OUTPUTS == outputs

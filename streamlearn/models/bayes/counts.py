@@ -53,7 +53,8 @@ class Counts:
 
     def restore(self, arrays: Mapping[str, Array], class_count: int) -> None:
         """Load what `arrays` gave. Impossible counts raise a ValueError."""
-        indices, counts = stored_ids(arrays["indices"], rising=True), arrays["counts"]
+        indices = stored_ids(arrays["indices"], rising=True)
+        counts = arrays["counts"]
         require_counts(counts)
         fits = counts.dtype == np.float64 and counts.shape == (len(indices), class_count)
         if not fits or indices.max(initial=0) >= self._buckets:

@@ -29,7 +29,8 @@ _MOST_SCALE_ROUNDING = 1 + 2**-7
 def compacted(model: HashedModel, layout: Layout) -> CompactModel:
     """The compact form of a linear model or a factorization machine."""
     arrays, columns = model.arrays(), model.parameters()
-    usage, outputs = usage_of(model, arrays), np.count_nonzero(columns["index"] < 0)
+    usage = usage_of(model, arrays)
+    outputs = np.count_nonzero(columns["index"] < 0)
     unit = usage.error if model.loss.has_noise else 1.0
     scales, growth = _rounded_scales(columns["scale"][outputs:])
     weights = columns["weight"][outputs:] * growth

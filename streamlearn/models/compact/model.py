@@ -82,7 +82,8 @@ class CompactModel(HashedModel):
         return facts | number_facts(self._layout, self.arrays())
 
     def parameters(self) -> dict[str, Array]:
-        codes, outputs = self._codes(), len(self._baselines)
+        codes = self._codes()
+        outputs = len(self._baselines)
         columns = {
             "index": np.append(-1 - np.arange(outputs), codes.indices),
             "scale": np.append(np.ones(outputs, np.float32), scale_values(codes.scales)),

@@ -79,7 +79,8 @@ def deflated(numbers: Array) -> Array:
 
 def inflated(stream: Array, shape: tuple[int, ...], dtype: type[Any]) -> Array:
     """The inverse of `deflated`. It takes no more memory than the shape calls for, whatever the stream holds."""
-    width, count = np.dtype(dtype).itemsize, math.prod(shape)
+    width = np.dtype(dtype).itemsize
+    count = math.prod(shape)
     decompressor = zlib.decompressobj()
     try:
         content = decompressor.decompress(stream.tobytes(), width * count + 1)

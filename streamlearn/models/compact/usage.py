@@ -38,7 +38,8 @@ def usage_of(model: HashedModel, arrays: Arrays) -> Usage:
     slots = weight_optimizer(model.settings).slots()
     if "squares" in slots:
         cells = weight_cells(model.settings, arrays, clock_of(arrays["totals"])).astype(np.float64)
-        weights, squares = cells[:, 0], cells[:, slots.index("squares")]
+        weights = cells[:, 0]
+        squares = cells[:, slots.index("squares")]
         if squares.any() and arrays["rate"].item():
             return _of_gradients(arrays, weights, squares, len(model.class_offsets) or 1, unit)
     buckets = len(arrays["indices"])

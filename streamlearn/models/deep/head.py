@@ -42,7 +42,8 @@ class Head:
 
     def __init__(self, columns: int, loss: Loss, seed: int) -> None:
         self.shape = shape = Shape.of(columns, CLASS_SLOTS if loss.output is Output.CLASSES else 1)
-        self._has_noise, self._seed = loss.has_noise, seed
+        self._has_noise = loss.has_noise
+        self._seed = seed
         lanes = min(max(_ALL_LANES // max(columns, 1) // LANES * LANES, LANES), MOST_LANES)
         inputs = columns * lanes + shape.numbers + 1
         hidden = _HIDDEN_FOR_FEW if columns <= _FEW_COLUMNS else _HIDDEN_FOR_MANY
@@ -124,7 +125,8 @@ class Head:
         return bool(self._totals[ROWS] < max(self._replay_rows, _LAST_FIT_ROWS))
 
     def _shrink_ring(self) -> None:
-        latest, self._kept = self._latest(MINIBATCH), Records.allocate(self.shape, MINIBATCH)
+        latest = self._latest(MINIBATCH)
+        self._kept = Records.allocate(self.shape, MINIBATCH)
         self._put_latest(latest)
 
     def _put_latest(self, records: Records) -> None:

@@ -30,7 +30,8 @@ class DeepChanges(PosteriorChanges):
 def merge_deep(settings: Learning, parts: Sequence[Arrays], base: Arrays | None = None) -> dict[str, Array]:
     """As `merge_arrays`. Networks that learned apart have nothing in common, so the first part's is kept."""
     parts = [part for part in parts if part["totals"][ROWS]] or parts[:1]
-    merged, first = merge_arrays(settings, parts, base), parts[0]
+    merged = merge_arrays(settings, parts, base)
+    first = parts[0]
     if len(parts) == 1:
         return merged
     # Tallies and networks know a class by its place in the list.

@@ -47,7 +47,8 @@ class DeepModel(PosteriorModel):
 
     def contributions(self, batch: Batch, contrast: Array, scratch: Scratch) -> Contributions:
         """What the network adds to the earlier stages can't be split by feature, and is one part."""
-        found, rows = super().contributions(batch, contrast, scratch), self._unlabelled(batch)
+        found = super().contributions(batch, contrast, scratch)
+        rows = self._unlabelled(batch)
         corrections = self._scores(rows, scratch) - self._sums(self._centred(rows), scratch)
         return found._replace(wholes=found.wholes | {"(network)": (contrast * corrections).sum(axis=1)})
 
@@ -139,7 +140,8 @@ class DeepModel(PosteriorModel):
         """The earlier stages' scores and records, for at least one run of rows."""
         is_table = self._layout.schema.is_table
         columns = Columns.of_table(batch, shape.columns) if is_table else Columns.of_lines(batch, self._keys)
-        codes, counts = class_codes(self._rule.outputs()), scratch.array("counts", (shape.columns,), np.float32)
+        codes = class_codes(self._rule.outputs())
+        counts = scratch.array("counts", (shape.columns,), np.float32)
         centred = self._centred(batch)
         for start in range(0, max(batch.rows, 1), _run_rows(shape)):
             run = centred.slice(start, start + _run_rows(shape))

@@ -22,7 +22,8 @@ class Fields:
     def number(self, batch: Batch) -> tuple[Array, Array]:
         """For each feature, its field plus one or else 0; and the positions of the features of unknown namespaces."""
         first, end = batch.offsets[0], batch.offsets[-1]
-        numbers, unknown = np.empty(end, np.uint32), np.empty(end - first, np.int64)
+        numbers = np.empty(end, np.uint32)
+        unknown = np.empty(end - first, np.int64)
         count = _number(
             batch.namespaces, self._name_bits, first, self.ids, np.zeros(_GUESSES, np.int64), numbers, unknown
         )

@@ -60,7 +60,8 @@ class HashedModel(OnlineModel):
 
     def bound(self, batch: Batch, scratch: Scratch) -> Callable[[int], Array]:
         """As `Bindable.bound`."""
-        labels, scores = np.full(batch.rows, np.nan), np.empty((batch.rows, len(self._salts)))
+        labels = np.full(batch.rows, np.nan)
+        scores = np.empty((batch.rows, len(self._salts)))
         fill = self._bound_loop(batch._replace(labels=labels), scratch, scores)
 
         def scores_of(rows: int) -> Array:

@@ -31,7 +31,9 @@ class Learner:
     """Weights, with the sums of the labels and the totals of the steps that led to them."""
 
     def __init__(self, settings: Learning, loss: Loss, *, has_baseline: bool) -> None:
-        self._settings, self._loss, self._has_baseline = settings, loss, has_baseline
+        self._settings = settings
+        self._loss = loss
+        self._has_baseline = has_baseline
         self._method = method_of(settings)
         self._optimizer = weight_optimizer(settings)
         self.weights = Weights(settings, loss, 1 + len(self._optimizer.slots()))
@@ -42,7 +44,8 @@ class Learner:
 
     def set_classes(self, salts: Array) -> None:
         """Make room for more classes."""
-        known, self._salts = self.rule.sums, salts
+        known = self.rule.sums
+        self._salts = salts
         self.rule = self._new_rule()
         self.rule.sums[: len(known)] = known
 
@@ -94,7 +97,8 @@ class Learner:
         return self._loss.rule(self._salts, has_baseline=self._has_baseline)
 
     def _descent(self, scratch: Scratch) -> Descent:
-        settings, method = self._settings, self._method
+        settings = self._settings
+        method = self._method
         outputs = (max(self.rule.outputs(), 1),)
         linear = Linear.of(self.weights.table, self._optimizer, scratch)
         return Descent(

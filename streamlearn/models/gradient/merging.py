@@ -38,7 +38,8 @@ def merge_arrays(settings: Learning, parts: Sequence[Arrays]) -> dict[str, Array
     merged |= _rate(parts, shares, merged.get("classes"))
     merged["indices"] = np.unique(np.concatenate([part["indices"] for part in parts]))
     places = [merged["indices"].searchsorted(part["indices"]) for part in parts]
-    scales, clock = _scales(parts, places, len(merged["indices"])), clock_of(merged["totals"])
+    scales = _scales(parts, places, len(merged["indices"]))
+    clock = clock_of(merged["totals"])
 
     slots = weight_optimizer(settings).slots()
     weights = _Mean((len(scales),), slots)
@@ -86,7 +87,8 @@ class _Mean:
     def cells(self, clock: Clock) -> Array:
         """Caught up to the clock. Where no model had a cell, it is blank."""
         for slot, name in enumerate(self._slots):
-            divisor, sums = self._shares if slot else self._reaches, self._sums[..., slot]
+            divisor = self._shares if slot else self._reaches
+            sums = self._sums[..., slot]
             np.divide(sums, divisor, out=sums, where=divisor > 0)
             if name in ("tick", "elapsed"):
                 sums[...] = getattr(clock, name)

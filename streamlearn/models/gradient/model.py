@@ -92,7 +92,8 @@ class GradientModel(HashedModel):
         return arrays | {"rate": np.array([self.settings.learning_rate or arrays["rate"].item()])}
 
     def _begin(self) -> None:
-        settings, has_baseline = self.settings, self._has_baseline
+        settings = self.settings
+        has_baseline = self._has_baseline
         self.rate = settings.learning_rate or 0.0
         self._learner = Learner(settings, self.loss, has_baseline=has_baseline)
         self._weights = self._learner.weights

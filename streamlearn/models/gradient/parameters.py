@@ -19,7 +19,8 @@ def unit_of(settings: Learning, arrays: Mapping[str, Array]) -> float:
 
 def gradient_parameters(settings: Learning, arrays: Mapping[str, Array], *, has_baseline: bool) -> dict[str, Array]:
     """A row for each output's baseline, at the indices -1, -2, ..., and then one for each bucket in use."""
-    clock, unit = clock_of(arrays["totals"]), unit_of(settings, arrays)
+    clock = clock_of(arrays["totals"])
+    unit = unit_of(settings, arrays)
     baselines = baselines_of(settings, arrays) * has_baseline
     columns = {
         "index": np.append(-1 - np.arange(len(baselines)), arrays["indices"]),

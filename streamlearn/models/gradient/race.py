@@ -34,7 +34,8 @@ class Race:
 
     def __init__(self, settings: Learning, loss: Loss, *, has_baseline: bool) -> None:
         side = settings.replace(bits=min(settings.bits, _SIDE_BITS), model="linear", factors=None, factor_l2=None)
-        self._settings, self._loss = settings, loss
+        self._settings = settings
+        self._loss = loss
         self.sides = [Learner(side, loss, has_baseline=has_baseline) for _ in _MULTIPLES]
         # The sides learn beside the real model, so they can't use its scratch.
         self._scratch = Scratch()

@@ -40,7 +40,9 @@ class Weights:
     _fields: int | None
 
     def __init__(self, settings: Learning, loss: Loss, width: int) -> None:
-        self._settings, self._loss, self._width = settings, loss, width
+        self._settings = settings
+        self._loss = loss
+        self._width = width
         self._plan_memory(settings.factors or 0)
         # While the tables are sparse: all the buckets that may be in use.
         self._listed: Array | None = np.zeros(0, np.uint32) if settings.bits >= _LEAST_SPARSE_BITS else None
@@ -77,7 +79,8 @@ class Weights:
         wider = self._new_factors(lanes_in_use(factor_count, fields))
         if self._factors:
             wider.inherit(self._factors, self._used())
-        self._factors, self._fields = wider, fields
+        self._factors = wider
+        self._fields = fields
 
     @property
     def cost(self) -> int:
@@ -119,7 +122,8 @@ class Weights:
         return Table.allocate(self._settings.bits, self._width, is_sparse=self._listed is not None)
 
     def _make_dense(self) -> None:
-        arrays, self._listed = copied_out(self.stored()), None
+        arrays = copied_out(self.stored())
+        self._listed = None
         self._allocate(self._fields or 0)
         self.restore(arrays)
 

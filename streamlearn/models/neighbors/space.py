@@ -30,7 +30,8 @@ class Space(NamedTuple):
     @classmethod
     def fit(cls, moments: Moments, grades: Array, settings: NeighborSettings) -> Self:
         """The space for rows with these moments, standardized as the settings and the grades say."""
-        means, variances = moments.means[0].copy(), moments.variances()[0]
+        means = moments.means[0].copy()
+        variances = moments.variances()[0]
         deviations = np.where(standardized(settings, grades, means, variances), np.sqrt(variances), 1)
         scales = 1 / np.maximum(deviations, 1 / _LARGEST_SCALE)
         return cls(means, np.where(variances > 0, scales, 0.0), settings.distance == "l2")

@@ -119,9 +119,11 @@ def _iterate(times: Callable[[Array], Array], new: Array, count: int) -> tuple[A
     block = new.shape[1]
     basis = images = new[:, :0]
     for passes in range(1, _MOST_PASSES + 1):
-        basis, images = np.hstack([basis, new]), np.hstack([images, times(new)])
+        basis = np.hstack([basis, new])
+        images = np.hstack([images, times(new)])
         values, mix = np.linalg.eigh(basis.T @ images)
-        values, mix = values[::-1][: 2 * block], mix[:, ::-1][:, : 2 * block]
+        values = values[::-1][: 2 * block]
+        mix = mix[:, ::-1][:, : 2 * block]
         basis, images = basis @ mix, images @ mix
         residuals = images[:, :block] - basis[:, :block] * values[:block]
         lengths = np.linalg.norm(residuals, axis=0)

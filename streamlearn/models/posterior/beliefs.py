@@ -97,11 +97,10 @@ class Beliefs(NamedTuple):
         """The scorer for the caller whose scratch this is."""
         room = (MAX_ROW_FEATURES + 1024,)
         by_feature = [scratch.array(name, room, np.float32) for name in ("scaled", "weights", "strengths", "memories")]
-        starts, lead = scratch.array("starts", room, np.int64), scratch.array("lead", (1,), np.int64)
-        records, slopes = (
-            scratch.array("records", (LANES,), np.int64),
-            scratch.array("slopes", (3 * LANES,), np.float32),
-        )
+        starts = scratch.array("starts", room, np.int64)
+        lead = scratch.array("lead", (1,), np.int64)
+        records = scratch.array("records", (LANES,), np.int64)
+        slopes = scratch.array("slopes", (3 * LANES,), np.float32)
         return cls._make([table, priors, *by_feature, starts, lead, records, slopes])
 
     @inline

@@ -103,7 +103,8 @@ def _totals_and_labels(loss: Loss, parts: Sequence[Arrays], base: Arrays | None)
 
     def restated(part: Arrays, times: float = 1) -> Arrays:
         """In the common unit of weight, and counted so many times."""
-        factor, totals = part["totals"][REFERENCE] / reference, part["totals"].copy()
+        factor = part["totals"][REFERENCE] / reference
+        totals = part["totals"].copy()
         totals[_WEIGHED] *= factor
         totals[SQUARED_WEIGHT] *= factor**2
         totals[_SUMMED] *= times

@@ -97,7 +97,8 @@ class PosteriorModel(HashedModel):
         self._weights.restore(arrays)
         self._priors.restore(arrays)
         self._ranges.restore(unnest("ranges", arrays))
-        buckets, counts = arrays["buckets"], self._centres[:, centres.COUNT]
+        buckets = arrays["buckets"]
+        counts = self._centres[:, centres.COUNT]
         require_counts(buckets[:, PRECISION], self._totals[[ROWS, WEIGHT, REFERENCE, UNIT, NOISE]], counts)
         if groups_of(buckets).max(initial=0) >= len(self._priors.ids) or scales_of(buckets).min(initial=1) <= 0:
             raise ValueError("a bucket has no scale, or no group")
@@ -108,7 +109,8 @@ class PosteriorModel(HashedModel):
         self.restore(merged)
 
     def facts(self) -> dict[str, Any]:
-        arrays, reference = self.arrays(), self._totals[REFERENCE]
+        arrays = self.arrays()
+        reference = self._totals[REFERENCE]
         facts = self._label_facts(self.loss.scaled(self._rule.sums, reference), float(self._totals[WEIGHT] * reference))
         if self.settings.factors:
             facts["trust"] = float(trust(self._totals))
@@ -160,7 +162,8 @@ class PosteriorModel(HashedModel):
         return self.loss.rule(self._salts, has_baseline=self._has_baseline)
 
     def _stages(self, scratch: Scratch) -> Stages:
-        totals, beliefs = self._totals, Beliefs.of(self._weights.table, self._priors, scratch)
+        totals = self._totals
+        beliefs = Beliefs.of(self._weights.table, self._priors, scratch)
         pairs = self._weights.pairs(beliefs, scratch)
         pair_unit = trust(totals) * self._rule.unit(totals[WEIGHT])
         return Stages(Means(beliefs, usual_prior(totals)), pairs, NO_CLOCK, float(totals[UNIT]), float(pair_unit))

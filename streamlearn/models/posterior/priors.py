@@ -93,7 +93,8 @@ class Priors(NamedTuple):
 
     def restore(self, arrays: Arrays) -> None:
         """Load what `arrays` gave."""
-        used, records = stored_ids(arrays["groups"], rising=True), arrays["group_records"]
+        used = stored_ids(arrays["groups"], rising=True)
+        records = arrays["group_records"]
         if records[:, [PRIOR, MEMORY]].min(initial=1) <= 0 or records[:, PRIOR_SQUARES:].min(initial=0) < 0:
             raise ValueError("a group's prior or memory is not positive")
         self.records[used], self.ids[used] = records, stored_ids(arrays["group_ids"])

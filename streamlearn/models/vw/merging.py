@@ -26,9 +26,11 @@ def merge_arrays(parts: Sequence[Arrays]) -> dict[str, Array]:
     # A model that VW saved without its state doesn't tell its rows.
     shares = totals[:, ROWS] if totals[:, ROWS].all() else np.ones(len(parts))
     indices = np.unique(np.concatenate([part["indices"] for part in parts]))
-    sums, held = np.zeros((len(indices), parts[0]["buckets"].shape[1])), np.zeros((len(indices), 1))
+    sums = np.zeros((len(indices), parts[0]["buckets"].shape[1]))
+    held = np.zeros((len(indices), 1))
     for part, share in zip(parts, shares, strict=True):
-        buckets, places = part["buckets"].astype(np.float64), indices.searchsorted(part["indices"])
+        buckets = part["buckets"].astype(np.float64)
+        places = indices.searchsorted(part["indices"])
         buckets[:, [ANCHOR, WEIGHT]] = penalized(buckets[:, [ANCHOR, WEIGHT]], *part["totals"][[GRAVITY, CONTRACTION]])
         sums[places] += share * buckets
         held[places] += share

@@ -103,7 +103,9 @@ class VwFile:
     def records(self, bits: int, width: int) -> tuple[Array, Array]:
         """The rest of the file: the indices, and `width` floats for each, in the file's order."""
         record = np.dtype([("index", "<u8" if bits >= _WIDE_BITS else "<u4"), ("floats", "<f4", (width,))])
-        indices, floats, count = [np.zeros(0, np.uint32)], [np.zeros((0, width), np.float32)], 0
+        indices = [np.zeros(0, np.uint32)]
+        floats = [np.zeros((0, width), np.float32)]
+        count = 0
         while content := self._file.read(_CHUNK_RECORDS * record.itemsize):
             if len(content) % record.itemsize:
                 raise self.damage("it ends within a weight")

@@ -44,7 +44,8 @@ class Ftrl(NamedTuple):
 
     def pulls(self, buckets: Array) -> Array:
         """The z from which FTRL would work out each weight as it is."""
-        weights, roots = buckets[:, WEIGHT], np.sqrt(buckets[:, SQUARES], dtype=np.float64)
+        weights = buckets[:, WEIGHT]
+        roots = np.sqrt(buckets[:, SQUARES], dtype=np.float64)
         wanted = -weights * (self.l2 + (self.beta + roots) / self.alpha) - np.sign(weights) * self.l1
         return np.where(weights != 0, wanted, buckets[:, MEMORY].clip(-self.l1, self.l1))
 

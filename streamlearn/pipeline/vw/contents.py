@@ -65,7 +65,8 @@ def _read(file: VwFile, *, is_whole: bool, is_sparse: bool) -> Contents:
         if not 1 <= header.bits <= _MOST_BITS:
             raise SettingsError(f"it has -b {header.bits}, and the limit is {_MOST_BITS}")
         require_memory(4 * SLOTS << header.bits, "it takes a machine with more")
-        layout, hash_factor = layout_of(options), hash_factor_of(classes_of(options, header))
+        layout = layout_of(options)
+        hash_factor = hash_factor_of(classes_of(options, header))
     counters = file.counters(header)
     slots = _slots(Rule.of(options)) if counters else [WEIGHT]
     indices, floats = file.records(header.bits, len(slots))

@@ -52,7 +52,8 @@ class Options:
 
     def plus(self, words: Sequence[str]) -> "Options":
         """These options, followed by those of a command line."""
-        pairs, waiting = list(self._pairs), iter(words)
+        pairs = list(self._pairs)
+        waiting = iter(words)
         for word in waiting:
             name, has_value, value = _SHORT.get(word, word).removeprefix("--").partition("=")
             if name not in _SWITCHES | _STORED_VALUES | UNSTORED_VALUES:

@@ -21,7 +21,8 @@ class ArrowRows(ArrowGrid):
     """The entries that a column's rows refer to are its dictionary, or for small counts all the numbers up to them."""
 
     def part(self, column: int, array: pa.Array) -> Part:
-        name, is_dictionary = self._columns.names[column], isinstance(array, pa.DictionaryArray)
+        name = self._columns.names[column]
+        is_dictionary = isinstance(array, pa.DictionaryArray)
         indices = array.indices if is_dictionary else array
         kind = None if self._request.named or column in self._columns.as_text else self._columns.kinds.get(name)
         # The fine rule gives a number too many features for a cell to hold.
@@ -49,7 +50,8 @@ class ArrowRows(ArrowGrid):
 
     def _hash_alone(self, column: int, entries: pa.Array) -> Array | None:
         """The entries as HASHED cells, or None if one of them is bad or a cell would misstate it."""
-        plan, nothing = self._columns.plan, np.empty(0, np.int64)
+        plan = self._columns.plan
+        nothing = np.empty(0, np.int64)
         own = plan.columns == column
         plan = Plan(
             plan.columns[own], plan.kinds[own], plan.seeds[own], plan.namespaces[own], -1, -1, -1, False, plan.is_fine
@@ -57,7 +59,9 @@ class ArrowRows(ArrowGrid):
         alone = self._columns._replace(plan=plan, numbers=nothing, strict=nothing, constants={})
         space = Workspace(self._space.label_rule)
         piece = ArrowGrid(self.name, {column: entries}, len(entries), alone, self._request, space, 0)
-        hashes, namespaces, offsets = piece.batch.hashes, piece.batch.namespaces, piece.batch.offsets
+        hashes = piece.batch.hashes
+        namespaces = piece.batch.namespaces
+        offsets = piece.batch.offsets
         del piece.batch  # the two refer to each other, and would wait for the garbage collector
         counts = np.diff(offsets)
         if plan.is_fine:

@@ -91,7 +91,8 @@ class ArrowGrid(GridPiece):
     ) -> None:
         """`arrays` has the cells of each column to read, by its place, but for the constants."""
         super().__init__(name, columns, request, space, rows)
-        self.line_count, self.file_position = rows, position
+        self.line_count = rows
+        self.file_position = position
         arrays = arrays | {place: _repeated(cells, columns.ends, rows) for place, cells in columns.constants.items()}
         parts = {column: self.part(column, array) for column, array in arrays.items()}
         cell_count = sum(len(part.array) + _COLUMN_GAP + rows for part in parts.values())
@@ -99,8 +100,10 @@ class ArrowGrid(GridPiece):
         text_bytes = sum(array.get_total_buffer_size() + len(array) for array in texts)
         if text_bytes > _MOST_TEXT_BYTES:
             raise UnreadableError(f"{rows:,} rows together exceed the limit of 2 GiB of text", 0)
-        self._cells, self._cell_at = space.array("cells", cell_count, np.int64), 0
-        self._strings, self._text_at = space.array("text", text_bytes, np.uint8), 0
+        self._cells = space.array("cells", cell_count, np.int64)
+        self._cell_at = 0
+        self._strings = space.array("text", text_bytes, np.uint8)
+        self._text_at = 0
 
         starts, storage = np.zeros((2, len(columns.names)), np.int64)
         for column, part in parts.items():
@@ -118,7 +121,8 @@ class ArrowGrid(GridPiece):
         self.hash(grid, rows, self._cell_at, self._text_at)
 
     def part(self, column: int, array: pa.Array) -> Part:
-        name, offsets = self._columns.names[column], None
+        name = self._columns.names[column]
+        offsets = None
         is_text = column in self._columns.as_text
         kind = Kind.TEXT if is_text else self._columns.kinds[name]
         whole = array
@@ -142,14 +146,18 @@ class ArrowGrid(GridPiece):
     def _append(self, part: Part) -> int:
         """Returns where the cells start."""
         stored, array = part.storage, part.array
-        start, cells, null = self._cell_at, self._take(len(array) + _COLUMN_GAP)[: len(array)], NULL
+        start = self._cell_at
+        cells = self._take(len(array) + _COLUMN_GAP)[: len(array)]
+        null = NULL
         if not len(array):
             return start
         if part.lookup:
             _look_up(*part.lookup, cells)
             null = 0
         elif stored == SPANS:
-            offsets, data, null = buffer_values(array, "int32", 1), buffer_bytes(array, 2), 0
+            offsets = buffer_values(array, "int32", 1)
+            data = buffer_bytes(array, 2)
+            null = 0
             self._text_at = _copy_text(offsets, data, self._strings, self._text_at, cells)
         elif stored == FLOATS:
             cells.view(np.float64)[:], null = buffer_values(array, f"float{array.type.bit_width}"), -1

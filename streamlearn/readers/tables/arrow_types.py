@@ -55,7 +55,8 @@ def _uuid_text(array: pa.Array) -> pa.Array:
 
 def _with_ends_kept(array: pa.Array) -> pa.Array:
     """Binary cells whose ends would be trimmed like spaces are written in hexadecimal, as PostgreSQL writes them."""
-    offsets, data = buffer_values(array, "int32", 1), np.append(buffer_bytes(array, 2), np.uint8(0))
+    offsets = buffer_values(array, "int32", 1)
+    data = np.append(buffer_bytes(array, 2), np.uint8(0))
     is_raw = (offsets[1:] > offsets[:-1]) & (np.minimum(data[offsets[:-1]], data[offsets[1:] - 1]) <= ord(" "))
     if not is_raw.any():
         return array

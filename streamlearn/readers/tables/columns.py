@@ -78,7 +78,8 @@ def _match(header: Header, request: Request, keys: Iterable[str], listed_keys: I
     names = [*header.columns, *sorted({*kinds, *as_text} - set(header.columns))]
     places = {name: place for place, name in enumerate(names)}
     label, weight, tag = (places[roles[role]] if role in roles else -1 for role in ("label", "weight", "tag"))
-    numbers, hashed = layout.number_columns, [name for name in kinds if kinds[name] != Kind.NUMBER]
+    numbers = layout.number_columns
+    hashed = [name for name in kinds if kinds[name] != Kind.NUMBER]
     seed = layout.features.hash_seed
     plan = Plan(
         np.array([places[name] for name in hashed], np.int64),
@@ -104,7 +105,8 @@ def _match(header: Header, request: Request, keys: Iterable[str], listed_keys: I
 
 
 def _check(header: Header, request: Request, present: set[str], roles: Iterable[str]) -> None:
-    kinds, roles = request.layout.kinds, set(roles)
+    kinds = request.layout.kinds
+    roles = set(roles)
     if roles - present:
         raise UnreadableError(no_such_column(min(roles - present), header.columns), 0)
     absent = sorted(kinds.keys() - present)

@@ -74,7 +74,8 @@ class TsvReader(TextReader):
     @classmethod
     def read_small(cls, source: Source, request: Request) -> Small | None:
         """Files are joined with their headers, which the splitter passes over as it does those of `cat`."""
-        small, schema = super().read_small(source, request), request.layout.schema
+        small = super().read_small(source, request)
+        schema = request.layout.schema
         if not small or not small.content or check_utf8(small.content):
             return None
         first = small.content[: small.content.index(b"\n")].rstrip(b"\r")
@@ -247,7 +248,9 @@ class _RecordsPiece(GridPiece):
         whole = np.flatnonzero(records.faults == 0) if len(constants) else _NO_CELLS
         for slot, spans in enumerate(constants, dialect.width):
             records.cells[records.row_starts[whole] + slot] = spans[columns.ends.searchsorted(records.lines[whole])]
-        self.line_count, self.empty_rows, self.fatal = records.line_count, records.empty_rows, records.fatal
+        self.line_count = records.line_count
+        self.empty_rows = records.empty_rows
+        self.fatal = records.fatal
         self.file_position = block.file_position
         grid = Grid(
             records.text,

@@ -40,7 +40,8 @@ _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 def put_constants(block: Block, columns: Columns) -> Array:
     """Write the constants after a block's text, and return their spans."""
-    start, text = block.size + SLACK, columns.constant_text
+    start = block.size + SLACK
+    text = columns.constant_text
     if start + len(text) + SLACK > len(block.workspace.text):
         raise UnreadableError("the values in the names of its folders exceed the limit of 4 KiB", 0)
     block.workspace.text[start : start + len(text)] = text
@@ -52,7 +53,10 @@ class GridPiece(Piece):
 
     def __init__(self, name: str, columns: Columns, request: Request, space: Workspace, most_rows: int) -> None:
         super().__init__(name)
-        self._columns, self._request, self._space, self._most_rows = columns, request, space, most_rows
+        self._columns = columns
+        self._request = request
+        self._space = space
+        self._most_rows = most_rows
         self.faults = space.array("faults", most_rows, np.uint8)
         self._fault_cells = space.array("fault_cells", 2 * most_rows, np.int64)
 
@@ -84,7 +88,9 @@ class GridPiece(Piece):
 
     def _loose_columns(self) -> Array:
         """The places of those whose exact text doesn't matter. A list's items are categories unless it is --text."""
-        names, kinds, storage = self._columns.names, self._columns.kinds, self._grid.storage
+        names = self._columns.names
+        kinds = self._columns.kinds
+        storage = self._grid.storage
         exact = (Kind.CATEGORICAL, Kind.SPLIT)
         places = [at for at, name in enumerate(names) if name in kinds and kinds[name] not in exact]
         return np.array([at for at in places if storage[at] < LISTS or kinds[names[at]] == Kind.TEXT], np.int64)
@@ -112,13 +118,16 @@ class GridPiece(Piece):
 
     def explain(self, row: int) -> str:
         column, at = self._fault_cells[2 * row : 2 * row + 2].tolist()
-        storage, cell = self._grid.storage[column] % LISTS, int(self._grid.cells[at])
+        storage = self._grid.storage[column] % LISTS
+        cell = int(self._grid.cells[at])
         text = self._text(cell) if storage == SPANS else str(self._grid.floats[at] if storage == FLOATS else cell)
-        label, name = explain_label(text, self._request.target), quote(self._columns.names[column])
+        label = explain_label(text, self._request.target)
+        name = quote(self._columns.names[column])
         return _CAUSES[self.faults[row]].format(cell=quote(text), column=name, label=label)
 
     def label_name(self, line: int, label: float) -> str:
-        grid, row = self._grid, self.batch.lines.searchsorted(line)
+        grid = self._grid
+        row = self.batch.lines.searchsorted(line)
         return self._text(int(grid.cells[grid.row_starts[row] + grid.column_starts[self._columns.plan.label]]))
 
     def feature_name(self, at: int) -> str:

@@ -75,7 +75,8 @@ def _search(source: TextSource, kind: str, request: Request, keys: Collection[st
         if not record:
             break
         readings = _readings(record, delimiters, lines + 1)
-        before, lines = lines, lines + record.count(b"\n")
+        before = lines
+        lines = lines + record.count(b"\n")
         read.append(record)
         if not all(map(any, readings.values())):
             continue
@@ -160,7 +161,8 @@ def _is_open(record: bytes, delimiters: str) -> bool:
 @functools.cache
 def _cell_pattern(delimiter: str) -> re.Pattern[str]:
     """A cell with its delimiter. A quote counts only in a pair around a whole cell."""
-    mark, spaces = re.escape(delimiter), "" if delimiter == " " else " *+"
+    mark = re.escape(delimiter)
+    spaces = "" if delimiter == " " else " *+"
     return re.compile(rf'(?:{spaces}"((?:[^"]|"")*+)"{spaces}|([^{mark}]*+)){mark}')
 
 

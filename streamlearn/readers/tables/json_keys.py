@@ -98,7 +98,8 @@ class Keys:
                 f"the keys exceed the limit of {MAX_KEYS:,}; if those within {within} are ids, "
                 "write them as a list or --drop the object"
             )
-        number, start = len(self.names), self._text_size
+        number = len(self.names)
+        start = self._text_size
         self._text_size += len(written)
         self.table.text[start : self._text_size] = np.frombuffer(written, np.uint8)
         self.table.nodes[number, :FLAGS] = parent, start, len(written), self._column_of(name)

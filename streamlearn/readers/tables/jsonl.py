@@ -175,18 +175,22 @@ class _ObjectsPiece(GridPiece):
     """A block's objects, hashed."""
 
     def __init__(self, name: str, block: Block, columns: Columns, request: Request) -> None:
-        space, schema = block.workspace, request.layout.schema
+        space = block.workspace
+        schema = request.layout.schema
         super().__init__(name, columns, request, space, most_rows=block.size // 2)
         keys: Keys = space.kept or Keys(_column_finder(columns))
         space.kept, keys.nodes[:, FLAGS] = keys, 0
         is_list = np.array([each in schema.lists or columns.kinds.get(each) == Kind.SPLIT for each in columns.names])
         is_list[[*columns.as_text, *columns.constants, *columns.numbers]] = False
         self._objects = objects = _Objects(block, keys, is_list.view(np.uint8))
-        width, cells = len(columns.names), objects.split.cells
+        width = len(columns.names)
+        cells = objects.split.cells
         for place, spans in zip(columns.constants, put_constants(block, columns), strict=True):
             own = cells[place : objects.rows * width : width]
             np.copyto(own, spans[columns.ends.searchsorted(objects.split.lines[: objects.rows])], where=own == 0)
-        self.line_count, self.fatal, self.file_position = objects.line_count, objects.fatal, block.file_position
+        self.line_count = objects.line_count
+        self.fatal = objects.fatal
+        self.file_position = block.file_position
         found, places = keys.nodes[:, FLAGS], keys.nodes[:, COLUMN]
         self._found = {*(columns.names[place] for place in columns.constants), *itertools.compress(keys.names, found)}
         is_new = np.where(

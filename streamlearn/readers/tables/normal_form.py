@@ -16,7 +16,8 @@ _SUSPECTS[0xCC:0xCE] = _SUSPECTS[0xE1, 0x84:0x88] = _SUSPECTS[[0xE3, 0xC2, 0xEF]
 
 def normalize(grid: Grid, rows: int, columns: Array, faults: Array, text_bytes: int) -> None:
     """Rewrite these columns' cells in place, in Unicode's form NFC. `text_bytes` is at least the sum of their sizes."""
-    places, gathered = np.empty(text_bytes // 2 + 1, np.int64), np.empty(2 * text_bytes, np.uint8)
+    places = np.empty(text_bytes // 2 + 1, np.int64)
+    gathered = np.empty(2 * text_bytes, np.uint8)
     sizes = np.zeros(2, np.int64)
     _gather(grid, rows, columns, faults, _SUSPECTS, places, gathered, sizes)
     count, size = sizes.tolist()

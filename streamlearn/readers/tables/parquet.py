@@ -61,12 +61,15 @@ class ParquetReader(Reader):
         leaves = {place: self._leaves[place] for place in columns.used if place not in columns.constants}
         # With nothing else to read, any column tells the number of rows.
         names = list(dict.fromkeys(written[leaf.column] for leaf in leaves.values())) or written[:1]
-        total, size, done = _row_count(self._file.metadata), self._source.size or 0, 0
+        total = _row_count(self._file.metadata)
+        size = self._source.size or 0
+        done = 0
         for rows, cells in self._batches(names, request, span or Span()):
             self._check()
             done += rows
             arrays = {place: self._cells_of(leaf, cells[written[leaf.column]]) for place, leaf in leaves.items()}
-            space, position = request.workspace(), size * done // total
+            space = request.workspace()
+            position = size * done // total
             yield functools.partial(ArrowRows, self.header.source, arrays, rows, columns, request, space, position)
 
     @classmethod
@@ -109,7 +112,8 @@ class ParquetReader(Reader):
 
     def _batches(self, names: list[str], request: Request, span: Span) -> Iterator[tuple[int, Cells]]:
         """The span's rows in batches. One that starts inside a row group has to decode the group's earlier rows."""
-        metadata, block_bytes = self._file.metadata, request.reading.block_bytes
+        metadata = self._file.metadata
+        block_bytes = request.reading.block_bytes
         starts = row_group_starts(metadata)
         stop = int(starts[-1]) if span.stop is None else span.stop
         groups = np.flatnonzero((starts[1:] > span.start) & (starts[:-1] < stop)).tolist()
