@@ -104,8 +104,8 @@ def test_one_night_of_ten_is_named_with_its_place(kind, night):
     nights[night - 1][name] = broken(nights[night - 1][name])
     [warning] = compared(clicks(), pd.concat([each.astype(object) for each in nights])).warnings()
     assert f"'{name}'" in warning
-    line = int(re.search(r"from rows.csv, line (\d+)", warning)[1])
-    assert -300 < line - 1000 * (night - 1) < 600
+    line = int(re.search(r"around rows.csv, line (\d+)", warning)[1])
+    assert 1 < line - 1000 * (night - 1) <= 1001
 
 
 @pytest.mark.parametrize("cells", RULES)
