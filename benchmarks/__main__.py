@@ -74,7 +74,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("build/benchmark"), help="for about 15 GB of data")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    for model in ("fm", "ffm", "deep"):
+    for model in ("linear", "fm", "ffm", "deep"):
         run([*STREAMLEARN, "compile", "--model", model])
     for name in arguments.only:
         repeats = 1 if name in RUN_ONCE else arguments.repeats

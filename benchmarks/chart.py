@@ -4,7 +4,7 @@ import html
 import re
 
 _ROW = re.compile(r"^\| ([^|]+) \| (VW[^|]*|xLearn) \| ([0-9.]+) \|", re.MULTILINE)
-_WIDTH, _LEFT, _LONGEST, _PITCH, _TOP = 780, 300, 310, 26, 44
+_WIDTH, _LEFT, _LONGEST, _PITCH, _TOP = 860, 380, 310, 26, 44
 
 
 def speed_chart(page: str) -> str:

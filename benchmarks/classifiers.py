@@ -16,17 +16,18 @@ def table(folder: Path, rows: int, repeats: int) -> Iterator[str]:
 
 
 def _naive_bayes(folder: Path, rows: int, repeats: int) -> Iterator[str]:
-    names = [f"{name} -b {bits}" for bits in (18, 24) for name in ("train", "nb", "nb --kind bernoulli")]
+    names = [f"{name} -b 24" for name in ("train", "nb", "nb --kind bernoulli")]
 
     def commands(count: int) -> list[list[object]]:
         return [[*STREAMLEARN, *name.split(), clicks(folder, count, "vw"), "-f", folder / "model"] for name in names]
 
     # A first run compiles the kernels.
     alternate(commands(10), 1)
-    yield f"| Learn {rows:,} VW lines | Seconds | Peak MB |"
+    trained, *results = alternate(commands(rows), repeats)
+    yield f"| Learn {rows:,} VW lines | Times as fast as `{names[0]}` | Peak MB |"
     yield "|---|---|---|"
-    for name, result in zip(names, alternate(commands(rows), repeats), strict=True):
-        yield f"| `{name}` | {result.seconds:.1f} | {result.peak_mb:.0f} |"
+    for name, result in zip(names[1:], results, strict=True):
+        yield f"| `{name}` | {trained.seconds / result.seconds:.1f} | {result.peak_mb:.0f} |"
 
 
 def _neighbors(folder: Path, rows: int, repeats: int) -> Iterator[str]:

@@ -30,8 +30,7 @@ def table(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     # The first round compiles whatever is missing.
     _, small = (alternate(list(commands(few).values()), 1) for _ in range(2))
     large = alternate(list(commands(rows).values()), repeats)
-    yield f"| On {rows:,} VW lines | Seconds | Times `predict`'s | Peak MB | Peak MB on {few:,} |"
-    yield "|---|---|---|---|---|"
+    yield f"| On {rows:,} VW lines | Time, as a multiple of `predict`'s | Peak MB | Peak MB on {few:,} |"
+    yield "|---|---|---|---|"
     for name, result, less in zip(commands(rows), large, small, strict=True):
-        figures = f"{result.seconds:.1f} | {result.seconds / large[0].seconds:.2f}"
-        yield f"| {name} | {figures} | {result.peak_mb:.0f} | {less.peak_mb:.0f} |"
+        yield f"| {name} | {result.seconds / large[0].seconds:.2f} | {result.peak_mb:.0f} | {less.peak_mb:.0f} |"

@@ -34,23 +34,18 @@ def startup(folder: Path, rows: int, repeats: int) -> Iterator[str]:
 
 def pipe(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     """The long stream is the same file ten times over, since generating rows is slower than learning them."""
-    yield "| `cat` into `train -b 24` | Seconds | Rows a second | Peak MB |"
-    yield "|---|---|---|---|"
     train = shlex.join(map(str, [*TRAIN, "-b", 24, "-f", folder / "model"]))
-    for copies in (1, 10):
-        result = run(["sh", "-c", f"cat {shlex.join([str(clicks(folder, rows, 'vw'))] * copies)} | {train}"])
-        count = rows * copies
-        yield f"| {count:,} rows | {result.seconds:.1f} | {count / result.seconds:,.0f} | {result.peak_mb:.0f} |"
+    result = run(["sh", "-c", f"cat {shlex.join([str(clicks(folder, rows, 'vw'))] * 10)} | {train}"])
+    yield "| `cat` into `train -b 24` | Rows a second | Peak MB |"
+    yield "|---|---|---|"
+    yield f"| {10 * rows:,} rows | {round(10 * rows / result.seconds, -4):,.0f} | {result.peak_mb:.0f} |"
 
 
 def floor(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     text, fewer = clicks(folder, rows, "vw"), clicks(folder, rows * 2 // 5, "vw")
-    reading, whole = alternate(
-        [["sh", "-c", f"cat {shlex.quote(str(text))} >/dev/null"], [*TRAIN, text, "-b", 24, "-f", folder / "model"]],
-        repeats,
-    )
+    [reading] = alternate([["sh", "-c", 'cat "$0" >/dev/null', text]], repeats)
     parts: dict[str, list[object]] = {
-        "Reading, parsing and hashing, in CPU time": ["parse", text],
+        "Reading, parsing and hashing": ["parse", text],
         "The update loop at `-b 14`, which fits the cache": ["update", text, 14],
         "The update loop at `-b 24`": ["update", text, 24],
         "`-q cc` on two fifths of them: the update loop at `-b 14`": ["update", fewer, 14, "cc"],
@@ -58,8 +53,8 @@ def floor(folder: Path, rows: int, repeats: int) -> Iterator[str]:
         "Adding 1 to each of those buckets, and nothing else": ["visit", fewer, 24, "cc"],
     }
     rounds = [[float(run([*_PARTS, *part]).output) for part in parts.values()] for _ in range(repeats)]
-    seconds = {"Reading the file, with `cat`": reading.seconds, "The whole process at `-b 24`": whole.seconds}
+    seconds = {"Reading the file, with `cat`": reading.seconds}
     seconds |= dict(zip(parts, map(statistics.median, zip(*rounds, strict=True)), strict=True))
-    yield f"| {rows:,} VW lines | Seconds |"
+    yield f"| {rows:,} VW lines | CPU seconds |"
     yield "|---|---|"
     yield from (f"| {name} | {value:.1f} |" for name, value in seconds.items())

@@ -58,6 +58,10 @@ def _count(rows: int) -> str:
     return f"{rows / 1e6:g}M rows"
 
 
+def _by_learners(work: str, command: Sequence[object]) -> dict[str, Sequence[object]]:
+    return {work: command, f"{work}, `--learners 2`": [*command, "--learners", 2]}
+
+
 def against_vw(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     text, fewer, size = clicks(folder, rows, "vw"), clicks(folder, rows * 2 // 5, "vw"), _count(rows)
     our_model, their_model = folder / "model", folder / "vw.model"
@@ -88,7 +92,7 @@ def against_vw(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     yield from _lines("VW from its cache", cached, {f"Train from `--cache`, {size}": ours}, repeats)
 
     size, packed = _count(rows * 2 // 5), _gzipped(fewer)
-    crossed = {f"Train with `-q cc`, {size}": [*train, fewer, "-q", "cc"]}
+    crossed = _by_learners(f"Train with `-q cc`, {size}", [*train, fewer, "-q", "cc"])
     yield from _lines("VW", [*vw, "-d", fewer, "-q", "cc"], crossed, repeats)
     yield from _lines(
         "VW", [*vw, "-d", packed, "--compressed"], {f"Train from gzip, {size}": [*train, packed]}, repeats
@@ -108,9 +112,7 @@ def against_others(folder: Path, rows: int, repeats: int) -> Iterator[str]:
         hashed = _derived(converted, lambda draft: run([*PEER, "convert", source, draft, model]))  # noqa: B023
         train = [*TRAIN, "--model", model, "--factors", factors, "-b", bits, "-f", folder / "model"]
         work = f"{model.upper()}, {factors} factors, {_count(count)}"
-        ours = {f"{work} of VW text": [*train, source], f"{work}, already hashed": [*train, hashed]}
-        if model == "ffm":
-            ours = {f"{work} of TSV": [*train, source, *LABEL]}
+        ours = _by_learners(work, [*train, source, *(LABEL if ending == "tsv" else ())])
         yield from _lines("xLearn", [*PEER, "xlearn", hashed, folder / "xlearn.model", model], ours, repeats)
     table = clicks(folder, rows // 10, "tsv")
     ours = {f"Train from TSV, {_count(rows // 10)}": [*TRAIN, table, *LABEL, "-f", folder / "model"]}
