@@ -26,7 +26,12 @@ _log = logging.getLogger(__name__)
 @section(
     "Models",
     option(*MODEL_OUT, metavar="MODEL", required=True, help="Save the imported model here."),
-    option("--whole", "is_whole", is_flag=True, help="Import a file that looks cut short, but that you know is whole."),
+    option(
+        "--assume-whole",
+        "is_whole",
+        is_flag=True,
+        help="Import a file that looks cut short, but that you know is whole.",
+    ),
 )
 @section(
     "What VW was given, and doesn't save",

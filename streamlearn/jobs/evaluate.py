@@ -33,7 +33,7 @@ def evaluate(
     accumulation = Accumulation(judging, rows, reading)
     evaluation = accumulation.evaluation
     for requirement in requirements:
-        requirement.check_names(accumulation.summary() | {"learned_files": 0})
+        requirement.check_names(accumulation.summary() | {"already_learned_files": 0})
     run(accumulation)
     summary = accumulation.summary()
     _check(judging, evaluation, summary, rows.name)
@@ -41,7 +41,7 @@ def evaluate(
         _log.warning(warning)
     learned, learned_by_baseline = _learned(judging.subject, rows), _learned(judging.baseline, rows)
     if isinstance(judging.subject, Pipeline):
-        summary["learned_files"] = len(learned)
+        summary["already_learned_files"] = len(learned)
     if requirements:
         summary["requirements"] = []
     for requirement in requirements:

@@ -14,6 +14,7 @@ from streamlearn.native.primitives import Array
 MAX_FILES = 2**20
 _MOST_NAMES, _LONGEST_NAME = 1000, 200
 _WIDTH = len(Fingerprint._fields)
+_MOST_FORGOTTEN = 2**48
 
 
 class LearnedFile(NamedTuple):
@@ -101,7 +102,10 @@ class Record:
         are_names = isinstance(names, list) and all(isinstance(name, str | None) for name in names)
         if prints.dtype != np.uint64 or prints.shape[1:] != (_WIDTH,) or not are_names or len(names) > len(prints):
             raise ValueError("its record of files is not a list of fingerprints and names")
-        return cls(prints.copy(), names, int(arrays["forgotten"].item()))
+        forgotten = int(arrays["forgotten"].item())
+        if not 0 <= forgotten <= _MOST_FORGOTTEN:
+            raise ValueError("its count of forgotten files is impossible")
+        return cls(prints.copy(), names, forgotten)
 
     def _file(self, place: int) -> LearnedFile:
         among_names = place - (len(self) - len(self._names))

@@ -68,7 +68,7 @@ def outcome(cli, run):
         if name in LEARNERS:
             return cli("predict", probe, "-i", "out").out
         if name == "evaluate":
-            return result.json | {"learned_files": None}
+            return result.json | {"already_learned_files": None}
         return Path("out").read_text() if name == "predict" else result.out
 
     return call

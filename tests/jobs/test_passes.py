@@ -166,9 +166,9 @@ class TestClasses:
         assert "t.csv, line 4: the label 'Big dog'" in cli("train", write("t.csv", self.ROWS), *options, code=1).err
 
     @pytest.mark.slow
-    def test_too_many_classes_are_refused(self, cli):
+    def test_numbers_are_refused_as_classes(self, cli):
         path = write("rows.vw", [f"{number / 7} |a x\n" for number in range(1500)])
-        assert "line 1001" in cli("train", path, "--loss", "softmax", "-l", 1, code=1).err
+        assert "use --loss squared" in cli("train", path, "--loss", "softmax", "-l", 1, code=1).err
 
 
 class TestTune:

@@ -122,7 +122,7 @@ def test_a_number_beyond_those_seen_scores_as_the_nearest(cli, step):
     assert found.tolist() == [found[0]] * 3 + [found[3]] * 3
     assert found[[0, 3]] == pytest.approx([100, 400], abs=20)
     numbers = cli("model", "info", "model", "--json").json["numbers"]
-    assert numbers["x"] == pytest.approx({"lowest": x.min(), "highest": x.max()})
+    assert [numbers["x"]["lowest"], numbers["x"]["highest"]] == pytest.approx([x.min(), x.max()])
     extended = table_scores(cli, line_through(x), {"x": [300, -100]}, "--loss", "squared", "--numeric", "x")
     assert extended == pytest.approx([600, -200], abs=5)
 

@@ -126,7 +126,7 @@ def test_an_empty_part_may_come_every_day(cli, ending):
     for number in (1, 2):
         put(day(number, 200), f"day{number}/0.{ending}"), put(day(1, 200)[:0], f"day{number}/1.{ending}")
     cli("train", "day1", "--label", "click", "-f", "m")
-    assert "learned_files" in cli("evaluate", "day2", "-i", "m", "--require", "auc>0", "--json").json
+    assert "already_learned_files" in cli("evaluate", "day2", "-i", "m", "--require", "auc>0", "--json").json
     cli("train", "day2", *CONTINUE)
 
 
@@ -170,11 +170,11 @@ def test_evaluate_says_when_rows_were_learned(cli):
     cli("train", write("a.vw", lines), "-f", "m")
     cli("train", write("b.vw", click_lines(1000, 1)), "-f", "other")
     seen = cli("evaluate", "a.vw", "-i", "m", "--json")
-    assert seen.json["learned_files"] == 1 and "a.vw has been learned" in seen.err
+    assert seen.json["already_learned_files"] == 1 and "a.vw has been learned" in seen.err
     for rows in ("a.vw", write("head.vw", lines[:200])):
         assert "--allow-learned" in cli("evaluate", rows, "-i", "m", "--require", "auc>0.5", code=1).err
     cli("evaluate", "a.vw", "-i", "m", "--require", "auc>0.5", "--allow-learned")
-    assert cli("evaluate", "b.vw", "-i", "m", "--require", "auc>0.5", "--json").json["learned_files"] == 0
+    assert cli("evaluate", "b.vw", "-i", "m", "--require", "auc>0.5", "--json").json["already_learned_files"] == 0
     compared = ["evaluate", "b.vw", "-i", "m", "--baseline", "other", "--require"]
     cli(*compared, "auc>0.5")
     assert "other" in cli(*compared, "auc>0.5*baseline.auc", code=1).err

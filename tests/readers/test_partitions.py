@@ -41,7 +41,7 @@ def test_keys_are_columns(cli, ending):
     result = cli("train", lake(ending), "--label", "y", "-p", "-", "-f", "model")
     assert (result.out, "warning" in result.err) == (cli("train", path, "--label", "y", "-p", "-").out, False)
     sliced = cli("evaluate", "lake", "-i", "model", "--by", "hr", "--json").json
-    assert sliced | {"learned_files": 0} == cli("evaluate", path, "-i", "model", "--by", "hr", "--json").json
+    assert sliced | {"already_learned_files": 0} == cli("evaluate", path, "-i", "model", "--by", "hr", "--json").json
     one = cli("predict", "lake/_dt=2024-03-02/hr=2", "-i", "model").numbers
     np.testing.assert_array_equal(one, cli("predict", path, "-i", "model").numbers[40:80])
 

@@ -130,8 +130,8 @@ def test_numbered_features_are_not_taken_for_a_cut(cli, flags, most):
     write("train.vw", (f"{row % 2} | {' '.join(map(str, rng.integers(most, size=10)))}\n" for row in range(300)))
     vw(f"-d train.vw -f vw.model {flags}")
     # Where they run evenly past the constant's bucket and then stop, nothing tells them from a cut.
-    told = ["--whole"] if flags == "-b 8" else []
-    assert not told or "--whole" in refusal(cli, "vw.model")
+    told = ["--assume-whole"] if flags == "-b 8" else []
+    assert not told or "--assume-whole" in refusal(cli, "vw.model")
     cli("model", "import", "vw.model", "-f", "model", *told)
     theirs = printed("-t -i vw.model -d train.vw")
     np.testing.assert_allclose(cli("predict", "train.vw", "-i", "model").numbers, theirs, atol=1e-5)

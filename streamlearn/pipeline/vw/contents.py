@@ -79,7 +79,7 @@ def _read(file: VwFile, *, is_whole: bool, is_sparse: bool) -> Contents:
         has_constant = not layout.features.noconstant and not header.is_before_9_2
         symptom = missing_end(rising, header.bits, hash_factor, has_constant=has_constant)
     if symptom:
-        way_out = "; if it is just as VW wrote it, give --whole to 'streamlearn model import'"
+        way_out = "; if it is just as VW wrote it, give --assume-whole to 'streamlearn model import'"
         raise file.damage(symptom + ("" if is_whole else way_out))
 
     buckets = np.zeros((len(rising), SLOTS), np.float32)
