@@ -75,7 +75,8 @@ def _by_constant(summary: Summary) -> Iterator[tuple[str, str]]:
 
 def _doubts(summary: Summary) -> Iterator[str]:
     if summary.get("already_learned_files"):
-        yield f"The model has learned rows of {counted(summary['already_learned_files'], 'file')} here, which flatters it."
+        files = counted(summary["already_learned_files"], "file")
+        yield f"The model has learned rows of {files} here, which flatters it."
     problems = [(name, each["problem"]) for name, each in summary.get("columns", {}).items() if each.get("problem")]
     yield from (f"The column {shown(name)} {problem}." for name, problem in problems[:_MOST_COLUMNS])
     if len(problems) > _MOST_COLUMNS:
