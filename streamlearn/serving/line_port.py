@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import re
 import time
 from typing import cast
 
@@ -10,6 +11,8 @@ from streamlearn.serving.counters import PortCounters
 from streamlearn.serving.line_answers import BAD_ANSWER, LineAnswers
 from streamlearn.serving.served import Current
 from streamlearn.settings.serving import Serving
+
+_BAD_LINE = re.compile(rb"^nan(?![^ \n])", re.MULTILINE)
 
 MAX_LINE_BYTES = 2**20
 # Of answers that a client has yet to read, before its lines are left unread too.
@@ -118,7 +121,7 @@ class LineConnection(asyncio.Protocol):
     def _send(self, answers: bytes, started: float) -> None:
         if answers and not self._transport.is_closing():
             self._transport.write(answers)
-            bad = answers.startswith(b"nan") + answers.count(b"\nnan")
+            bad = len(_BAD_LINE.findall(answers)) if b"nan" in answers else 0
             self._counters.answered(time.perf_counter() - started, answers.count(b"\n"), bad)
 
     def _proceed(self) -> None:

@@ -120,3 +120,10 @@ def test_numbers_have_the_digits_of_printf():
     assert beside_class == [f"c:{number:g}" for number in numbers.tolist()]
     plain = [f"{number:.0f}" if number.is_integer() else f"{number:f}" for number in numbers.tolist()]
     assert bytes(score_lines(rows, numbers)).decode().split() == plain
+
+
+def test_a_model_goes_on_at_vws_rate_under_initial_t(vw, ours):
+    flags = "-d signs.vw --sgd --initial_t 100 -l 0.01"
+    vw(f"{flags} -f theirs")
+    ours(f"{flags} --vw_rule -f ours")
+    assert_same(ours(f"{flags} -i ours -p stdout").out, vw(f"{flags} -i theirs -p stdout").out)

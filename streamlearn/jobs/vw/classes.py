@@ -7,11 +7,12 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError, quote
 from streamlearn.jobs.vw.command_line import CommandLine
-from streamlearn.jobs.vw.form import LINKS, Form, Scored, logit, sigmoid
+from streamlearn.jobs.vw.form import Form, Scored, logit
 from streamlearn.labels.classes import Classes
 from streamlearn.labels.target import Target
 from streamlearn.models.base import new_model
 from streamlearn.models.scratch import Scratch
+from streamlearn.models.vw.links import LINKS, sigmoid
 from streamlearn.models.vw.model import VwModel
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline

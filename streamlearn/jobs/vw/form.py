@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -23,22 +23,9 @@ MAX_LOG_SCORE, _LEAST_SHARE = 50.0, 1e-16
 _log = logging.getLogger(__name__)
 
 
-def sigmoid(scores: Array) -> Array:
-    probabilities: Array = 1 / (1 + np.exp(-np.clip(scores, -MAX_LOG_SCORE, MAX_LOG_SCORE)))
-    return probabilities
-
-
 def logit(probabilities: Array) -> Array:
     scores: Array = np.log(np.maximum(probabilities, _LEAST_SHARE) / np.maximum(1 - probabilities, _LEAST_SHARE))
     return scores
-
-
-LINKS: dict[str, Callable[[Array], Array]] = {
-    "identity": lambda scores: scores,
-    "logistic": sigmoid,
-    "glf1": lambda scores: 2 * sigmoid(scores) - 1,
-    "poisson": lambda scores: np.exp(np.minimum(scores, np.log(FLOAT32_MAX))),
-}
 
 
 class Scored(NamedTuple):

@@ -7,10 +7,11 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError
 from streamlearn.jobs.vw.command_line import CommandLine
-from streamlearn.jobs.vw.form import LINKS, MAX_LOG_SCORE, Form, Scored, logit
+from streamlearn.jobs.vw.form import MAX_LOG_SCORE, Form, Scored, logit
 from streamlearn.labels.target import Output, Target
 from streamlearn.models.base import Linked
 from streamlearn.models.scratch import Scratch
+from streamlearn.models.vw.links import LINKS
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.vw_memory import VwMemory

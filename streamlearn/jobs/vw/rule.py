@@ -14,6 +14,7 @@ from streamlearn.pipeline.vw.clues import LOG_RANGE
 from streamlearn.pipeline.vw.contents import Contents
 from streamlearn.pipeline.vw.importer import imported, pipeline_of
 from streamlearn.pipeline.vw.options import Options
+from streamlearn.pipeline.vw.translation import plain_rate
 from streamlearn.settings.learning import USUAL_BITS
 
 _LIMITS = ["min_prediction", "max_prediction"]
@@ -82,7 +83,11 @@ def with_rates(line: CommandLine, stored: Pipeline) -> Pipeline:
     is_ftrl = model.settings.optimizer == "ftrl"
     flags = {"l1": "l1", "l2": "l2", "learning_rate": "ftrl_alpha" if is_ftrl else "learning_rate"}
     flags |= {"ftrl_beta": "ftrl_beta"} if is_ftrl else {"power_t": "power_t"}
-    settings = model.settings.replace(**{name: line[flag] for name, flag in flags.items() if flag in line}).complete()
+    settings = model.settings.replace(**{name: line[flag] for name, flag in flags.items() if flag in line})
+    if "learning_rate" in line and settings.optimizer == "sgd" and not settings.normalized:
+        rate = plain_rate(line["learning_rate"], line.get("initial_t", 1), settings.power_t or 0)
+        settings = settings.replace(learning_rate=rate)
+    settings = settings.complete()
     return stored if settings == model.settings else stored.replace(model=model.changed(settings, stored.layout))
 
 

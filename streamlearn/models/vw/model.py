@@ -16,6 +16,7 @@ from streamlearn.models.gradient.terms import Contrast, Stages, unseen_features
 from streamlearn.models.gradient.weights import Weights
 from streamlearn.models.posterior.merging import NO_CLOCK
 from streamlearn.models.scratch import Scratch
+from streamlearn.models.vw.links import LINKS, sigmoid
 from streamlearn.models.vw.loop import Update, learn_rows
 from streamlearn.models.vw.merging import VwChanges, merge_arrays
 from streamlearn.models.vw.scoring import (
@@ -36,21 +37,6 @@ from streamlearn.models.vw.scoring import (
 from streamlearn.native.kernel import bind
 from streamlearn.native.primitives import Array
 from streamlearn.settings.vw_model import VwSettings
-
-_MOST_EXPONENT = 85.0
-
-
-def _sigmoid(scores: Array) -> Array:
-    probabilities: Array = 1 / (1 + np.exp(np.minimum(-scores, _MOST_EXPONENT)))
-    return probabilities
-
-
-_LINKS: dict[str, Callable[[Array], Array]] = {
-    "identity": lambda scores: scores,
-    "logistic": _sigmoid,
-    "glf1": lambda scores: np.tanh(scores / 2),
-    "poisson": lambda scores: np.exp(np.minimum(scores, _MOST_EXPONENT)),
-}
 
 
 def hash_factor_of(classes: Sequence[str] | None) -> int:
@@ -162,7 +148,7 @@ class VwModel(HashedModel):
             return _one_against_all(scores)
         # The other losses predict what their figures need, whatever VW printed.
         is_number = self.settings.loss in ("squared", "quantile")
-        return _LINKS[self.settings.link if is_number else "identity"](self.loss.predictions(scores))
+        return LINKS[self.settings.link if is_number else "identity"](self.loss.predictions(scores))
 
     def _fitted(self, arrays: dict[str, Array]) -> dict[str, Array]:
         return arrays
@@ -203,7 +189,7 @@ class VwModel(HashedModel):
 
 def _one_against_all(scores: Array) -> Array:
     """Each class's sigmoid as a share of their sum, which is what VW's --probabilities prints."""
-    sigmoids = _sigmoid(scores)
+    sigmoids = sigmoid(scores)
     probabilities: Array = sigmoids / sigmoids.sum(axis=1, keepdims=True)
     # The sigmoids of high scores all round to 1, and the highest score still has to win.
     winners = np.arange(len(scores)), scores.argmax(axis=1)

@@ -82,19 +82,21 @@ def descent_settings(rule: Rule, options: Options, counters: Counters | None) ->
     initial_t = counters.initial_t if counters else options.number("initial_t", float(is_plain))
     power_t = options.number("power_t", 0.5)
     rate = options.number("learning_rate", _USUAL_RATE if rule.is_adaptive and rule.is_normalized else _OTHER_RATE)
-    if is_plain and initial_t > 0 and 0 <= power_t <= 1:
-        # So that the first row has the rate that was asked for.
-        rate *= initial_t**power_t
     return {
         "optimizer": "adagrad" if rule.is_adaptive else "sgd",
         "normalized": rule.is_normalized,
         "invariant": rule.is_invariant,
-        "learning_rate": rate,
+        "learning_rate": plain_rate(rate, initial_t, power_t) if is_plain else rate,
         "power_t": power_t,
         "initial_t": initial_t or None,
         "l1": options.number("l1", 0.0),
         "l2": options.number("l2", 0.0),
     }
+
+
+def plain_rate(rate: float, initial_t: float, power_t: float) -> float:
+    """What -l stands for under a rule that is neither adaptive nor normalized: the first row is to have that rate."""
+    return float(rate * initial_t**power_t) if initial_t > 0 and 0 <= power_t <= 1 else rate
 
 
 def ftrl_settings(options: Options, evident: Ftrl | None) -> dict[str, Any]:
