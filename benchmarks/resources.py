@@ -4,10 +4,10 @@ import shlex
 import statistics
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.measure import STREAMLEARN, alternate, clicks, run
+from benchmarks.measure import STREAMLEARN, Run, alternate, clicks, run
 from benchmarks.speed import LABEL, TABLES, TRAIN
 
 _PARTS = [sys.executable, "-m", "benchmarks.parts"]
@@ -23,13 +23,20 @@ def memory(folder: Path, rows: int, repeats: int) -> Iterator[str]:
 
 def startup(folder: Path, rows: int, repeats: int) -> Iterator[str]:
     ten_rows = [*TRAIN, clicks(folder, 10, "vw"), "-f", folder / "model"]
-    with tempfile.TemporaryDirectory() as empty:
-        first = sorted(run(ten_rows, STREAMLEARN_CACHE=f"{empty}/{repeat}") for repeat in range(repeats))[repeats // 2]
+    of_table = [*TRAIN, clicks(folder, 10, "tsv"), *LABEL, "-f", folder / "model"]
     usage, later = alternate([[*STREAMLEARN, "--help"], ten_rows], 5 * repeats)
     yield "| Start-up | Seconds | Peak MB |"
     yield "|---|---|---|"
-    for name, result in {"`--help`": usage, "Train on ten rows": later, "The same, compiling": first}.items():
+    results = {"`--help`": usage, "Train on ten VW lines": later, "The same, compiling": _first(ten_rows, repeats)}
+    results["Ten rows of TSV, compiling"] = _first(of_table, repeats)
+    for name, result in results.items():
         yield f"| {name} | {result.seconds:.2f} | {result.peak_mb:.0f} |"
+
+
+def _first(command: Sequence[object], repeats: int) -> Run:
+    """The median run with no kernel compiled yet."""
+    with tempfile.TemporaryDirectory() as empty:
+        return sorted(run(command, STREAMLEARN_CACHE=f"{empty}/{repeat}") for repeat in range(repeats))[repeats // 2]
 
 
 def pipe(folder: Path, rows: int, repeats: int) -> Iterator[str]:

@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 
 from streamlearn.errors import ModelError
 from streamlearn.native.pages import sparse_zeros
+from streamlearn.native.threads import Helper
 
 _PROCESS = Path("/proc/self")
-_CACHE_LINE_FLOATS = 16
+_CACHE_LINE_FLOATS, _PAGE_FLOATS = 16, 1024
+# Less is not worth a thread, and more may have huge pages that a short run would never use.
+_LEAST_CLAIMED_BYTES, _MOST_CLAIMED_BYTES = 2**25, 2**32
 
 
 def usable_bytes() -> int:
@@ -83,3 +86,15 @@ def zeroed_floats(count: int, way_out: str, *, is_sparse: bool = False) -> NDArr
         raise ModelError(f"{_need(4 * count)}, which this process can't get; {way_out}") from None
     skip = -floats.ctypes.data // 4 % _CACHE_LINE_FLOATS
     return floats[skip : skip + count]
+
+
+def claim(zeros: NDArray[np.float32]) -> None:
+    """Have the system supply all the pages of an array of zeros now, on two threads.
+
+    Where a virtual machine has given its free memory back to the host, that takes seconds for each GiB.
+    """
+    if _LEAST_CLAIMED_BYTES <= zeros.nbytes <= _MOST_CLAIMED_BYTES:
+        first, second = np.array_split(zeros[::_PAGE_FLOATS], 2)
+        with Helper("pages") as helper:
+            helper.submit(np.copyto, first, 0)
+            np.copyto(second, 0)

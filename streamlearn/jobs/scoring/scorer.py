@@ -43,7 +43,8 @@ class Scorer:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         """Load the model whole, and compile any kernel that it lacks."""
-        self._open(load(os.fspath(path)))
+        with working_alone():
+            self._open(load(os.fspath(path)))
 
     def score(
         self, rows: Any, *, shared: Shared = None, probabilities: bool = False, skip_bad: bool = False

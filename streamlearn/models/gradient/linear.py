@@ -28,7 +28,8 @@ from streamlearn.optimizers.protocol import Clock, Optimizer
 
 LANES, _HALF = 8, 4
 # In features: how far prefetching stays ahead at the least, and how much further `backward` may take it.
-AHEAD, _MOST_LEAD = 32, 256
+# Learning is content with 32, and scoring alone passes that many before the first has arrived.
+AHEAD, _MOST_LEAD = 128, 256
 # The processor's own prefetcher stops at the end of each page of the batch.
 BATCH_AHEAD = 768
 
@@ -39,8 +40,8 @@ class Linear(NamedTuple):
     Features are taken eight at a time, one in each lane of a vector. `forward` and `backward` each prefetch half of the
     coming buckets, so that memory is kept busy during both.
 
-    In a large table nearly every rare feature costs a page walk and a miss. These gained nothing: other prefetch hints
-    and distances, prefetching whole rows in a burst or from another core, and keeping the commonest buckets together.
+    In a large table nearly every rare feature costs a page walk and a miss. These gained nothing: other prefetch hints,
+    prefetching whole rows in a burst or from another core, and keeping the commonest buckets together.
     """
 
     table: Table
@@ -105,7 +106,14 @@ class Linear(NamedTuple):
 @inline
 def locate(scorer: Any, batch: Batch, first: Scalar, size: Scalar, salt: Scalar) -> None:
     """Fill a scorer's `starts` for a row, and for as many of the next features as may be prefetched."""
-    for at in range(0, minimum(size + AHEAD + lead_of(size) + LANES, len(batch.hashes) - first - LANES), LANES):
+    _locate_run(scorer, batch, first, 0, minimum(size, AHEAD), salt)
+    end = minimum(AHEAD + size + lead_of(size) + LANES, len(batch.hashes) - first - LANES)
+    _locate_run(scorer, batch, first, AHEAD, end, salt)
+
+
+@inline
+def _locate_run(scorer: Any, batch: Batch, first: Scalar, start: Scalar, end: Scalar, salt: Scalar) -> None:
+    for at in range(start, end, LANES):
         for half in (at, at + _HALF):
             store(scorer.starts, half, scorer.table.buckets(load_vector(batch.hashes, first + half, _HALF) + salt))
 

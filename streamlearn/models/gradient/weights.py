@@ -12,7 +12,7 @@ from streamlearn.models.gradient.factors import LANES, Factors, Tuning
 from streamlearn.models.gradient.ffm import Ffm, lanes_in_use
 from streamlearn.models.gradient.fm import Fm, NoPairs
 from streamlearn.models.gradient.methods import factor_optimizer, method_of
-from streamlearn.models.memory import require_memory
+from streamlearn.models.memory import claim, require_memory
 from streamlearn.models.scratch import Scratch
 from streamlearn.models.table import Table
 from streamlearn.native.primitives import Array
@@ -125,6 +125,9 @@ class Weights:
         arrays = copied_out(self.stored())
         self._listed = None
         self._allocate(self._fields or 0)
+        claim(self.table.floats)
+        if self._factors:
+            claim(self._factors.floats)
         self.restore(arrays)
 
     def _used(self) -> Array:
