@@ -59,10 +59,11 @@ TABLES = {
     "classifiers": classifiers.table,
     "dense": dense.table,
     "cluster": cluster.table,
-    "scoring": scoring.table,
-    "serving": serving.table,
     "worlds": accuracy.worlds,
     "public": accuracy.public,
+    # These two enlarge this process, and a child's peak memory starts at its parent's. So they come last.
+    "serving": serving.table,
+    "scoring": scoring.table,
 }
 
 
@@ -76,7 +77,7 @@ def main() -> None:
     arguments.folder.mkdir(parents=True, exist_ok=True)
     for model in ("linear", "fm", "ffm", "deep"):
         run([*STREAMLEARN, "compile", "--model", model])
-    for name in arguments.only:
+    for name in sorted(arguments.only, key=list(TABLES).index):
         repeats = 1 if name in RUN_ONCE else arguments.repeats
         table = "\n".join(TABLES[name](arguments.folder, arguments.rows, repeats))
         print(table, end="\n\n", flush=True)
