@@ -12,7 +12,10 @@ _log = logging.getLogger(__name__)
 
 
 class Inspection:
-    """Sees the input once and in its order, before any shuffle."""
+    """Sees the input once and in its order, before any shuffle.
+
+    It runs on the learning thread. On a thread of its own it gained nothing that could be measured on two cores.
+    """
 
     def __init__(self, profile: Profile, reference: Profile, layout: Layout, *, has_labels: bool) -> None:
         """`profile` grows in place. `reference` is the model's as it was before the job."""

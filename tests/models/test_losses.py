@@ -125,11 +125,11 @@ def test_a_rate_is_judged_as_the_rows_that_it_stands_for(cli):
     cli("train", "rates.vw", "-f", "m")
     predictions = cli("predict", "rates.vw", "-i", "m").numbers
     assert predictions == pytest.approx(rates[ads], rel=0.1)
-    whole = {"y_true": np.repeat([1, 0], 2000), "sample_weight": np.append(clicks, 50 - clicks)}
+    whole, weights = (np.repeat([1, 0], 2000), np.tile(predictions, 2)), np.append(clicks, 50 - clicks)
     found = cli("evaluate", "rates.vw", "-i", "m", "--json").json
     assert found["rows"] == 2000
-    assert found["log_loss"] == pytest.approx(metrics.log_loss(y_proba=np.tile(predictions, 2), **whole), rel=1e-5)
-    assert found["auc"] == pytest.approx(metrics.roc_auc_score(y_score=np.tile(predictions, 2), **whole), abs=1e-6)
+    assert found["log_loss"] == pytest.approx(metrics.log_loss(*whole, sample_weight=weights), rel=1e-5)
+    assert found["auc"] == pytest.approx(metrics.roc_auc_score(*whole, sample_weight=weights), abs=1e-6)
 
 
 @pytest.mark.parametrize("loss", ["logistic", "softmax"])
