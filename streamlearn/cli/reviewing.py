@@ -6,7 +6,6 @@ from streamlearn.jobs.backtest import Backtest
 from streamlearn.jobs.judging.predictors import ModelPredictor, Predictor, baseline_predictor
 from streamlearn.jobs.judging.slices import Slicer
 from streamlearn.jobs.runner import Training
-from streamlearn.models.base import new_model
 from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.recipe import Recipe
 from streamlearn.pipeline.storage import load
@@ -29,9 +28,8 @@ def backtest_of(given: Given, pipeline: Pipeline, training: Training, *, needs_b
     if "baseline" in given:
         baseline = _named_baseline(given, pipeline, training)
     elif needs_baseline and pipeline.model.rows:
-        frozen = new_model(pipeline.model.settings, pipeline.layout)
-        frozen.restore(pipeline.model.arrays())
-        baseline = ModelPredictor(pipeline.replace(model=frozen, source=given["model_in"]))
+        frozen = pipeline.with_arrays(pipeline.model.arrays())
+        baseline = ModelPredictor(frozen.replace(source=given["model_in"]))
     if baseline and training.plan.shuffle and "baseline" in given:
         raise SettingsError("--baseline reads the rows in their order, so it can't be used with --shuffle")
     slicer = Slicer(given["by"], pipeline.layout, training.rows) if "by" in given else None

@@ -20,7 +20,6 @@ from streamlearn.labels.order import LabelOrder
 from streamlearn.labels.target import Output, has_rates
 from streamlearn.metrics.mean_loss import Labelled, MeanLoss
 from streamlearn.models.arrays import Arrays, nest, unnest
-from streamlearn.models.base import new_model
 from streamlearn.models.online import OnlineModel
 from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
@@ -128,9 +127,7 @@ class OnlineTrial(Trial):
         """The pipeline as it was after its best pass."""
         if self.best_pass in (0, self.passes):
             return self.pipeline
-        model = new_model(self.model.settings, self.pipeline.layout)
-        model.restore(self._best_arrays)
-        return self.pipeline.replace(model=model)
+        return self.pipeline.with_arrays(self._best_arrays)
 
     def status(self) -> str:
         return f"{self.model.loss.title} {self.latest.value:.6f}" if self.latest.rows else ""

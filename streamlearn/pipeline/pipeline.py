@@ -12,7 +12,7 @@ from streamlearn.features.layout import Layout
 from streamlearn.features.names import Names
 from streamlearn.labels.target import Output, Target
 from streamlearn.models.arrays import Arrays
-from streamlearn.models.base import Model
+from streamlearn.models.base import Model, new_model
 from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.record import Record
@@ -42,6 +42,12 @@ class Pipeline:
     def replace(self, **changes: Any) -> Self:
         """A pipeline with other parts, which shares the rest."""
         return dataclasses.replace(self, **changes)
+
+    def with_arrays(self, arrays: Arrays) -> Self:
+        """A pipeline with a model of its own, as this one's was when it gave these arrays."""
+        model = new_model(self.model.settings, self.layout)
+        model.restore(arrays)
+        return self.replace(model=model)
 
     def detached(self, source: str) -> Self:
         """All that it has learned, without what only its file had, and under another name."""

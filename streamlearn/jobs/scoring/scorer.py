@@ -13,7 +13,7 @@ from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError, quote
 from streamlearn.jobs.scoring import spelling
 from streamlearn.jobs.scoring.desk import Desk
-from streamlearn.labels.decisions import TWO_CLASSES, Decision, positive_class
+from streamlearn.labels.decisions import TWO_CLASSES, Decision, by_class, positive_class
 from streamlearn.labels.target import Output
 from streamlearn.native.primitives import Array
 from streamlearn.native.threads import working_alone
@@ -200,7 +200,7 @@ class Scorer:
     def _by_class(self, predictions: Array) -> Array:
         if self.classes is None:
             raise SettingsError("probabilities are for classes, and the model predicts numbers")
-        return np.column_stack([1 - predictions, predictions]) if predictions.ndim == 1 else predictions
+        return by_class(predictions)
 
 
 def _as_rows(rows: Any) -> Any:

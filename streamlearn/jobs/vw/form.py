@@ -18,8 +18,8 @@ from streamlearn.pipeline.pipeline import Pipeline
 from streamlearn.pipeline.vw.clues import LOG_RANGE
 from streamlearn.pipeline.vw_memory import VwMemory
 
-# VW's limit to a score that is a logarithm, and how near to 0 or 1 a float's probability can come.
-MAX_LOG_SCORE, _LEAST_SHARE = 50.0, 1e-16
+# How near to 0 or 1 a float's probability can come.
+_LEAST_SHARE = 1e-16
 _log = logging.getLogger(__name__)
 
 

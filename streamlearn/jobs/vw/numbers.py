@@ -7,13 +7,14 @@ import numpy as np
 from streamlearn.batch import Batch
 from streamlearn.errors import DataError, SettingsError
 from streamlearn.jobs.vw.command_line import CommandLine
-from streamlearn.jobs.vw.form import MAX_LOG_SCORE, Form, Scored, logit
+from streamlearn.jobs.vw.form import Form, Scored, logit
 from streamlearn.labels.target import Output, Target
 from streamlearn.models.base import Linked
 from streamlearn.models.scratch import Scratch
 from streamlearn.models.vw.links import LINKS
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
+from streamlearn.pipeline.vw.clues import LOG_RANGE
 from streamlearn.pipeline.vw_memory import VwMemory
 from streamlearn.report.vw_lines import score_lines
 
@@ -155,7 +156,7 @@ class Numbers(Form):
             # A native model has no limits.
             return -1e30, 1e30
         is_logarithm = self.loss in ("logistic", "poisson")
-        return (-MAX_LOG_SCORE, MAX_LOG_SCORE) if is_logarithm and not self._is_frozen else (0.0, 0.0)
+        return LOG_RANGE if is_logarithm and not self._is_frozen else (0.0, 0.0)
 
     def _shown(self, scores: Array) -> Array:
         """--binary goes by the score. VW's goes by the link's value, which may always be positive."""

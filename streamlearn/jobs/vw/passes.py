@@ -18,7 +18,6 @@ from streamlearn.jobs.vw.tally import Tally
 from streamlearn.labels.order import LabelOrder
 from streamlearn.labels.target import Output
 from streamlearn.models.arrays import Arrays
-from streamlearn.models.base import new_model
 from streamlearn.models.scratch import Scratch
 from streamlearn.native.primitives import Array
 from streamlearn.pipeline.pipeline import Pipeline
@@ -110,9 +109,7 @@ class Session:
         pipeline = self.latest()
         if self.tally.best_pass in (0, self.tally.passes) or not self._line.learns:
             return pipeline
-        model = new_model(pipeline.model.settings, pipeline.layout)
-        model.restore(self._best_arrays)
-        return pipeline.replace(model=model)
+        return pipeline.with_arrays(self._best_arrays)
 
     def _run_pass(self, number: int, batches: Iterable[Batch]) -> None:
         self._position = 0
